@@ -1,0 +1,229 @@
+"""Time Oarlock beside ONNX Runtime and OpenVINO, on the models that export_models.py wrote to OUT.
+
+Every engine gets the same model, input and thread count, in fp32, and must give the same answer. Each lives in its
+own process. They run in turns, so that a change in the machine's load falls on all alike, and are paused in between,
+so that their spinning threads cost the others nothing.
+"""
+
+import argparse
+import multiprocessing
+import os
+import re
+import signal
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from importlib.metadata import version
+from multiprocessing.connection import Connection
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+from rich.console import Console
+from rich.table import Table
+
+# Both peers report their use over the network unless these are set before they are imported.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1")
+
+ROUNDS = 10
+TURN_SECONDS = 0.3
+WARM_UP_RUNS = 3
+TOLERANCE = 1e-3  # of the answer's largest value
+TEXT_PICTURE_SIZES = {"ppocr_v4_det": (640, 640), "ppocr_v4_rec": (320, 48)}  # width, height
+CLASSIFIER_INPUT = (1, 3, 224, 224)
+
+Array = NDArray[np.float32]
+Inference = Callable[[], Array]
+
+
+class Case(NamedTuple):
+    folder: Path
+    threads: int
+
+
+def make_input(model: str) -> Array:
+    """Text for the OCR models, which answer noise with nothing, and seeded noise for the classifiers."""
+    if model not in TEXT_PICTURE_SIZES:
+        return np.random.default_rng(0).uniform(-1, 1, CLASSIFIER_INPUT).astype(np.float32)
+    picture = Image.new("RGB", TEXT_PICTURE_SIZES[model], "white")
+    for top in range(4, picture.height, 80):
+        ImageDraw.Draw(picture).text((8 + top // 2, top), "Row 42 boats home", fill="black", font_size=32)
+    return np.ascontiguousarray(np.asarray(picture, np.float32).transpose(2, 0, 1)[None] / 127.5 - 1)
+
+
+# Each loader imports its own engine, so that no process holds another engine's thread pool.
+
+
+def load_oarlock(case: Case, image: Array) -> Inference:
+    import oarlock
+
+    model = oarlock.load(case.folder / "inference.pdmodel", case.folder / "inference.pdiparams", threads=case.threads)
+    return lambda: model.run(image)[0]
+
+
+def load_onnxruntime(case: Case, image: Array) -> Inference:
+    import onnx
+    import onnxruntime
+    from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
+
+    model = onnx.load(case.folder / "model.onnx")
+    name = model.graph.input[0].name
+    make_input_shape_fixed(model.graph, name, image.shape)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = case.threads
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    return lambda: session.run(None, {name: image})[0]
+
+
+def load_openvino(case: Case, image: Array) -> Inference:
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(case.folder / "model.onnx")
+    model.reshape(list(image.shape))
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": case.threads,
+        "INFERENCE_PRECISION_HINT": "f32",  # the default is bf16 where the CPU has it
+    }
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: request.infer(image, share_inputs=True)[0]
+
+
+# Keyed by the name of the engine's package.
+LOADERS = {"oarlock": load_oarlock, "onnxruntime": load_onnxruntime, "openvino": load_openvino}
+
+
+def time_turn(infer: Inference) -> list[float]:
+    for _ in range(WARM_UP_RUNS):
+        infer()
+    milliseconds = []
+    deadline = time.perf_counter() + TURN_SECONDS
+    while (start := time.perf_counter()) < deadline:
+        infer()
+        milliseconds.append(1000 * (time.perf_counter() - start))
+    return milliseconds
+
+
+def serve(engine: str, case: Case, parent: Connection) -> None:
+    """The child process: send the answer, then time one turn for every request."""
+    infer = LOADERS[engine](case, make_input(case.folder.name))
+    parent.send(infer())
+    while parent.recv():
+        parent.send(time_turn(infer))
+
+
+class Worker:
+    """An engine in a child process, which runs only while it is being waited for."""
+
+    def __init__(self, engine: str, case: Case) -> None:
+        self.engine = engine
+        context = multiprocessing.get_context("spawn")
+        self._child, child_end = context.Pipe()
+        self._process = context.Process(target=serve, args=(engine, case, child_end), daemon=True)
+        self._process.start()
+        child_end.close()  # so that a crash of the child ends the wait for it
+        with self._running():
+            self.answer: Array = self._child.recv()
+
+    def take_turn(self) -> list[float]:
+        with self._running():
+            self._child.send(True)
+            return self._child.recv()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        os.kill(self._process.pid, signal.SIGCONT)
+        try:
+            yield
+        except EOFError:
+            raise SystemExit(f"{self.engine} stopped without an answer") from None
+        os.kill(self._process.pid, signal.SIGSTOP)
+
+
+def check_answers(case: Case, workers: Sequence[Worker]) -> None:
+    *others, reference = workers
+    where = f"{case.folder.name}, threads={case.threads}"
+    allowed = TOLERANCE * np.abs(reference.answer).max()
+    if not np.ptp(reference.answer) > allowed:
+        raise SystemExit(f"{where}: the answer of {reference.engine} is flat or not finite, so it proves nothing")
+    for other in others:
+        message = f"{where}: {other.engine} disagrees with {reference.engine}"
+        np.testing.assert_allclose(other.answer, reference.answer, rtol=0, atol=allowed, err_msg=message, strict=True)
+
+
+def measure(case: Case, engines: Sequence[str]) -> list[float]:
+    """The median milliseconds of each engine."""
+    with ExitStack() as stack:
+        workers = [stack.enter_context(closing(Worker(engine, case))) for engine in engines]
+        check_answers(case, workers)
+        times: dict[Worker, list[float]] = {worker: [] for worker in workers}
+        for worker in workers * ROUNDS:
+            times[worker] += worker.take_turn()
+    return [median(milliseconds) for milliseconds in times.values()]
+
+
+def cpu_name() -> str:
+    import openvino
+
+    return openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
+
+
+def tabulate(results: dict[Case, list[float]], engines: Sequence[str]) -> Table:
+    subject, *peers = engines
+    versions = ", ".join(f"{engine} {version(engine)}" for engine in engines)
+    table = Table(title=f"{cpu_name()}, fp32", caption=f"Medians. Above 1.00x, {subject} is faster.\n{versions}")
+    table.add_column("model", no_wrap=True)
+    for heading in ["threads", *(f"{engine}\nms" for engine in engines), *(f"speed vs\n{peer}" for peer in peers)]:
+        table.add_column(heading, justify="right", no_wrap=True)
+
+    def speed_ratios(rows: Sequence[list[float]]) -> list[str]:
+        return [f"{geometric_mean(row[peer] / row[0] for row in rows):.2f}x" for peer in range(1, len(engines))]
+
+    def add_mean(threads: str, rows: Sequence[list[float]]) -> None:
+        blanks = [""] * len(engines)
+        table.add_row("geomean", threads, *blanks, *speed_ratios(rows), style="bold", end_section=True)
+
+    for threads in sorted({case.threads for case in results}):
+        rows = {case.folder.name: row for case, row in results.items() if case.threads == threads}
+        for model, row in rows.items():
+            table.add_row(model, str(threads), *(f"{ms:.2f}" for ms in row), *speed_ratios([row]))
+        add_mean(str(threads), list(rows.values()))
+    add_mean("all", list(results.values()))
+    return table
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, metavar="OUT")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--match", type=re.compile, default="", metavar="REGEX", help="only models with such a name")
+    parser.add_argument(
+        "--engines", nargs="+", choices=LOADERS, default=list(LOADERS), help="the first is compared with the others"
+    )
+    arguments = parser.parse_args()
+    if min(arguments.threads) < 1:
+        parser.error("--threads must be at least 1")
+    exported = sorted(file.parent for file in arguments.out.glob("*/model.onnx"))
+    folders = [folder for folder in exported if arguments.match.search(folder.name)]
+    if not folders:
+        parser.error(f"no matching models in {arguments.out}; export_models.py writes them")
+
+    results = {}
+    for case in [Case(folder, threads) for threads in arguments.threads for folder in folders]:
+        print(f"timing {case.folder.name}, threads={case.threads}", flush=True)
+        results[case] = measure(case, arguments.engines)
+    table = tabulate(results, arguments.engines)
+    Console(width=120).print(table)
+
+
+if __name__ == "__main__":
+    main()
