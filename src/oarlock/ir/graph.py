@@ -1,0 +1,121 @@
+"""Operators, the nodes that apply them, and graphs of nodes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from oarlock.ir.types import Array, ShapeError, TensorType, UnknownRankError
+
+
+class Op:
+    """A core operator. Each is a frozen dataclass of its attributes, with a shape rule and a NumPy reference."""
+
+    shape_operands: ClassVar[slice] = slice(0)
+    """The operands whose contents the shape rule reads."""
+    sized_by_data: ClassVar[bool] = False
+    """Whether only running the operator tells the size of its results."""
+
+    def infer(self, *operands: Any, **kwargs: Any) -> TensorType | tuple[TensorType, ...]:
+        """The types of the results. Raises `ShapeError` on operands that don't fit."""
+        raise NotImplementedError
+
+    def evaluate(self, *operands: Any, **kwargs: Any) -> Array | tuple[Array, ...]:
+        """The results, for operands that `infer` has accepted. Never writes to an operand."""
+        raise NotImplementedError
+
+    def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        """The types of the results when the shape rule needs a rank that is still open."""
+        return (TensorType(operands[0].dtype, None),)
+
+    def result_types(self, operands: Sequence[TensorType]) -> tuple[TensorType, ...]:
+        try:
+            types = self.infer(*operands)
+        except UnknownRankError:
+            return self.unranked(*operands)
+        return types if isinstance(types, tuple) else (types,)
+
+    def results(self, operands: Sequence[Array]) -> tuple[Array, ...]:
+        """Check the operands, then evaluate."""
+        self.result_types([TensorType.of(operand) for operand in operands])
+        with np.errstate(all="ignore"):
+            arrays = self.evaluate(*operands)
+        return tuple(map(np.asarray, arrays)) if isinstance(arrays, tuple) else (np.asarray(arrays),)
+
+
+Runner = Callable[[Sequence[Array]], list[Array]]
+
+
+@dataclass(frozen=True)
+class RegionOp(Op):
+    """An operator that runs graphs of its own, such as a loop. A region sees nothing but its inputs and constants."""
+
+    regions: tuple[Graph, ...]
+
+    sized_by_data = True
+
+    def drive(self, regions: Sequence[Runner], operands: Sequence[Array]) -> Sequence[Array]:
+        """The results, given the back end's way to run each region. Takes the place of `evaluate`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The operator or layer of the model file that a node stands for."""
+
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name!r}"
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """A graph input, a node's result, or a constant (which has known contents and no producer)."""
+
+    type: TensorType
+    name: str = ""
+    producer: Node | None = field(default=None, repr=False)
+
+    @property
+    def constant(self) -> Array | None:
+        return self.type.value if self.producer is None else None
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    op: Op
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    origin: Origin
+
+    def blame(self, error: ShapeError) -> ShapeError:
+        return ShapeError(f"{self.origin}: {error}")
+
+
+@dataclass(eq=False)
+class Graph:
+    """Nodes in an order that they can run in."""
+
+    inputs: tuple[Value, ...]
+    nodes: list[Node]
+    outputs: tuple[Value, ...]
+
+    def use_counts(self) -> Counter[Value]:
+        """How often each value is read, by a node or as an output."""
+        return Counter([*(value for node in self.nodes for value in node.inputs), *self.outputs])
+
+
+def prune(graph: Graph) -> Graph:
+    """The graph without the nodes that no output needs."""
+    needed, kept = set(graph.outputs), []
+    for node in reversed(graph.nodes):
+        if not needed.isdisjoint(node.outputs):
+            needed.update(node.inputs)
+            kept.append(node)
+    return Graph(graph.inputs, kept[::-1], graph.outputs)

@@ -1,0 +1,95 @@
+"""What is known of a tensor: its dtype always, its shape and contents where they can be told."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oarlock.ir.dims import UNKNOWN, Shape, all_known
+
+Array: TypeAlias = NDArray[Any]
+DType: TypeAlias = np.dtype[Any]
+
+BOOL: DType = np.dtype(np.bool_)
+FLOAT32: DType = np.dtype(np.float32)
+INT32: DType = np.dtype(np.int32)
+INT64: DType = np.dtype(np.int64)
+
+MOST_AXES = 64  # NumPy's limit; an integer tensor with more items than this can't be a shape.
+
+
+class ShapeError(Exception):
+    """An operator's operands don't fit it. Whoever catches this knows whether the model or the input is to blame."""
+
+
+class UnknownRankError(Exception):
+    """A shape rule asked for a rank that only bind will know."""
+
+
+@dataclass(slots=True, eq=False)
+class TensorType:
+    dtype: DType
+    known_shape: Shape | None
+    """None while even the rank is open."""
+    value: Array | None = None
+    """The contents, if they are known."""
+    items: Shape | None = None
+    """The partly known contents of a short integer tensor, such as another tensor's shape."""
+
+    @staticmethod
+    def of(array: Array) -> TensorType:
+        return TensorType(array.dtype, array.shape, array)
+
+    @staticmethod
+    def of_integers(items: Shape, dtype: DType = INT64, shape: Shape | None = None) -> TensorType:
+        shape = (len(items),) if shape is None else shape
+        if all_known(items) and all_known(shape):
+            return TensorType.of(np.array(items, dtype).reshape(shape))
+        return TensorType(dtype, shape, items=items)
+
+    @property
+    def shape(self) -> Shape:
+        if self.known_shape is None:
+            raise UnknownRankError
+        return self.known_shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    def dims(self, rank: int, role: str = "the input") -> Shape:
+        """The shape of an operand that must have this rank."""
+        if self.known_shape is None:
+            return (UNKNOWN,) * rank
+        if len(self.known_shape) != rank:
+            raise ShapeError(f"{role} must have {rank} axes, but is {self}")
+        return self.known_shape
+
+    def axis(self, axis: int) -> int:
+        """An axis that may count from the end, counted from the start."""
+        rank = self.rank
+        if not -rank <= axis < rank:
+            raise ShapeError(f"{self} has no axis {axis}")
+        return axis % rank
+
+    def integers(self) -> Shape:
+        """The contents of a scalar or vector that holds sizes or positions."""
+        if self.dtype.kind not in "iu" or self.rank > 1:
+            raise ShapeError(f"expected a list of integers, but got {self}")
+        if self.value is not None:
+            return tuple(self.value.reshape(-1).tolist())
+        if self.items is not None:
+            return self.items
+        length = self.shape[0] if self.shape else 1
+        if not isinstance(length, int):
+            raise UnknownRankError
+        if length > MOST_AXES:
+            raise ShapeError(f"expected a short list of integers, but got {self}")
+        return (UNKNOWN,) * length
+
+    def __str__(self) -> str:
+        sizes = "..." if self.known_shape is None else ", ".join(map(str, self.known_shape))
+        return f"{self.dtype}[{sizes}]"

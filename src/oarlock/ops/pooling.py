@@ -1,0 +1,93 @@
+"""Pooling: the maximum or the mean of each window."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from typing import Literal, cast
+
+import numpy as np
+
+from oarlock.ir import Array, Shape, ShapeError
+from oarlock.ops.window import ImageOp, Window
+
+PoolKind = Literal["max", "mean"]
+
+
+class Divisor(enum.Enum):
+    """What the sum of a window that reaches outside the image is divided by."""
+
+    INSIDE = enum.auto()
+    PADDED = enum.auto()
+    """The items inside the image once its leading padding is added on both sides."""
+    WINDOW = enum.auto()
+
+
+@dataclass(frozen=True)
+class Pooling(ImageOp):
+    """A window that misses the image gives the lowest float as its maximum, and 0 as its sum."""
+
+    kind: PoolKind
+
+    def bounds(self, axis: int, size: int) -> tuple[Array, Array, Array]:
+        """The start and the stop inside the image, and the divisor, of each window along an axis."""
+        raise NotImplementedError
+
+    def evaluate_channels_first(self, x: Array) -> Array:
+        for axis, size in enumerate(x.shape[2:]):
+            lines = np.moveaxis(x, axis + 2, 0)
+            pooled = [
+                lines[start:stop].max(0, initial=-np.inf if start < stop else np.finfo(x.dtype).min)
+                if self.kind == "max"
+                else lines[start:stop].sum(0, np.float64) / divisor
+                for start, stop, divisor in zip(*self.bounds(axis, size), strict=True)
+            ]
+            x = np.stack(pooled, axis + 2)
+        return x
+
+
+@dataclass(frozen=True)
+class Pool(Pooling):
+    window: Window
+    divisor: Divisor = Divisor.INSIDE
+
+    @property
+    def spatial_rank(self) -> int:
+        return len(self.window.sizes)
+
+    def image_shape(self, image: Shape) -> Shape:
+        return (image[0], *self.window.counts(image[1:]))
+
+    def bounds(self, axis: int, size: int) -> tuple[Array, Array, Array]:
+        before = self.window.padding(axis, size)[0]
+        starts = np.arange(cast("int", self.window.count(axis, size))) * self.window.strides[axis] - before
+        stops = starts + self.window.sizes[axis]
+        first, last = np.minimum(np.maximum(starts, 0), size), np.minimum(np.maximum(stops, 0), size)
+        match self.divisor:
+            case Divisor.INSIDE:
+                return first, last, np.minimum(stops, size) - np.maximum(starts, 0)
+            case Divisor.PADDED:
+                return first, last, np.minimum(stops, size + before) - starts
+            case Divisor.WINDOW:
+                return first, last, stops - starts
+
+
+@dataclass(frozen=True)
+class AdaptivePool(Pooling):
+    """Spreads windows evenly, so that the result has `counts` pixels along each axis."""
+
+    counts: tuple[int, ...]
+
+    @property
+    def spatial_rank(self) -> int:
+        return len(self.counts)
+
+    def image_shape(self, image: Shape) -> Shape:
+        if any(size < 1 for size in (*image[1:], *self.counts)):
+            raise ShapeError(f"can't pool an image of {list(image[1:])} to {list(self.counts)}")
+        return (image[0], *self.counts)
+
+    def bounds(self, axis: int, size: int) -> tuple[Array, Array, Array]:
+        edges = np.arange(self.counts[axis] + 1) * size
+        starts, stops = edges[:-1] // self.counts[axis], -(-edges[1:] // self.counts[axis])
+        return starts, stops, stops - starts

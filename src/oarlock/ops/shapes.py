@@ -1,0 +1,165 @@
+"""Operators that read a tensor's shape, or give its items another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from oarlock.ir import INT64, UNKNOWN, Array, Op, Shape, ShapeError, TensorType, UnknownRankError, all_known, product
+from oarlock.ops.elementwise import broadcast
+
+
+@dataclass(frozen=True)
+class ShapeOf(Op):
+    """The one operator that needs no more of its operand than the shape."""
+
+    def infer(self, x: TensorType) -> TensorType:
+        return TensorType.of_integers(x.shape)
+
+    def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        return (TensorType(INT64, (UNKNOWN,)),)
+
+    def evaluate(self, x: Array) -> Array:
+        return np.array(x.shape, INT64)
+
+
+@dataclass(frozen=True)
+class IntegerList(Op):
+    """Joins integer scalars and vectors into one vector, and keeps what is known of each item."""
+
+    def infer(self, *pieces: TensorType) -> TensorType:
+        return TensorType.of_integers(tuple(item for piece in pieces for item in piece.integers()))
+
+    def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        return (TensorType(INT64, (UNKNOWN,)),)
+
+    def evaluate(self, *pieces: Array) -> Array:
+        return np.concatenate([piece.reshape(-1) for piece in pieces], dtype=INT64)
+
+
+class View(Op):
+    """The first operand's items, in the same order, under another shape. Native code moves nothing for a view."""
+
+    shape_operands = slice(1, None)
+
+    def shape(self, *operands: Any, **kwargs: Any) -> Shape:
+        raise NotImplementedError
+
+    def infer(self, x: TensorType, *others: TensorType) -> TensorType:
+        return TensorType(x.dtype, self.shape(x, *others), items=x.items)
+
+    def evaluate(self, *operands: Array) -> Array:
+        return operands[0].reshape(cast("tuple[int, ...]", self.shape(*map(TensorType.of, operands))))
+
+
+@dataclass(frozen=True)
+class Reshape(View):
+    """One size may be -1, for what the others leave."""
+
+    zero_copies: bool = True
+    """Whether a size of 0 stands for the operand's size on that axis."""
+
+    def shape(self, x: TensorType, target: TensorType) -> Shape:
+        wanted = target.integers()
+        sizes = list(wanted)
+        if any(size < -1 for size in sizes) or sizes.count(-1) > 1:
+            raise ShapeError(f"the shape {sizes} may hold one -1, and no other negative size")
+        old = x.known_shape
+        for axis, size in enumerate(wanted):
+            if size == 0 and self.zero_copies:
+                if old is not None and axis >= len(old):
+                    raise ShapeError(f"the shape {list(wanted)} copies axis {axis}, which {x} doesn't have")
+                sizes[axis] = UNKNOWN if old is None else old[axis]
+        count = UNKNOWN if old is None else product(old)
+        if -1 in sizes:
+            others = -product(sizes)
+            sizes[sizes.index(-1)] = 0 if others == 0 else count // others
+        if product(sizes) != count:
+            raise ShapeError(f"{x} can't take the shape {list(wanted)}")
+        return tuple(sizes)
+
+
+@dataclass(frozen=True)
+class Flatten(View):
+    """Merges the axes from `first` to `last`."""
+
+    first: int
+    last: int = -1
+
+    def shape(self, x: TensorType) -> Shape:
+        if x.rank == 0:
+            return (1,)
+        first, stop = x.axis(self.first), x.axis(self.last) + 1
+        if first >= stop:
+            raise ShapeError(f"axis {self.first} of {x} comes after axis {self.last}")
+        return (*x.shape[:first], product(x.shape[first:stop]), *x.shape[stop:])
+
+
+@dataclass(frozen=True)
+class Squeeze(View):
+    """Drops axes of size 1: all of them, if `axes` is None."""
+
+    axes: tuple[int, ...] | None
+    strict: bool = True
+    """Whether an axis of another size is an error, or just stays."""
+    least_rank: int = 0
+
+    def shape(self, x: TensorType) -> Shape:
+        axes = set(range(x.rank) if self.axes is None else map(x.axis, self.axes))
+        if self.strict:
+            for axis in axes:
+                if x.shape[axis] != 1:
+                    raise ShapeError(f"axis {axis} of {x} must have size 1 to be dropped")
+        elif not all_known([x.shape[axis] for axis in axes]):
+            raise UnknownRankError
+        kept = tuple(size for axis, size in enumerate(x.shape) if axis not in axes or size != 1)
+        return kept or (1,) * self.least_rank
+
+
+@dataclass(frozen=True)
+class Unsqueeze(View):
+    """Inserts axes of size 1, one after the other."""
+
+    def shape(self, x: TensorType, axes: TensorType) -> Shape:
+        sizes, positions = list(x.shape), axes.integers()
+        if not all_known(positions):
+            return (UNKNOWN,) * (len(sizes) + len(positions))
+        for position in positions:
+            if not -len(sizes) - 1 <= position <= len(sizes):
+                raise ShapeError(f"can't insert axes {list(positions)} into {x}")
+            sizes.insert(position % (len(sizes) + 1), 1)
+        return tuple(sizes)
+
+
+@dataclass(frozen=True)
+class Align(View):
+    """Appends axes of size 1, so that the operand broadcasts against a tensor of the given shape from `axis` on."""
+
+    axis: int
+
+    def shape(self, x: TensorType, other_shape: TensorType) -> Shape:
+        other = TensorType(x.dtype, other_shape.integers())
+        if x.rank == 0 or x.rank >= other.rank:
+            return x.shape
+        spare = other.rank - other.axis(self.axis) - x.rank
+        if spare < 0 and product(x.shape[spare:]) != 1:
+            raise ShapeError(f"{x} doesn't fit a tensor of {other.rank} axes from axis {self.axis} on")
+        return x.shape[:spare] if spare < 0 else x.shape + (1,) * spare
+
+
+@dataclass(frozen=True)
+class Expand(Op):
+    """Broadcasts the operand against a shape."""
+
+    shape_operands = slice(1, None)
+
+    def infer(self, x: TensorType, shape: TensorType) -> TensorType:
+        sizes = shape.integers()
+        if any(size < 0 for size in sizes):
+            raise ShapeError(f"the shape {list(sizes)} has a negative size")
+        return TensorType(x.dtype, broadcast([x.shape, sizes]))
+
+    def evaluate(self, x: Array, shape: Array) -> Array:
+        return np.broadcast_to(x, np.broadcast_shapes(x.shape, shape.reshape(-1).tolist())).copy()

@@ -1,0 +1,138 @@
+"""The geometry that convolution, pooling and patch extraction share."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from oarlock.ir import UNKNOWN, Array, Dim, Op, Shape, ShapeError, TensorType
+
+
+class Rounding(enum.Enum):
+    """How a stride that doesn't divide the room for the window is counted."""
+
+    TRUNCATE = enum.auto()
+    """Towards zero, as C divides: a window that overhangs a small image by less than a stride still counts."""
+    TRUNCATE_UP = enum.auto()
+    """The same, after adding one less than the stride."""
+    FLOOR = enum.auto()
+    CEIL = enum.auto()
+
+
+@dataclass(frozen=True)
+class Window:
+    """A window that slides over an image. Each tuple has an item for each spatial axis."""
+
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+    same: bool = False
+    """Pads so that the result has the image's size over the stride, in place of `before` and `after`."""
+    rounding: Rounding = Rounding.TRUNCATE
+    starts_inside: bool = False
+    """Drops a last window that would start past the image."""
+
+    def __post_init__(self) -> None:
+        if len({len(part) for part in (self.sizes, self.strides, self.dilations, self.before, self.after)}) > 1:
+            raise ShapeError(f"a window of {list(self.sizes)} needs a stride, dilation and padding for each axis")
+        if min(self.sizes + self.strides + self.dilations, default=0) < 1:
+            sizes, strides, dilations = map(list, (self.sizes, self.strides, self.dilations))
+            raise ShapeError(f"the window {sizes}, strides {strides} and dilations {dilations} must be positive")
+        if min(self.before + self.after) < 0:
+            raise ShapeError(f"the paddings {list(self.before + self.after)} can't be negative")
+
+    @cached_property
+    def extents(self) -> tuple[int, ...]:
+        """The window's sizes, counting the gaps that dilation leaves."""
+        return tuple((size - 1) * dilation + 1 for size, dilation in zip(self.sizes, self.dilations, strict=True))
+
+    def padding(self, axis: int, size: int) -> tuple[int, int]:
+        if not self.same:
+            return self.before[axis], self.after[axis]
+        total = max(self.extents[axis] - 1 - (size - 1) % self.strides[axis], 0)
+        return total // 2, total - total // 2
+
+    def count(self, axis: int, size: Dim) -> Dim:
+        """How many places the window takes along one axis."""
+        if not isinstance(size, int):
+            return UNKNOWN
+        stride, (before, after) = self.strides[axis], self.padding(axis, size)
+        room = size + before + after - self.extents[axis]
+        if self.rounding in (Rounding.CEIL, Rounding.TRUNCATE_UP):
+            room += stride - 1
+        truncates = self.rounding in (Rounding.TRUNCATE, Rounding.TRUNCATE_UP)
+        count = (-(-room // stride) if truncates and room < 0 else room // stride) + 1
+        if self.starts_inside and (count - 1) * stride >= size + before:
+            count -= 1
+        if count < 1 or size < 1:
+            raise ShapeError(f"an image size of {size} is too small for a window of {self.extents[axis]}")
+        return count
+
+    def counts(self, image: Shape) -> Shape:
+        return tuple(self.count(axis, size) for axis, size in enumerate(image))
+
+    def reach(self, axis: int, count: int) -> int:
+        """The size that `count` windows cover."""
+        return (count - 1) * self.strides[axis] + self.extents[axis]
+
+    def taps(self, counts: Sequence[int]) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...]]]:
+        """Each place in the window, with the items of the padded image that it meets as the window slides."""
+        for tap in np.ndindex(self.sizes):
+            steps = zip(tap, self.dilations, self.strides, counts, strict=True)
+            yield tap, tuple(slice(i * gap, i * gap + (n - 1) * stride + 1, stride) for i, gap, stride, n in steps)
+
+    def pad(self, x: Array, counts: Sequence[int]) -> Array:
+        """A channels-first batch, with zeros wherever `counts` windows reach outside it."""
+        widths = [(0, 0), (0, 0)]
+        for axis, size in enumerate(x.shape[2:]):
+            before = self.padding(axis, size)[0]
+            widths.append((before, max(self.reach(axis, counts[axis]) - before - size, 0)))
+        return np.pad(x, widths)
+
+
+class Layout(enum.Enum):
+    """Where the channel axis stands in an image operator's operand and result."""
+
+    CHANNELS_FIRST = enum.auto()
+    CHANNELS_LAST = enum.auto()
+    FIRST_TO_LAST = enum.auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageOp(Op):
+    """An operator on a batch of images. Subclasses see the channels first, whatever the layout."""
+
+    layout: Layout = Layout.CHANNELS_FIRST
+
+    @property
+    def spatial_rank(self) -> int:
+        raise NotImplementedError
+
+    def image_shape(self, *operands: Any, **kwargs: Any) -> Shape:
+        """The result's channels and image size, given the operand's (a shape too) and the other operands' types."""
+        raise NotImplementedError
+
+    def evaluate_channels_first(self, *operands: Any, **kwargs: Any) -> Array:
+        raise NotImplementedError
+
+    def infer(self, x: TensorType, *others: TensorType) -> TensorType:
+        if x.dtype.kind != "f":
+            raise ShapeError(f"the input must hold floats, but is {x}")
+        sizes = x.dims(self.spatial_rank + 2)
+        image = (sizes[-1], *sizes[1:-1]) if self.layout is Layout.CHANNELS_LAST else sizes[1:]
+        image = self.image_shape(image, *others)
+        if self.layout is not Layout.CHANNELS_FIRST:
+            image = (*image[1:], image[0])
+        return TensorType(x.dtype, (sizes[0], *image))
+
+    def evaluate(self, x: Array, *others: Array) -> Array:
+        first = np.moveaxis(x, -1, 1) if self.layout is Layout.CHANNELS_LAST else x
+        y = self.evaluate_channels_first(first, *others).astype(x.dtype, copy=False)
+        return y if self.layout is Layout.CHANNELS_FIRST else np.moveaxis(y, 1, -1)
