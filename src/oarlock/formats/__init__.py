@@ -1,0 +1,1 @@
+"""Bytes to plain records: the files that Paddle and Caffe write."""

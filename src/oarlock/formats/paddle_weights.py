@@ -1,0 +1,97 @@
+"""Reads Paddle's serialised tensors, from one combined file or from a file each."""
+
+from __future__ import annotations
+
+import math
+import os
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+
+from oarlock.errors import ModelError, UnsupportedError
+from oarlock.formats.files import read_file
+from oarlock.formats.paddle_records import DTYPES, Variable
+from oarlock.formats.program_desc import MESSAGES
+
+
+def read_weights(path: Path, variables: Sequence[Variable]) -> dict[str, NDArray[Any]]:
+    """`path` is a combined file, or a folder with a file for each variable."""
+    if not path.is_dir():
+        return _read_tensors(path, variables)
+    weights: dict[str, NDArray[Any]] = {}
+    for variable in variables:
+        weights |= _read_tensors(own_file(path, variable), [variable])
+    return weights
+
+
+def own_file(folder: Path, variable: Variable) -> Path:
+    """Where a variable is stored on its own. Names may hold slashes, but can't leave the folder."""
+    relative = Path(os.path.normpath(variable.name))
+    if relative.anchor or ".." in relative.parts or "\0" in variable.name:
+        raise ModelError(f"{folder}: the weight {variable.name!r} would be read from outside the model's folder")
+    return folder / relative
+
+
+def _read_tensors(path: Path, variables: Sequence[Variable]) -> dict[str, NDArray[Any]]:
+    file = _TensorFile(path)
+    tensors = {variable.name: file.tensor(variable) for variable in variables}
+    if file.rest:
+        raise ModelError(f"{path} holds more weights than the program has: is it another model's?")
+    return tensors
+
+
+class _TensorFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.rest = memoryview(read_file(path))
+
+    def tensor(self, variable: Variable) -> NDArray[Any]:
+        dtype = DTYPES.get(variable.dtype_code)
+        if dtype is None:
+            raise UnsupportedError(f"{self.path}: the weight {variable.name!r} has dtype number {variable.dtype_code}")
+        try:
+            layout = self._header()
+            shape = tuple(layout.shape)
+            if DTYPES.get(layout.dtype) != dtype or not _fits(shape, variable.shape):
+                raise ModelError(
+                    f"{self.path} holds {DTYPES.get(layout.dtype)}{list(shape)} where the program's weight "
+                    f"{variable.name!r} is {dtype}{list(variable.shape)}: is it another model's?"
+                )
+            return np.frombuffer(self._take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape).copy()
+        except DecodeError:
+            raise ModelError(f"{self.path} doesn't hold Paddle inference weights, or is damaged") from None
+        except EOFError:
+            raise ModelError(
+                f"{self.path} ends inside or before the weight {variable.name!r}: is it cut short?"
+            ) from None
+
+    def _header(self) -> Any:
+        version, lod_levels = self._unpack("<IQ")
+        if version != 0:
+            raise DecodeError
+        for _ in range(lod_levels):
+            self._take(*self._unpack("<Q"))
+        _, layout_bytes = self._unpack("<II")
+        return MESSAGES["Tensor"].FromString(bytes(self._take(layout_bytes)))
+
+    def _unpack(self, layout: str) -> tuple[int, ...]:
+        return struct.unpack(layout, self._take(struct.calcsize(layout)))
+
+    def _take(self, count: int) -> memoryview:
+        if count > len(self.rest):
+            raise EOFError
+        taken, self.rest = self.rest[:count], self.rest[count:]
+        return taken
+
+
+def _fits(stored: tuple[int, ...], declared: tuple[int, ...]) -> bool:
+    if min(stored, default=0) < 0:
+        return False
+    if len(stored) != len(declared):
+        return math.prod(stored) == math.prod(declared) == 1  # Releases differ on the rank of a scalar.
+    return all(free in (-1, size) for size, free in zip(stored, declared, strict=True))

@@ -1,0 +1,120 @@
+"""Reads Paddle's ProgramDesc: `__model__` and `.pdmodel` files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from oarlock.errors import ModelError
+from oarlock.formats.files import decode, read_file
+from oarlock.formats.paddle_records import Block, OperatorRecord, Program, Variable, VariableKind, VariableReference
+from oarlock.formats.schema import message_classes
+
+MESSAGES = message_classes(
+    {
+        "Program": {"blocks": (1, "Block[]"), "version": (4, "Version")},
+        "Version": {"number": (1, "int64")},
+        "Block": {"variables": (3, "Variable[]"), "operators": (4, "Operator[]")},
+        "Variable": {"name": (1, "bytes"), "type": (2, "VariableType"), "persistable": (3, "bool")},
+        "VariableType": {"kind": (1, "int32"), "tensor": (3, "LoDTensor")},
+        "LoDTensor": {"layout": (1, "Tensor"), "lod_levels": (2, "int32")},
+        "Tensor": {"dtype": (1, "int32"), "shape": (2, "int64[]")},
+        "Operator": {
+            "inputs": (1, "Slot[]"),
+            "outputs": (2, "Slot[]"),
+            "type": (3, "bytes"),
+            "attributes": (4, "Attribute[]"),
+        },
+        "Slot": {"name": (1, "bytes"), "variables": (2, "bytes[]")},
+        "Scalar": {"kind": (1, "int32"), "flag": (2, "bool"), "integer": (3, "int64"), "real": (4, "double")},
+        "Attribute": {
+            "name": (1, "bytes"),
+            "kind": (2, "int32"),
+            "int": (3, "int32"),
+            "float": (4, "float"),
+            "text": (5, "bytes"),
+            "ints": (6, "int32[]"),
+            "floats": (7, "float[]"),
+            "texts": (8, "bytes[]"),
+            "flag": (10, "bool"),
+            "flags": (11, "bool[]"),
+            "block": (12, "int32"),
+            "long": (13, "int64"),
+            "blocks": (14, "int32[]"),
+            "longs": (15, "int64[]"),
+            "doubles": (16, "double[]"),
+            "variable": (17, "bytes"),
+            "variables": (18, "bytes[]"),
+            "double": (19, "double"),
+            "scalar": (20, "Scalar"),
+            "scalars": (21, "Scalar[]"),
+        },
+    }
+)
+LOD_TENSOR = 7
+
+
+def _scalar(message: Any) -> Any:
+    return {1: message.flag, 2: message.integer, 3: message.real}.get(message.kind)
+
+
+_ATTRIBUTE_READERS: dict[int, Callable[[Any], Any]] = {
+    0: lambda attribute: attribute.int,
+    1: lambda attribute: attribute.float,
+    2: lambda attribute: decode(attribute.text),
+    3: lambda attribute: tuple(attribute.ints),
+    4: lambda attribute: tuple(attribute.floats),
+    5: lambda attribute: tuple(map(decode, attribute.texts)),
+    6: lambda attribute: attribute.flag,
+    7: lambda attribute: tuple(attribute.flags),
+    8: lambda attribute: attribute.block,
+    9: lambda attribute: attribute.long,
+    10: lambda attribute: tuple(attribute.blocks),
+    11: lambda attribute: tuple(attribute.longs),
+    12: lambda attribute: tuple(attribute.doubles),
+    13: lambda attribute: VariableReference(decode(attribute.variable)),
+    14: lambda attribute: tuple(VariableReference(decode(name)) for name in attribute.variables),
+    15: lambda attribute: attribute.double,
+    16: lambda attribute: _scalar(attribute.scalar),
+    17: lambda attribute: tuple(map(_scalar, attribute.scalars)),
+}
+
+
+def read_program(path: Path) -> Program:
+    try:
+        message = MESSAGES["Program"].FromString(read_file(path))
+    except DecodeError:
+        raise ModelError(f"{path} is not a Paddle program, or is damaged") from None
+    if not message.blocks:
+        raise ModelError(f"{path} is not a Paddle program: it holds no block of operators")
+    return Program(message.version.number, [_block(block) for block in message.blocks])
+
+
+def _block(message: Any) -> Block:
+    variables = map(_variable, message.variables)
+    return Block({variable.name: variable for variable in variables}, list(map(_operator, message.operators)))
+
+
+def _variable(message: Any) -> Variable:
+    kind = VariableKind.TENSOR if message.type.kind == LOD_TENSOR else VariableKind.OTHER
+    tensor = message.type.tensor
+    shape = tuple(tensor.layout.shape)
+    return Variable(decode(message.name), kind, tensor.layout.dtype, shape, tensor.lod_levels, message.persistable)
+
+
+def _operator(message: Any) -> OperatorRecord:
+    attributes = {
+        decode(attribute.name): _ATTRIBUTE_READERS[attribute.kind](attribute)
+        if attribute.kind in _ATTRIBUTE_READERS
+        else None
+        for attribute in message.attributes
+        if attribute.name != b"op_callstack"  # Most of a file's bytes, and of no use.
+    }
+    return OperatorRecord(decode(message.type), _slots(message.inputs), _slots(message.outputs), attributes)
+
+
+def _slots(messages: Any) -> dict[str, list[str]]:
+    return {decode(slot.name): list(map(decode, slot.variables)) for slot in messages if slot.variables}

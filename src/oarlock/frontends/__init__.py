@@ -1,0 +1,24 @@
+"""Model files to the graph. The source formats' vocabulary stops here."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from oarlock.errors import ModelError, UnsupportedError
+from oarlock.frontends import locate
+from oarlock.frontends.caffe import import_caffe
+from oarlock.frontends.imported import ImportedModel, Port
+from oarlock.frontends.paddle import import_paddle
+
+__all__ = ["ImportedModel", "Port", "import_model"]
+
+
+def import_model(path: Path, weights: Path | None) -> ImportedModel:
+    program = locate.find_program(path)
+    if weights is not None and not weights.exists():
+        raise ModelError(f"{weights}: no such file or folder")
+    if locate.matches(program, locate.CAFFE_PROGRAMS) or (weights and locate.matches(weights, locate.CAFFE_WEIGHTS)):
+        return import_caffe(program, weights)
+    if locate.matches(program, ("*.json", *locate.LITE_PROGRAMS)):
+        raise UnsupportedError(f"{program}: Oarlock doesn't read Paddle's PIR (.json) or Paddle Lite's .nb format")
+    return import_paddle(program, weights)

@@ -1,0 +1,51 @@
+"""What a frontend hands on: the graph, and how its inputs and outputs look to the user."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from oarlock.errors import Error, ModelError, UnsupportedError
+from oarlock.ir import DType, Graph, ShapeError, UnknownRankError
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output. In the graph, it is a tensor followed by a vector of offsets for each level of LoD."""
+
+    name: str
+    dtype: DType
+    shape: tuple[int | None, ...]
+    """As the model declares it; None is a free size."""
+    lod_levels: int = 0
+
+
+@dataclass(frozen=True)
+class ImportedModel:
+    path: Path
+    format: str
+    graph: Graph
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    operator_counts: Counter[str]
+    """By the source format's names."""
+    weight_bytes: int
+
+
+def refuse_missing(path: Path, noun: str, missing: set[str]) -> None:
+    if missing:
+        raise UnsupportedError(f"{path} uses {noun} that Oarlock doesn't have: {', '.join(map(repr, sorted(missing)))}")
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Puts the file or the operator in front of any error's message. Operands that don't fit are the model's fault."""
+    try:
+        yield
+    except UnknownRankError:
+        raise UnsupportedError(f"{place}: an input's rank isn't known until the model runs") from None
+    except (Error, ShapeError) as error:
+        raise (type(error) if isinstance(error, Error) else ModelError)(f"{place}: {error}") from None

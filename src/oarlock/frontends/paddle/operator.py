@@ -1,0 +1,183 @@
+"""The table of Paddle operators, and the view of one operator that its import function gets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+from oarlock.errors import ModelError, UnsupportedError
+from oarlock.formats.paddle_records import DTYPES, OperatorRecord, VariableReference
+from oarlock.frontends.paddle import releases
+from oarlock.frontends.paddle.attributes import is_harmless
+from oarlock.ir import DType, Value
+from oarlock.ops import Emitter
+
+T = TypeVar("T")
+Lod = tuple[Value, ...]
+Importer = Callable[[Emitter, "Operator"], None]
+
+OPERATORS: dict[str, Importer] = {}
+UNCONFIRMED: set[str] = set()
+
+
+def imports(*types: str, confirmed: bool = True) -> Callable[[Importer], Importer]:
+    """Registers an operator's function. One that no framework could be run on for comparison isn't `confirmed`."""
+
+    def register(function: Importer) -> Importer:
+        OPERATORS.update(dict.fromkeys(types, function))
+        if not confirmed:
+            UNCONFIRMED.update(types)
+        return function
+
+    return register
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """What a variable holds: a value, and a vector of offsets for each level of its LoD."""
+
+    value: Value
+    lod: Lod = ()
+
+
+class Operator:
+    """Notes which attributes and inputs are read, so that one which nobody understood can't pass in silence."""
+
+    def __init__(self, record: OperatorRecord, version: int, emitter: Emitter, read: Callable[[str], Tensor]) -> None:
+        self.type = record.type
+        self.version = version
+        """The Paddle release that wrote the program, since meanings changed: see `releases`."""
+        self.least_rank = 0 if version >= releases.ZERO_RANK else 1
+        self.results: dict[str, Tensor] = {}
+        self._record, self._emitter, self._read = record, emitter, read
+        self._unread = {*record.attributes, *record.inputs}
+
+    def inputs(self, slot: str) -> list[Value]:
+        self._unread.discard(slot)
+        return [self._read(name).value for name in self._record.inputs.get(slot, [])]
+
+    def some_inputs(self, slot: str) -> list[Value]:
+        if values := self.inputs(slot):
+            return values
+        raise ModelError(f"the input {slot} is missing")
+
+    def input(self, slot: str = "X") -> Value:
+        value, *others = self.some_inputs(slot)
+        if others:
+            raise ModelError(f"the input {slot} takes one tensor")
+        return value
+
+    def optional(self, slot: str) -> Value | None:
+        return self.input(slot) if slot in self._record.inputs else None
+
+    def lod(self, slot: str = "X") -> Lod:
+        return self.lods(slot)[0]
+
+    def lods(self, slot: str) -> list[Lod]:
+        return [self._read(name).lod for name in self._record.inputs[slot]]
+
+    def offsets(self, slot: str = "X") -> Value:
+        """The innermost level of an input's LoD."""
+        if lod := self.lod(slot):
+            return lod[-1]
+        raise UnsupportedError(f"the input {slot} has no LoD")
+
+    def attribute(self, name: str, default: T) -> T:
+        """An attribute of the same kind as `default`."""
+        self._unread.discard(name)
+        value = self._record.attributes.get(name, default)
+        if isinstance(value, VariableReference):
+            raise UnsupportedError(f"the attribute {name} is given by a tensor")
+        if isinstance(default, int | float) and isinstance(value, int):
+            value = type(default)(value)
+        if not isinstance(value, type(default)):
+            raise ModelError(f"the attribute {name} must be of type {type(default).__name__}, but is {value!r}")
+        return value
+
+    def ints(self, name: str, default: tuple[int, ...] = ()) -> tuple[int, ...]:
+        return self._numbers(name, default, int)
+
+    def floats(self, name: str, default: tuple[float, ...] = ()) -> tuple[float, ...]:
+        return self._numbers(name, default, int | float)
+
+    def _numbers(self, name: str, default: tuple[T, ...], kind: Any) -> tuple[T, ...]:
+        self._unread.discard(name)
+        value = self._record.attributes.get(name, default)
+        items = value if isinstance(value, tuple) else (value,)
+        if any(isinstance(item, VariableReference) for item in items):
+            raise UnsupportedError(f"the attribute {name} is given by a tensor")
+        if not all(isinstance(item, kind) for item in items):
+            raise ModelError(f"the attribute {name} must hold numbers, but is {value!r}")
+        return cast("tuple[T, ...]", items)
+
+    def choice(self, name: str, default: str, meanings: Mapping[str, T]) -> T:
+        spelling = self.attribute(name, default)
+        if spelling not in meanings:
+            raise UnsupportedError(f"{name} is {spelling!r}, not one of {', '.join(map(repr, meanings))}")
+        return meanings[spelling]
+
+    def dtype(self, name: str = "dtype") -> DType:
+        code = self.attribute(name, 5)
+        if code not in DTYPES:
+            raise UnsupportedError(f"{name} is dtype number {code}")
+        return DTYPES[code]
+
+    def channel_axis(self, name: str = "data_format") -> int:
+        first = dict.fromkeys(("NCHW", "NC", "NCL", "NCDHW", "AnyLayout", "ANYLAYOUT"), 1)
+        return self.choice(name, "NCHW", first | dict.fromkeys(("NHWC", "NLC", "NDHWC"), -1))
+
+    def scalar(self, slot: str, like: Value) -> Value | None:
+        """An optional input of one item, in the dtype of `like`."""
+        value = self.optional(slot)
+        return value and self._emitter.cast(self._emitter.reshape(value, []), like.type.dtype)
+
+    def integers(self, *sources: str) -> Value:
+        """An integer vector from the first input slot that is filled, or else from the attribute named last."""
+        *slots, attribute = sources
+        given: list[Sequence[Value | int]] = [values for values in map(self.inputs, slots) if values]
+        stated = self._record.attributes.get(attribute)
+        items = stated if isinstance(stated, tuple) else (stated,)
+        if references := [item for item in items if isinstance(item, VariableReference)]:
+            self.ignore(attribute)
+            given.append([self._read(reference.name).value for reference in references])
+        else:
+            given.append(self.ints(attribute))
+        return self._emitter.integers(given[0])
+
+    def known_integers(self, *sources: str) -> tuple[int, ...]:
+        """As `integers`, for a setting such as an axis, which must not depend on the model's inputs."""
+        items = self._emitter.evaluate_now(self.integers(*sources))
+        if items is None:
+            raise UnsupportedError(f"{sources[-1]} isn't known until the model runs")
+        return tuple(items.reshape(-1).tolist())
+
+    def has(self, name: str) -> bool:
+        """Whether an attribute, an input or an output is there. Asking doesn't count as reading it."""
+        return name in self._record.attributes or name in self._record.inputs or name in self._record.outputs
+
+    def ignore(self, *names: str) -> None:
+        """Attributes or inputs that don't bear on inference."""
+        self._unread.difference_update(names)
+
+    def output(self, value: Value, slot: str = "Out", lod: Lod = ()) -> None:
+        for name in self._record.outputs.get(slot, []):
+            self.results[name] = Tensor(value, lod)
+
+    def output_count(self, slot: str = "Out") -> int:
+        return len(self._record.outputs.get(slot, []))
+
+    def outputs(self, values: Sequence[Value], slot: str = "Out", lod: Lod = ()) -> None:
+        """Fills a slot that holds several tensors."""
+        if len(values) != self.output_count(slot):
+            raise ModelError(f"it gives {len(values)} tensors, but {slot} names {self.output_count(slot)}")
+        for name, value in zip(self._record.outputs[slot], values, strict=True):
+            self.results[name] = Tensor(value, lod)
+
+    def unread(self) -> list[str]:
+        attributes = self._record.attributes
+        return [
+            f"{name}={attributes[name]!r}" if name in attributes else f"input {name}"
+            for name in sorted(self._unread)
+            if name not in attributes or not is_harmless(name, attributes[name])
+        ]
