@@ -1,0 +1,88 @@
+"""Loading a model and running it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oarlock.api.feeding import describe_shape, gather_inputs, hand_over
+from oarlock.api.tensors import Outputs
+from oarlock.errors import InputError
+from oarlock.frontends import ImportedModel, import_model
+from oarlock.frontends.imported import naming
+from oarlock.ir import Array, Runner, ShapeError, TensorType, propagate
+from oarlock.runtime.interpreter import interpret
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """One of a model's inputs or outputs."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]
+    """As the model declares it, with None for a free size. Inputs may have other sizes, if the operators allow."""
+
+
+class Model:
+    """A model that is ready to run. `oarlock.load` makes one."""
+
+    def __init__(self, imported: ImportedModel, runner: Runner) -> None:
+        self.inputs = [TensorInfo(port.name, port.dtype, port.shape) for port in imported.inputs]
+        self.outputs = [TensorInfo(port.name, port.dtype, port.shape) for port in imported.outputs]
+        self._imported, self._runner = imported, runner
+
+    def run(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Outputs:
+        """Run on the inputs in order, or on one mapping of them by name. The caller owns the outputs."""
+        arrays = gather_inputs(self._imported.inputs, inputs)
+        try:
+            results = self._runner(arrays)
+        except ShapeError as error:
+            raise self._explain(error, arrays) from None
+        return hand_over(self._imported.outputs, results, arrays)
+
+    def _explain(self, error: ShapeError, arrays: list[Array]) -> InputError:
+        graph = self._imported.graph
+        try:
+            # The running graph is fused and has its axes reordered, so the imported one words the fault better.
+            propagate(graph, [TensorType.of(array) for array in arrays])
+        except ShapeError as plainer:
+            error = plainer
+        shapes = {value.name: list(array.shape) for value, array in zip(graph.inputs, arrays, strict=True)}
+        given = (f"{x.name!r} of shape {shapes[x.name]} (declared {describe_shape(x.shape)})" for x in self.inputs)
+        return InputError(f"the model can't run on {', '.join(given)}: {error}")
+
+    def __repr__(self) -> str:
+        return f"<oarlock.Model {str(self._imported.path)!r}>"
+
+
+def load(
+    path: str | os.PathLike[str],
+    weights: str | os.PathLike[str] | None = None,
+    *,
+    threads: int | None = None,
+    backend: Literal["native", "reference"] = "native",
+) -> Model:
+    """Load a Paddle or Caffe model.
+
+    Args:
+        path: The program (`.pdmodel`, `__model__` or `.prototxt`), or its folder.
+        weights: The weights file. By default, the one beside the program.
+        threads: How many threads a run uses. By default, as many as the process has cores.
+        backend: "native" compiles kernels for this CPU. "reference" is slow, plain NumPy, to compare with.
+    """
+    if backend not in ("native", "reference"):
+        raise InputError(f"backend must be 'native' or 'reference', not {backend!r}")
+    if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
+        raise InputError(f"threads must be a positive integer or None, not {threads!r}")
+    imported = import_model(Path(path), None if weights is None else Path(weights))
+    if backend == "reference":
+        return Model(imported, interpret(imported.graph))
+    with naming(imported.path):
+        return Model(imported, interpret(imported.graph))

@@ -1,0 +1,1 @@
+"""Runs graphs: the reference interpreter, and binding and replay of native kernels."""

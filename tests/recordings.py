@@ -1,0 +1,62 @@
+"""Reads the archives in `recorded/`, and compares arrays."""
+
+import io
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+import oarlock
+
+TOLERANCE = 1e-4
+
+
+def assert_same(got, want):
+    """Shape and dtype agree, integers are equal, and floats are within TOLERANCE of the largest one."""
+    got, want = np.asarray(got), np.asarray(want)
+    assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    if want.dtype.kind == "f":
+        scale = np.abs(want[np.abs(want) < 1e30]).max(initial=1)
+        np.testing.assert_allclose(got, want, rtol=1e-6, atol=TOLERANCE * scale)
+    else:
+        np.testing.assert_array_equal(got, want)
+
+
+@dataclass
+class Recording:
+    table: str
+    name: str
+    archive: np.lib.npyio.NpzFile
+    keys: list[str]
+
+    def __str__(self):
+        return f"{self.table}:{self.name}".replace(" ", "_")
+
+    def write_files(self, folder):
+        for key in self.keys:
+            if key.startswith("files/"):
+                (folder / key.removeprefix("files/")).write_bytes(self._array(key).tobytes())
+
+    def runs(self):
+        """The inputs and the outputs of each run. There are no outputs where the framework raised an error."""
+        names = sorted({key.split("/")[0] for key in self.keys} - {"files"})
+        return [[list(map(self._tensor, self._numbered(f"{run}/{side}"))) for side in ("in", "out")] for run in names]
+
+    def _array(self, key):
+        return self.archive[f"{self.name}/{key}"]
+
+    def _numbered(self, stem):
+        return itertools.takewhile(self.keys.__contains__, (f"{stem}{index}" for index in itertools.count()))
+
+    def _tensor(self, key):
+        lod = [self._array(level) for level in self._numbered(f"{key}_lod")]
+        return oarlock.LoDTensor(self._array(key), lod) if lod else self._array(key)
+
+
+def read_recordings(folder):
+    recordings = []
+    for path in sorted(folder.glob("*.npz")):
+        archive = np.load(io.BytesIO(path.read_bytes()))
+        for name, keys in itertools.groupby(archive.files, lambda key: key.split("/")[0]):
+            recordings.append(Recording(path.stem, name, archive, [key.split("/", 1)[1] for key in keys]))
+    return recordings

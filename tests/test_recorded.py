@@ -1,0 +1,27 @@
+"""Oarlock against the answers of the real frameworks. `tools/recording` writes the archives."""
+
+import os
+from pathlib import Path
+
+import pytest
+from recordings import assert_same, read_recordings
+
+import oarlock
+
+RECORDINGS = read_recordings(Path(os.environ.get("OARLOCK_TEST_RECORDINGS", Path(__file__).parent / "recorded")))
+
+
+@pytest.mark.filterwarnings("ignore:.*takes its .* filler")
+@pytest.mark.parametrize("backend", ["reference", "native"])
+@pytest.mark.parametrize("recording", RECORDINGS, ids=str)
+def test_gives_the_frameworks_answer(recording, backend, tmp_path):
+    recording.write_files(tmp_path)
+    for inputs, wanted in recording.runs():
+        if not wanted:
+            with pytest.raises((oarlock.ModelError, oarlock.InputError)):
+                oarlock.load(tmp_path, backend=backend).run(*inputs)
+            continue
+        outputs = oarlock.load(tmp_path, backend=backend).run(*inputs)
+        for got, want in zip(outputs, wanted, strict=True):
+            assert_same(got, want)
+            assert getattr(got, "lod", []) == getattr(want, "lod", [])
