@@ -47,7 +47,7 @@ class Conv(_Filtering):
         grouped = weights.reshape(self.groups, -1, *weights.shape[1:])
         y = np.zeros((batch, self.groups, grouped.shape[1], pixels), x.dtype)
         for tap, met in self.window.taps(counts):
-            y += grouped[:, :, :, *tap].copy() @ padded[:, :, *met].reshape(
+            y += grouped[tap].copy() @ padded[met].reshape(
                 batch, self.groups, weights.shape[1], pixels
             )
         return y.reshape(batch, len(weights), *counts)
@@ -92,7 +92,7 @@ class ConvTranspose(_Filtering):
         grouped = weights.reshape(self.groups, -1, *weights.shape[1:])
         pixels = x.reshape(batch, self.groups, grouped.shape[1], int(np.prod(image)))
         for tap, met in self.window.taps(image):
-            y[:, :, *met] += (grouped[:, :, :, *tap].swapaxes(1, 2).copy() @ pixels).reshape(batch, channels, *image)
+            y[met] += (grouped[tap].swapaxes(1, 2).copy() @ pixels).reshape(batch, channels, *image)
         return y[:, :, *(slice(start, start + count) for start, count in zip(starts, counts, strict=True))]
 
 

@@ -67,6 +67,6 @@ class Patches(Op):
         rows = [np.empty((0, width), x.dtype)]
         for image, counts in zip(x, grid.tolist(), strict=True):
             padded = self.window.pad(image[None], counts)[0]
-            taps = np.stack([padded[:, *met] for _, met in self.window.taps(counts)], -1)
+            taps = np.stack([padded[met] for _, met in self.window.taps(counts)], -1)
             rows.append(np.moveaxis(taps, 0, 2).reshape(math.prod(counts), width))
         return np.concatenate(rows)

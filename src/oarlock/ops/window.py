@@ -82,11 +82,12 @@ class Window:
         """The size that `count` windows cover."""
         return (count - 1) * self.strides[axis] + self.extents[axis]
 
-    def taps(self, counts: Sequence[int]) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...]]]:
-        """Each place in the window, with the items of the padded image that it meets as the window slides."""
+    def taps(self, counts: Sequence[int]) -> Iterator[tuple[Any, Any]]:
+        """An index for each place in the window, and one for the padded image's items that it meets as it slides."""
         for tap in np.ndindex(self.sizes):
             steps = zip(tap, self.dilations, self.strides, counts, strict=True)
-            yield tap, tuple(slice(i * gap, i * gap + (n - 1) * stride + 1, stride) for i, gap, stride, n in steps)
+            met = (slice(i * gap, i * gap + (n - 1) * stride + 1, stride) for i, gap, stride, n in steps)
+            yield (..., *tap), (..., *met)
 
     def pad(self, x: Array, counts: Sequence[int]) -> Array:
         """A channels-first batch, with zeros wherever `counts` windows reach outside it."""
