@@ -103,11 +103,3 @@ def im2sequence(g: Emitter, op: Operator) -> None:
     window = Window(sizes, op.ints("strides", (1, 1)), (1, 1), paddings[:2], paddings[2:])
     grid, offsets = g.apply_all(ops.PatchGrid(window, op.ints("out_stride", (1, 1))), g.shape(x), *op.inputs("Y"))
     op.output(g.apply(ops.Patches(window), x, grid), lod=(offsets,))
-
-
-@imports("box_clip")
-def box_clip(g: Emitter, op: Operator) -> None:
-    boxes, lod = op.input("Input"), op.lod("Input")
-    if len(lod) > 1:
-        raise ModelError(f"the boxes may have one level of LoD, but have {len(lod)}")
-    op.output(g.apply(ops.BoxClip(), boxes, op.input("ImInfo"), *lod), "Output", lod)
