@@ -26,6 +26,7 @@ DTYPES: dict[int, np.dtype[Any]] = {
 
 class VariableKind(enum.Enum):
     TENSOR = enum.auto()
+    TENSOR_ARRAY = enum.auto()
     OTHER = enum.auto()
 
 

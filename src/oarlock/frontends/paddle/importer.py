@@ -21,11 +21,15 @@ MOST_LOD_LEVELS = 16
 
 def import_paddle(path: Path, weights_path: Path | None) -> ImportedModel:
     program = read_program(path)
-    counts = Counter(op.type for block in program.blocks for op in block.operators if op.type not in ("feed", "fetch"))
-    refuse_missing(path, "operators", counts.keys() - OPERATORS.keys())
     stored = program.weights()
     weights = read_weights(weights_path or _weights_beside(path, stored), stored) if stored else {}
+    return import_program(path, "Paddle ProgramDesc", program, weights)
 
+
+def import_program(path: Path, format: str, program: Program, weights: Mapping[str, Array]) -> ImportedModel:
+    """Imports records in ProgramDesc's vocabulary, whichever format they were read from."""
+    counts = Counter(op.type for block in program.blocks for op in block.operators if op.type not in ("feed", "fetch"))
+    refuse_missing(path, "operators", counts.keys() - OPERATORS.keys())
     importer = _Importer(program, weights)
     with naming(path):
         inputs = tuple(map(importer.feed, _by_column(program, "feed")))
@@ -38,7 +42,7 @@ def import_paddle(path: Path, weights_path: Path | None) -> ImportedModel:
         outputs = tuple(importer.port(name, tensor) for name, tensor in fetched)
     graph = importer.emitter.finish(value for _, tensor in fetched for value in (tensor.value, *tensor.lod))
     weight_bytes = sum(weight.nbytes for weight in weights.values())
-    return ImportedModel(path, "Paddle ProgramDesc", graph, inputs, outputs, counts, weight_bytes)
+    return ImportedModel(path, format, graph, inputs, outputs, counts, weight_bytes)
 
 
 def _weights_beside(path: Path, stored: list[Variable]) -> Path:
