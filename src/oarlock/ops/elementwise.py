@@ -2,44 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from oarlock.ir import BOOL, UNKNOWN, Array, Dim, DType, Op, Shape, ShapeError, TensorType
-
-
-def _divide(x: Array, y: Array) -> Array:
-    if x.dtype.kind == "f":
-        return np.asarray(x / y)
-    if not y.all():
-        raise ShapeError("an integer is divided by zero")
-    return np.asarray((x - np.fmod(x, y)) // y)
-
-
-def _power(x: Array, y: Array) -> Array:
-    return np.asarray(np.power(x if x.dtype.kind == "f" else x.astype(np.float64), y))
-
-
-FUNCTIONS: dict[str, Callable[..., Array]] = {
-    "abs": np.abs,
-    "erf": np.vectorize(math.erf, otypes=[np.float64]),
-    "exp": np.exp,
-    "log": np.log,
-    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "sqrt": np.sqrt,
-    "tanh": np.tanh,
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "divide": _divide,
-    "power": _power,
-    "maximum": np.maximum,
-    "minimum": np.minimum,
-    "prelu": lambda x, slope: np.where(x > 0, x, x * slope),
-}
+from oarlock.ops.functions import ARITHMETIC, BITWISE, FUNCTIONS, PREDICATES
 
 
 def broadcast(shapes: Sequence[Shape]) -> Shape:
@@ -71,9 +40,21 @@ class Elementwise(Op):
     broadcasts: bool = True
     """If not, the operands must have one shape."""
 
+    def _dtype(self, operands: Sequence[TensorType]) -> DType:
+        if self.function == "where":
+            if operands[0].dtype != BOOL:
+                raise ShapeError(f"the condition must be bool, but is {operands[0]}")
+            return common_dtype(operands[1:])
+        dtype = common_dtype(operands)
+        if (self.function in ARITHMETIC and dtype == BOOL) or (self.function in BITWISE and dtype.kind == "f"):
+            raise ShapeError(f"{self.function} is not defined on {dtype}")
+        return BOOL if self.function in PREDICATES else dtype
+
+    def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        return (TensorType(self._dtype(operands), None),)
+
     def infer(self, *operands: TensorType) -> TensorType:
-        if (dtype := common_dtype(operands)) == BOOL:
-            raise ShapeError(f"{self.function} is not defined on bool")
+        dtype = self._dtype(operands)
         if not self.broadcasts:
             for other in operands[1:]:
                 if any(a != b for a, b in zip(operands[0].shape, other.dims(operands[0].rank), strict=True)):
@@ -81,7 +62,8 @@ class Elementwise(Op):
         return TensorType(dtype, broadcast([operand.shape for operand in operands]))
 
     def evaluate(self, *operands: Array) -> Array:
-        return np.asarray(FUNCTIONS[self.function](*operands), operands[0].dtype)
+        dtype = BOOL if self.function in PREDICATES else operands[-1].dtype
+        return np.asarray(FUNCTIONS[self.function](*operands), dtype)
 
 
 @dataclass(frozen=True)
