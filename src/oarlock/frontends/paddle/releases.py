@@ -1,16 +1,24 @@
-"""The first Paddle release in which each changed meaning holds. A program without a version counts as the oldest."""
+"""The first Paddle release in which each changed meaning holds. A program without a version counts as the oldest.
 
-ZERO_RANK = 2005000
-"""A fully decreased slice or a full reduction is 0-D, where it was [1]."""
-EMPTY_SLICES = 2005000
-"""A slice may be empty, where that was an error."""
-FIXED_ACTIVATIONS = 2005000
-"""`relu6`, `swish` and `hard_swish` ignore their attributes."""
-CLIPPED_POOL_DIVISOR = 2005000
-"""An inclusive average leaves out what lies past the padding, where it counted the whole window."""
-FLOORED_DIVISION = 2005000
-"""Integer `floordiv` rounds down, where it truncated."""
+The meanings were compared by running 1.8.5, 2.6.2 and 3.3.1. A cut-off between two of those is read from Paddle's
+source history, not measured.
+"""
+
+EMPTY_SLICES = 2000000
+"""A slice may be empty, where that was an error. Refusing too little can't change an answer, so this errs early."""
 FLOORED_REMAINDER = 2000000
 """`mod` takes the sign of the divisor, where it took that of the dividend."""
+CLIPPED_POOL_DIVISOR = 2000000
+"""An inclusive average leaves out what lies past the padding, where it counted the whole window."""
+OBLONG_YOLO_GRIDS = 2000000
+"""`yolo_box` divides by the map's width across, where it took the height for both axes."""
+COUNTED_DETECTIONS = 2004000
+"""`matrix_nms`, `multiclass_nms3` and `generate_proposals_v2` give counts alone, where they gave LoD too."""
+ZERO_RANK = 2005000
+"""A fully decreased slice or a full reduction is 0-D, where it was [1]."""
+FIXED_ACTIVATIONS = 2006000
+"""`relu6`, `swish` and `hard_swish` ignore their attributes."""
+FLOORED_DIVISION = 2006000
+"""Integer `floordiv` rounds down, where it truncated."""
 HALVES_TO_EVEN = 3000000
 """`round` takes a half to the even neighbour, where it took it away from zero."""
