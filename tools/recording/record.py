@@ -17,7 +17,11 @@ import numpy as np
 from cases import Lod, Recording
 
 HERE = Path(__file__).resolve().parent
-RECORDERS = {"paddle1": "with_paddle", "paddle2": "with_paddle", "paddle3": "with_paddle", "caffe": "with_caffe"}
+RECORDERS = {
+    **dict.fromkeys(("paddle1", "paddle2", "paddle3"), "with_paddle"),
+    "lite": "with_lite",
+    "caffe": "with_caffe",
+}
 
 
 def entries(name: str, recording: Recording) -> Iterator[tuple[str, np.ndarray]]:

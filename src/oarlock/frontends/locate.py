@@ -11,8 +11,11 @@ CAFFE_PROGRAMS = ("*.prototxt", "*.pt", "*.pbtxt", "*.prototxt.txt")
 CAFFE_WEIGHTS = ("*.caffemodel",)
 PADDLE_PROGRAMS = ("*.pdmodel", "__model__", "model")
 PADDLE_WEIGHTS = ("*.pdiparams", "__params__", "params", "*.params")
-PIR_PROGRAMS = ("inference.json", "model.json")
+PIR_PROGRAMS = ("*.json",)
 LITE_PROGRAMS = ("*.nb",)
+LITE_WEIGHTS = ("param.nb",)
+
+_PROGRAM_NAMES = ".pdmodel, __model__, .json, .nb or .prototxt"
 
 
 def matches(path: Path, patterns: Iterable[str]) -> bool:
@@ -23,12 +26,18 @@ def find_program(path: Path) -> Path:
     if not path.exists():
         raise ModelError(f"{path}: no such file or folder")
     if not path.is_dir():
-        if matches(path, CAFFE_WEIGHTS + PADDLE_WEIGHTS):
-            raise ModelError(f"{path} holds weights. Name the program (.pdmodel, __model__ or .prototxt) or its folder")
+        if matches(path, CAFFE_WEIGHTS + PADDLE_WEIGHTS + LITE_WEIGHTS):
+            raise ModelError(f"{path} holds weights. Name the program ({_PROGRAM_NAMES}) or its folder")
         return path
-    found = _files(path, PADDLE_PROGRAMS + CAFFE_PROGRAMS) or _files(path, PIR_PROGRAMS + LITE_PROGRAMS)
+    # Where a folder has one model in several formats, any will do. A `__model__.nb` may have a `.nb` for each weight.
+    found = (
+        _files(path, PADDLE_PROGRAMS + CAFFE_PROGRAMS)
+        or [file for file in _files(path, PIR_PROGRAMS) if _is_pir(file)]
+        or _files(path, ["__model__.nb"])
+        or _files(path, LITE_PROGRAMS)
+    )
     if not found:
-        raise ModelError(f"{path} holds no model: expected a .pdmodel, __model__ or .prototxt file")
+        raise ModelError(f"{path} holds no model: expected a {_PROGRAM_NAMES} file")
     if len(found) > 1:
         raise ModelError(f"{path} holds several programs. Name one of: {_names(found)}")
     return found[0]
@@ -45,6 +54,17 @@ def find_weights(program: Path, patterns: Sequence[str]) -> Path | None:
     if len(found) > 1:
         raise ModelError(f"several weights files stand beside {program}. Pass one as `weights`: {_names(found)}")
     return found[0] if found else None
+
+
+def _is_pir(path: Path) -> bool:
+    """Tells a program from the settings and vocabularies beside it. A damaged one is known by its name."""
+    if path.name == "inference.json" or path.with_suffix(".pdiparams").is_file():
+        return True
+    try:
+        with path.open("rb") as file:
+            return b'"base_code"' in file.read(256)
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}") from None
 
 
 def _files(folder: Path, patterns: Sequence[str]) -> list[Path]:
