@@ -1,0 +1,77 @@
+"""How each PIR operator reads as one of the Paddle table's operators."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Setting:
+    """An operand that stands for an attribute."""
+
+    attribute: str
+    is_list: bool
+    slot: str
+    """The input that takes its place when it isn't constant. Without one, the attribute refers to the tensor."""
+
+
+@dataclass(frozen=True)
+class Form:
+    type: str
+    operands: tuple[str | Setting | None, ...] = ("X",)
+    """The slot or the setting that each operand fills; None if its contents don't matter."""
+    results: tuple[str, ...] = ("Out",)
+    renamed: dict[str, str] = field(default_factory=dict)
+    fixed: dict[str, Any] = field(default_factory=dict)
+    overwrites: int | None = None
+    """The operand that the first result is written to, in place."""
+    variadic: bool = False
+    """All operands share the first slot, and so do all results."""
+
+    def operand(self, index: int) -> str | Setting | None:
+        index = 0 if self.variadic else index
+        return self.operands[index] if index < len(self.operands) else f"number {index}"
+
+    def result(self, index: int) -> str:
+        index = 0 if self.variadic else index
+        return self.results[index] if index < len(self.results) else f"number {index}"
+
+
+FORMS: dict[str, Form] = {}
+
+
+def find_form(name: str) -> Form:
+    """An operator that has no form can be registered under its full name, to get operands as X and results as Out."""
+    if name in FORMS:
+        return FORMS[name]
+    if name.endswith("_") and name[:-1] in FORMS:
+        return replace(FORMS[name[:-1]], overwrites=0)
+    return Form(name, variadic=True)
+
+
+def forms(
+    names: str,
+    operands: str = "X",
+    results: str = "Out",
+    *,
+    fixed: dict[str, Any] | None = None,
+    overwrites: int | None = None,
+    **renamed: str,
+) -> None:
+    """Adds operators that share a signature. A name is `pir`, or `pir:classic` where the two differ.
+
+    An operand is a `Slot`, an `@attribute`, an `@attribute[]` that is a list, or `_`. `@attribute|Slot` names the input
+    for a setting that isn't constant. The other keywords give the classic names of attributes.
+    """
+    roles = tuple(map(_role, operands.split()))
+    for spelling in names.split():
+        name, _, classic = spelling.partition(":")
+        FORMS[f"pd_op.{name}"] = Form(classic or name, roles, tuple(results.split()), renamed, fixed or {}, overwrites)
+
+
+def _role(spelling: str) -> str | Setting | None:
+    if setting := re.fullmatch(r"@(\w+)(\[\])?\|?(\w*)", spelling):
+        return Setting(setting[1], bool(setting[2]), setting[3])
+    return None if spelling == "_" else spelling
