@@ -9,6 +9,7 @@ from oarlock.frontends import locate
 from oarlock.frontends.caffe import import_caffe
 from oarlock.frontends.imported import ImportedModel, Port
 from oarlock.frontends.paddle import import_paddle
+from oarlock.frontends.paddle.pir import import_pir
 
 __all__ = ["ImportedModel", "Port", "import_model"]
 
@@ -19,6 +20,8 @@ def import_model(path: Path, weights: Path | None) -> ImportedModel:
         raise ModelError(f"{weights}: no such file or folder")
     if locate.matches(program, locate.CAFFE_PROGRAMS) or (weights and locate.matches(weights, locate.CAFFE_WEIGHTS)):
         return import_caffe(program, weights)
-    if locate.matches(program, ("*.json", *locate.LITE_PROGRAMS)):
-        raise UnsupportedError(f"{program}: Oarlock doesn't read Paddle's PIR (.json) or Paddle Lite's .nb format")
+    if locate.matches(program, locate.PIR_PROGRAMS):
+        return import_pir(program, weights)
+    if locate.matches(program, locate.LITE_PROGRAMS):
+        raise UnsupportedError(f"{program}: Oarlock doesn't read Paddle Lite's .nb format")
     return import_paddle(program, weights)
