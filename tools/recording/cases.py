@@ -59,6 +59,12 @@ class NetCase(Case):
 
 
 @dataclass
+class ExportCase(Case):
+    make: Callable[[], Any]
+    runs: Sequence[Sequence[np.ndarray]]
+
+
+@dataclass
 class CaffeCase(Case):
     prototxt: str
     runs: Sequence[Sequence[np.ndarray]]
@@ -85,6 +91,7 @@ def op(
     """One Paddle operator. An input slot holds an array, a `Weight`, a `Lod` or a list of them.
 
     `outputs` names the slots to fetch, separated by spaces or with a count of tensors for each.
+    On Paddle 3, the operator is translated to PIR by Paddle itself.
     """
     counts = dict.fromkeys(outputs.split(), 1) if isinstance(outputs, str) else outputs
     return OperatorCase(f"{type} {name}".strip(), on.split(), refused, type, inputs, counts, attributes)
@@ -93,6 +100,11 @@ def op(
 def net(name: str, build: Callable[..., Any], *runs: Sequence[Any], on: str, refused: bool = False) -> Case:
     """What `build` makes of its input variables with Paddle's own API. A size that differs between runs is free."""
     return NetCase(name, on.split(), refused, build, runs)
+
+
+def exported(name: str, make: Callable[[], Any], *runs: Sequence[np.ndarray], on: str = "paddle3") -> Case:
+    """What `paddle.jit.save` writes for the layer or the function that `make` returns, Python's control flow and all."""
+    return ExportCase(name, on.split(), False, make, runs)
 
 
 def caffe(name: str, prototxt: str, *runs: Sequence[np.ndarray], refused: bool = False) -> Case:

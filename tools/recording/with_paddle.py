@@ -8,7 +8,7 @@ from typing import Any, Sequence
 
 import numpy as np
 import paddle
-from cases import Lod, NetCase, OperatorCase, Recording, Weight
+from cases import Case, ExportCase, Lod, NetCase, OperatorCase, Recording, Weight
 
 RELEASE = int(paddle.__version__[0])
 if RELEASE == 1:
@@ -23,41 +23,94 @@ else:
 PLACE = base.CPUPlace()
 
 
-def record(case: OperatorCase | NetCase) -> Recording:
-    main, startup, executor = static.Program(), static.Program(), static.Executor(PLACE)
-    with static.scope_guard(base.core.Scope()), base.unique_name.guard(), static.program_guard(main, startup):
+def record(case: OperatorCase | NetCase | ExportCase) -> Recording:
+    executor = static.Executor(PLACE)
+    with static.scope_guard(base.core.Scope()), base.unique_name.guard(), tempfile.TemporaryDirectory() as folder:
+        prefix = f"{folder}/model"
+        if isinstance(case, ExportCase):
+            runs = export(case, prefix)
+        elif RELEASE == 3:
+            runs = build_pir(case, prefix, executor)
+        else:
+            program, feeds, runs, fetches = build(case, executor)
+            save(program, feeds, fetches, prefix, executor)
+        if RELEASE == 3 or isinstance(case, ExportCase):
+            program, _, fetches = static.load_inference_model(prefix, executor)
+        files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir()) if path.suffix != ".info"}
+        return Recording(files, [(inputs, run(case, program, inputs, fetches, executor)) for inputs in runs])
+
+
+def run(case: Case, program: Any, inputs: Sequence[Any], fetches: list[Any], executor: Any) -> list[Lod]:
+    feed = {f"in{index}": as_tensor(operand) for index, operand in enumerate(inputs)}
+    try:
+        results = executor.run(program, feed=feed, fetch_list=fetches, return_numpy=False)
+    except Exception:
+        if case.refused:
+            return []
+        raise
+    if case.refused:
+        raise ValueError("Paddle doesn't refuse it")
+    return [Lod(np.array(tensor), tensor.lod()) for tensor in results]
+
+
+def build(case: OperatorCase | NetCase, executor: Any) -> tuple[Any, list[Any], Sequence[Sequence[Any]], list[Any]]:
+    main, startup = static.Program(), static.Program()
+    with static.program_guard(main, startup):
         if RELEASE == 1:
             main.random_seed = startup.random_seed = 1
         else:
             paddle.seed(1)
         feeds, runs, fetches = build_net(case) if isinstance(case, NetCase) else build_operator(case, main)
-        executor.run(startup)
-        recording = Recording(save_pir(feeds, fetches, executor) if RELEASE == 3 else save(feeds, fetches, executor))
-        for inputs in runs:
-            feed = {f"in{index}": as_tensor(operand) for index, operand in enumerate(inputs)}
-            try:
-                results = executor.run(main, feed=feed, fetch_list=fetches, return_numpy=False)
-            except Exception:
-                if not case.refused:
-                    raise
-                results = []
-            if case.refused and results:
-                raise ValueError("Paddle doesn't refuse it")
-            recording.runs.append((inputs, [Lod(np.array(tensor), tensor.lod()) for tensor in results]))
-    return recording
+        if RELEASE < 3 or isinstance(case, NetCase):
+            executor.run(startup)
+    return main, feeds, runs, fetches
+
+
+def build_pir(case: OperatorCase | NetCase, prefix: str, executor: Any) -> Sequence[Sequence[Any]]:
+    if isinstance(case, NetCase):
+        program, feeds, runs, fetches = build(case, executor)
+        static.save_inference_model(prefix, feeds, fetches, executor, program=program)
+        return runs
+    with paddle.pir_utils.OldIrGuard():
+        program, feeds, runs, fetches = build(case, executor)
+        program = paddle.pir.translate_to_pir(with_ports(program, feeds, fetches).desc)
+    base.core.serialize_pir_program(program, f"{prefix}.json", True, False, True)
+    if any(op.name() == "builtin.parameter" for op in program.global_block().ops):
+        static.pir_io.save_vars_pir(str(Path(prefix).parent), program, filename="model.pdiparams")
+    return runs
+
+
+def export(case: ExportCase, prefix: str) -> Sequence[Sequence[Any]]:
+    paddle.disable_static()
+    try:
+        paddle.seed(1)
+        made = case.make()
+        if isinstance(made, paddle.nn.Layer):
+            made.eval()
+        specs = [
+            static.InputSpec(common_shape(arrays), arrays[0].dtype.name, f"in{index}")
+            for index, arrays in enumerate(zip(*case.runs))
+        ]
+        paddle.jit.save(paddle.jit.to_static(made, specs, full_graph=True), prefix)
+    finally:
+        paddle.enable_static()
+    return case.runs
+
+
+def common_shape(arrays: Sequence[np.ndarray], free: bool = False) -> list[int]:
+    return [-1 if free or len(set(sizes)) > 1 else sizes[0] for sizes in zip(*(array.shape for array in arrays))]
 
 
 def declare(index: int, operands: Sequence[Any], free: bool = False) -> Any:
     arrays = [operand.data if isinstance(operand, Lod) else operand for operand in operands]
-    shape = [-1 if free or len(set(sizes)) > 1 else sizes[0] for sizes in zip(*(array.shape for array in arrays))]
+    shape = common_shape(arrays, free)
     levels = len(operands[0].lod) if isinstance(operands[0], Lod) else 0
     return static.data(f"in{index}", [-1, *shape[1:]] if levels else shape, arrays[0].dtype.name, lod_level=levels)
 
 
 def as_tensor(operand: Any, tensor: Any = None) -> Any:
-    if RELEASE == 3:
-        return operand
-    tensor = base.core.LoDTensor() if tensor is None else tensor
+    if tensor is None:
+        tensor = base.core.DenseTensor() if RELEASE == 3 else base.core.LoDTensor()
     tensor.set(operand.data if isinstance(operand, (Lod, Weight)) else operand, PLACE)
     tensor.set_lod(operand.lod if isinstance(operand, Lod) else [])
     return tensor
@@ -87,31 +140,27 @@ def build_operator(case: OperatorCase, program: Any) -> tuple[list[Any], Sequenc
     }
     slots = base.framework.OpProtoHolder.instance().get_op_proto(case.type).outputs
     counts = {**{slot.name: 1 for slot in slots if not slot.dispensable}, **case.outputs}
-    outputs = {slot: [block.create_var(name=f"out_{slot}{i}") for i in range(n)] for slot, n in counts.items()}
+    # PIR takes a result's dtype from its variable, and not every operator sets that.
+    typed = {"dtype": "float32"} if RELEASE == 3 else {}
+    outputs = {s: [block.create_var(name=f"out_{s}{i}", **typed) for i in range(n)] for s, n in counts.items()}
     block.append_op(type=case.type, inputs=inputs, outputs=outputs, attrs=dict(case.attributes))
     return feeds, [fed], [output for slot in case.outputs for output in outputs[slot]]
 
 
-def save(feeds: list[Any], fetches: list[Any], executor: Any) -> dict[str, bytes]:
-    """Saves the program as it stands. `save_inference_model` would add operators, and drop unused inputs."""
-    program = static.default_main_program().clone()
+def with_ports(program: Any, feeds: list[Any], fetches: list[Any]) -> Any:
+    program = program.clone()
     prepend_feed_ops(program, [variable.name for variable in feeds])
     append_fetch_ops(program, [variable.name for variable in fetches])
+    return program
+
+
+def save(program: Any, feeds: list[Any], fetches: list[Any], prefix: str, executor: Any) -> None:
+    """Saves the program as it stands. `save_inference_model` would add operators, and drop unused inputs."""
+    program = with_ports(program, feeds, fetches)
     for block in program.blocks:
         for operator in block.ops:
             operator.desc.remove_attr("op_callstack")
     program.desc._set_version()
-    with tempfile.TemporaryDirectory() as folder:
-        saver = base.io if RELEASE == 1 else paddle.distributed.io
-        saver.save_persistables(executor, folder, program, "model.pdiparams")
-        return {"model.pdmodel": program.desc.serialize_to_string(), **files_in(folder)}
-
-
-def save_pir(feeds: list[Any], fetches: list[Any], executor: Any) -> dict[str, bytes]:
-    with tempfile.TemporaryDirectory() as folder:
-        static.save_inference_model(f"{folder}/model", feeds, fetches, executor)
-        return files_in(folder)
-
-
-def files_in(folder: str) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+    Path(f"{prefix}.pdmodel").write_bytes(program.desc.serialize_to_string())
+    saver = base.io if RELEASE == 1 else paddle.distributed.io
+    saver.save_persistables(executor, str(Path(prefix).parent), program, "model.pdiparams")
