@@ -9,15 +9,13 @@ from oarlock.ops.movement import Concat, Crop, Slice, Transpose, inverse_order
 from oarlock.ops.normalization import BatchNorm, LayerNorm, Softmax
 from oarlock.ops.patches import Patches, PatchGrid
 from oarlock.ops.pooling import AdaptivePool, Divisor, Pool, Pooling, PoolKind
-from oarlock.ops.recurrent import CELL_ACTIVATIONS, SequenceGru
 from oarlock.ops.resize import Alignment, Resize, ResizeMethod
 from oarlock.ops.selection import TopK
-from oarlock.ops.sequences import SEQUENCE_POOLS, CtcAlign, JoinOffsets, KeepOffsets, SequencePool
+from oarlock.ops.sequences import SEQUENCE_POOLS, JoinOffsets, KeepOffsets, SequencePool
 from oarlock.ops.shapes import Align, Expand, Flatten, IntegerList, Reshape, ShapeOf, Squeeze, Unsqueeze, View
 from oarlock.ops.window import ImageOp, Layout, Rounding, Window
 
 __all__ = [
-    "CELL_ACTIVATIONS",
     "SEQUENCE_POOLS",
     "AdaptivePool",
     "Align",
@@ -29,7 +27,6 @@ __all__ = [
     "Conv",
     "ConvTranspose",
     "Crop",
-    "CtcAlign",
     "Divisor",
     "Elementwise",
     "Emitter",
@@ -53,7 +50,6 @@ __all__ = [
     "Resize",
     "ResizeMethod",
     "Rounding",
-    "SequenceGru",
     "SequencePool",
     "ShapeOf",
     "Slice",

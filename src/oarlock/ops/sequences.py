@@ -3,22 +3,107 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from oarlock.ir import INT64, UNKNOWN, Array, Op, ShapeError, TensorType
+from oarlock.ir import INT64, UNKNOWN, Array, Dim, Op, ShapeError, TensorType
 
 
-def sequence_spans(offsets: Array, rows: int) -> list[slice]:
-    """The rows of each sequence."""
-    bounds = offsets.tolist()
+def sequence_count(offsets: TensorType) -> Dim:
+    (size,) = offsets.dims(1, "the LoD offsets")
+    if offsets.dtype != INT64:
+        raise ShapeError(f"the LoD offsets must be int64, but are {offsets}")
+    if size == 0:
+        raise ShapeError("the input has no LoD")
+    return size - 1
+
+
+def checked_offsets(offsets: Array, rows: int) -> list[int]:
+    bounds: list[int] = offsets.tolist()
     if not bounds:
         raise ShapeError("the input has no LoD")
     if bounds[0] != 0 or bounds[-1] != rows or bounds != sorted(bounds):
         raise ShapeError(f"the LoD offsets {bounds} must rise from 0 to {rows}")
-    return list(itertools.starmap(slice, itertools.pairwise(bounds)))
+    return bounds
+
+
+def sequence_spans(offsets: Array, rows: int) -> list[slice]:
+    """The rows of each sequence."""
+    return list(itertools.starmap(slice, itertools.pairwise(checked_offsets(offsets, rows))))
+
+
+@dataclass(frozen=True)
+class SequenceLengths(Op):
+    """The length of each sequence. Operands: the offsets, and the shape of the tensor whose rows they must fit."""
+
+    rows_without_lod: bool = False
+    """Whether no LoD means that each row is a sequence, or is an error."""
+
+    shape_operands = slice(1, None)
+
+    def infer(self, offsets: TensorType, shape: TensorType) -> TensorType:
+        if shape.shape == (0,):
+            raise ShapeError("a scalar can't hold sequences")
+        if not self.rows_without_lod or offsets.shape[0] > 0:
+            return TensorType(INT64, (sequence_count(offsets),))
+        return TensorType(INT64, (shape.integers()[0] if offsets.shape[0] == 0 else UNKNOWN,))
+
+    def evaluate(self, offsets: Array, shape: Array) -> Array:
+        if self.rows_without_lod and not offsets.size:
+            return np.ones(shape[0], INT64)
+        checked_offsets(offsets, shape[0])
+        return offsets[1:] - offsets[:-1]
+
+
+def _count_lengths(lengths: TensorType) -> Dim:
+    if lengths.dtype != INT64:
+        raise ShapeError(f"the lengths must be int64, but are {lengths}")
+    if lengths.value is not None and lengths.value.min(initial=0) < 0:
+        raise ShapeError(f"the lengths {lengths.value.tolist()} can't be negative")
+    return lengths.dims(1, "the lengths")[0]
+
+
+@dataclass(frozen=True)
+class SequenceOffsets(Op):
+    """The offsets of sequences that have the given lengths."""
+
+    def infer(self, lengths: TensorType) -> TensorType:
+        return TensorType(INT64, (_count_lengths(lengths) + 1,))
+
+    def evaluate(self, lengths: Array) -> Array:
+        return np.concatenate([[0], lengths.cumsum()], dtype=INT64)
+
+
+@dataclass(frozen=True)
+class SequencePlaces(Op):
+    """For each row of sequences that have the given lengths: the number of its sequence, and its place in that."""
+
+    shape_operands = slice(None)
+
+    def infer(self, lengths: TensorType) -> tuple[TensorType, TensorType]:
+        _count_lengths(lengths)
+        rows = UNKNOWN if lengths.value is None else sum(lengths.value.tolist())
+        return TensorType(INT64, (rows,)), TensorType(INT64, (rows,))
+
+    def evaluate(self, lengths: Array) -> tuple[Array, Array]:
+        owners = np.arange(len(lengths), dtype=INT64).repeat(lengths)
+        return owners, np.arange(len(owners), dtype=INT64) - (lengths.cumsum() - lengths)[owners]
+
+
+@dataclass(frozen=True)
+class Require(Op):
+    """Passes its first operand on if the second is true throughout, and otherwise fails with the message."""
+
+    message: str
+
+    def infer(self, x: TensorType, holds: TensorType) -> TensorType:
+        return TensorType(x.dtype, x.known_shape)
+
+    def evaluate(self, x: Array, holds: Array) -> Array:
+        if not holds.all():
+            raise ShapeError(self.message)
+        return x
 
 
 @dataclass(frozen=True)
@@ -50,56 +135,30 @@ class JoinOffsets(Op):
         return np.cumsum(np.concatenate([[0], *map(np.diff, batches)]), dtype=INT64)
 
 
-SEQUENCE_POOLS: dict[str, Callable[[Array], Array]] = {
-    "first": lambda rows: rows[0],
-    "last": lambda rows: rows[-1],
-    "max": lambda rows: rows.max(0),
-    "min": lambda rows: rows.min(0),
-    "sum": lambda rows: rows.sum(0),
-    "average": lambda rows: rows.mean(0),
-    "sqrt": lambda rows: rows.sum(0) / np.sqrt(len(rows)),
-}
+SEQUENCE_POOLS = ("first", "last", "max", "min", "sum", "average", "sqrt")
 
 
 @dataclass(frozen=True)
 class SequencePool(Op):
-    """One row for each sequence, by one of `SEQUENCE_POOLS`."""
+    """One row for each sequence, by one of `SEQUENCE_POOLS`. `sqrt` divides the sum by the root of the length."""
 
     kind: str
     empty_value: float = 0.0
 
     def infer(self, x: TensorType, offsets: TensorType) -> TensorType:
         x.axis(0)
-        if offsets.shape[0] == 0:
-            raise ShapeError("the input has no LoD")
-        return TensorType(x.dtype, (offsets.shape[0] - 1, *x.shape[1:]))
+        return TensorType(x.dtype, (sequence_count(offsets), *x.shape[1:]))
 
     def evaluate(self, x: Array, offsets: Array) -> Array:
         y = np.full((len(offsets) - 1, *x.shape[1:]), self.empty_value, x.dtype)
         for index, span in enumerate(sequence_spans(offsets, len(x))):
             if span.stop > span.start:
-                y[index] = SEQUENCE_POOLS[self.kind](x[span])
+                y[index] = self._pool(x[span])
         return y
 
-
-@dataclass(frozen=True)
-class CtcAlign(Op):
-    """Drops blanks and repeats from sequences of labels. Gives the labels, or one -1 if none is left, and offsets."""
-
-    blank: int
-    merge_repeats: bool
-
-    sized_by_data = True
-
-    def infer(self, labels: TensorType, offsets: TensorType) -> tuple[TensorType, TensorType]:
-        if labels.dims(2, "the labels")[1] != 1:
-            raise ShapeError(f"the labels must have one column, but are {labels}")
-        return TensorType(labels.dtype, (UNKNOWN, 1)), TensorType(INT64, offsets.shape)
-
-    def evaluate(self, labels: Array, offsets: Array) -> tuple[Array, Array]:
-        kept = labels[:, 0] != self.blank
-        for span in sequence_spans(offsets, len(labels)):
-            if self.merge_repeats:
-                kept[span][1:] &= np.diff(labels[span, 0]) != 0
-        kept_before = np.cumsum([0, *kept], dtype=INT64)
-        return labels[kept] if kept.any() else np.full((1, 1), -1, labels.dtype), kept_before[offsets]
+    def _pool(self, rows: Array) -> Array:
+        if self.kind in ("first", "last"):
+            return np.asarray(rows[0 if self.kind == "first" else -1])
+        if self.kind in ("max", "min", "sum"):
+            return np.asarray(getattr(rows, self.kind)(0))
+        return np.asarray(rows.sum(0) / len(rows) ** (0.5 if self.kind == "sqrt" else 1))

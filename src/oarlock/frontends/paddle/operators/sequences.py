@@ -3,39 +3,224 @@
 from __future__ import annotations
 
 from oarlock import ops
+from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.ragged import Ragged, column, count_to, largest, require, take, take_or_fill, vector
+from oarlock.ir import INT64, Value
 from oarlock.ops import Emitter
+from oarlock.ops.reduction import Reduce
+from oarlock.ops.sequences import SEQUENCE_POOLS, Require, SequenceLengths, SequencePool
+
+POOL_KINDS = {kind.upper(): kind for kind in SEQUENCE_POOLS}
+
+
+def _row_size(g: Emitter, x: Value) -> Value:
+    return g.apply(Reduce("prod", keep_dims=True), g.sizes(x, 1))
+
+
+def _as_matrix(g: Emitter, x: Value) -> Value:
+    return g.reshape(x, [g.sizes(x, 0, 1), _row_size(g, x)])
+
+
+@imports("lod_reset")
+def lod_reset(g: Emitter, op: Operator) -> None:
+    x, y, append, stated = op.input(), op.optional("Y"), op.attribute("append", False), op.ints("target_lod")
+    if y and op.lod("Y"):
+        *outer, offsets = op.lod("Y")
+    else:
+        outer, offsets = list(op.lod() if append else ()), vector(g, y) if y else g.integers(stated)
+    op.output(x, lod=(*outer, Ragged.of(g, x, offsets).offsets))
 
 
 @imports("sequence_pool")
 def sequence_pool(g: Emitter, op: Operator) -> None:
-    kind = op.choice("pooltype", "AVERAGE", {kind.upper(): kind for kind in ops.SEQUENCE_POOLS})
-    pool = ops.SequencePool(kind, op.attribute("pad_value", 0.0))
+    pool = SequencePool(op.choice("pooltype", "AVERAGE", POOL_KINDS), op.attribute("pad_value", 0.0))
     op.output(g.apply(pool, op.input(), op.offsets()), lod=op.lod()[:-1])
 
 
-@imports("gru")
-def gru(g: Emitter, op: Operator) -> None:
-    x, weights = op.input("Input"), op.input("Weight")
-    if bias := op.optional("Bias"):
-        x = g.add(x, bias)
-    # The tensor is declared [H, 3H], but holds an [H, 2H] matrix and then an [H, H] one.
-    hidden = g.sizes(weights, 0, 1)
-    blocks = g.reshape(weights, [3, -1])
-    gates, candidate = (g.reshape(g.slice(blocks, 0, *rows), [hidden, -1]) for rows in ((0, 2), (2, 3)))
-    activations = {"": "identity"} | {name: name for name in ops.CELL_ACTIVATIONS}
-    cell = ops.SequenceGru(
-        gate_activation=op.choice("gate_activation", "sigmoid", activations),
-        activation=op.choice("activation", "tanh", activations),
-        reverse=op.attribute("is_reverse", False),
-        update_keeps_state=op.attribute("origin_mode", False),
+@imports("sequence_pool_concat", confirmed=False)
+def sequence_pool_concat(g: Emitter, op: Operator) -> None:
+    parts, lods, kinds = op.some_inputs("X"), op.lods("X"), op.attribute("pooltype", tuple[str, ...]())
+    if len(kinds) != len(parts) or not all(kind in POOL_KINDS for kind in kinds):
+        raise ModelError(f"pooltype is {kinds}, not one of {', '.join(POOL_KINDS)} for each input")
+    if not all(lods):
+        raise UnsupportedError("an input has no LoD")
+    pooled = [
+        g.apply(SequencePool(POOL_KINDS[kind]), x, lod[0]) for kind, x, lod in zip(kinds, parts, lods, strict=True)
+    ]
+    y = g.apply(ops.Concat(1), *(_as_matrix(g, x) for x in pooled))
+    op.output(y, lod=(count_to(g, g.shape(lods[0][0])),))
+
+
+@imports("sequence_softmax")
+def sequence_softmax(g: Emitter, op: Operator) -> None:
+    op.ignore("data_format")
+    x, offsets = op.input(), op.offsets()
+    sequences, scores = Ragged.of(g, x, offsets), g.reshape(x, [g.sizes(x, 0, 1)])
+
+    def pooled(kind: str, rows: Value) -> Value:
+        return sequences.spread(g.apply(SequencePool(kind), rows, offsets))
+
+    powers = g.elementwise("exp", g.elementwise("subtract", scores, pooled("max", scores)))
+    op.output(g.reshape(g.elementwise("divide", powers, pooled("sum", powers)), g.shape(x)), lod=op.lod())
+
+
+@imports("sequence_reverse")
+def sequence_reverse(g: Emitter, op: Operator) -> None:
+    op.output(take(g, op.input(), Ragged.of_input(g, op).reversed_rows()), "Y", op.lod())
+
+
+@imports("sequence_reverse_embedding", confirmed=False)
+def sequence_reverse_embedding(g: Emitter, op: Operator) -> None:
+    given, padding = op.input("Ids"), op.attribute("padding_idx", -1)
+    ids = g.apply(ops.Squeeze((-1,)), take(g, given, Ragged.of(g, given, op.offsets("Ids")).reversed_rows()))
+    y = take(g, op.input("W"), ids)
+    if padding != -1:
+        y = g.elementwise("where", column(g, g.elementwise("equal", ids, padding)), g.number(0, y.type.dtype), y)
+    op.output(y, lod=op.lod("Ids"))
+
+
+@imports("sequence_concat")
+def sequence_concat(g: Emitter, op: Operator) -> None:
+    parts, lods = op.some_inputs("X"), op.lods("X")
+    if not all(len(lod) == 1 for lod in lods):
+        raise UnsupportedError("each input must have one level of LoD")
+    table = g.apply(
+        ops.Concat(0),
+        *(g.reshape(Ragged.of(g, x, lod[0]).lengths, [1, -1]) for x, lod in zip(parts, lods, strict=True)),
     )
-    op.output(g.apply(cell, x, op.offsets("Input"), gates, candidate, *op.inputs("H0")), "Hidden", op.lod("Input"))
+
+    def interleave(by_part: Value) -> Value:
+        return vector(g, g.transpose(g.reshape(by_part, g.shape(table)), [1, 0]))
+
+    rows = Ragged(g, interleave(table)).rows_from(interleave(Ragged(g, vector(g, table)).starts))
+    joined = Ragged(g, g.apply(Reduce("sum", (0,)), table))
+    op.output(take(g, g.apply(ops.Concat(0), *parts), rows), lod=(joined.offsets,))
 
 
-@imports("ctc_align")
-def ctc_align(g: Emitter, op: Operator) -> None:
-    op.ignore("padding_value")  # It belongs to the padded form, whose input has no LoD and is refused.
-    align = ops.CtcAlign(op.attribute("blank", 0), op.attribute("merge_repeated", True))
-    labels, offsets = g.apply_all(align, op.input("Input"), op.offsets("Input"))
-    op.output(labels, "Output", (offsets,))
+@imports("sequence_slice")
+def sequence_slice(g: Emitter, op: Operator) -> None:
+    whole, message = Ragged.of_input(g, op), "a slice must lie inside its sequence"
+    skipped = Ragged(g, vector(g, op.input("Offset"))).as_many_as(whole.lengths).lengths
+    lengths = Ragged(g, vector(g, op.input("Length"))).as_many_as(whole.lengths).lengths
+    room = g.elementwise("subtract", whole.lengths, require(g, skipped, "greater_equal", 0, message))
+    slices = Ragged(g, require(g, lengths, "less_equal", room, message))
+    op.output(take(g, op.input(), slices.rows_from(g.add(whole.starts, skipped))), lod=(slices.offsets,))
+
+
+@imports("sequence_expand")
+def sequence_expand(g: Emitter, op: Operator) -> None:
+    op.ignore("Y")  # Only its LoD counts.
+    x, level, levels = op.input(), op.attribute("ref_level", -1), op.lod("Y")
+    if not levels or not -1 <= level < len(levels) or len(op.lod()) > 1:
+        raise ModelError(f"X must have at most one level of LoD, and Y must have a level {level}")
+    repeats = Ragged.of_level(g, levels[level])
+    if not op.lod():
+        op.output(repeats.as_many_as(x).spread(x))
+        return
+    sequences = Ragged(g, g.apply(SequenceLengths(rows_without_lod=True), op.offsets(), g.shape(x)))
+    repeats = repeats.as_many_as(sequences.lengths)
+    copies = Ragged(g, repeats.spread(sequences.lengths))
+    # X may turn out to have no LoD when the model runs, and then neither has the result.
+    kept = g.multiply(g.elementwise("minimum", g.shape(op.offsets()), 1), g.shape(copies.offsets))
+    offsets = g.slice(copies.offsets, 0, 0, kept)
+    op.output(take(g, x, copies.rows_from(repeats.spread(sequences.starts))), lod=(offsets,))
+
+
+@imports("sequence_expand_as")
+def sequence_expand_as(g: Emitter, op: Operator) -> None:
+    x = op.input()
+    op.output(Ragged.of_input(g, op, "Y").as_many_as(x).spread(x), lod=op.lod("Y"))
+
+
+@imports("sequence_reshape")
+def sequence_reshape(g: Emitter, op: Operator) -> None:
+    x, width = op.input(), op.attribute("new_dim", 0)
+    if width < 1:
+        raise ModelError(f"new_dim is {width}, but must be positive")
+    items = g.multiply(Ragged.of_input(g, op).lengths, g.sizes(x, 1, 2))
+    divides = g.elementwise("equal", g.elementwise("floor_remainder", items, width), 0)
+    y = g.apply(Require(f"a sequence can't be cut into rows of {width}"), g.reshape(x, [-1, width]), divides)
+    op.output(y, lod=(Ragged(g, g.elementwise("floor_divide", items, width)).offsets,))
+
+
+@imports("sequence_mask")
+def sequence_mask(g: Emitter, op: Operator) -> None:
+    lengths, given, stated = op.input(), op.optional("MaxLenTensor"), op.attribute("maxlen", -1)
+    steps = vector(g, given) if given else g.integers([stated])
+    known = g.evaluate_now(steps)
+    if known is None or (known < 0).any():
+        steps = g.elementwise("where", g.elementwise("less", steps, 0), largest(g, g.cast(lengths, INT64)), steps)
+    inside = g.elementwise("less", g.cast(count_to(g, steps), lengths.type.dtype), column(g, lengths))
+    op.output(g.cast(inside, op.dtype("out_dtype")), "Y")
+
+
+@imports("sequence_pad")
+def sequence_pad(g: Emitter, op: Operator) -> None:
+    sequences, steps = Ragged.of_input(g, op), op.attribute("padded_length", -1)
+    if steps != -1:
+        message = f"a sequence is longer than padded_length, which is {steps}"
+        sequences = Ragged(g, require(g, sequences.lengths, "less_equal", steps, message))
+    op.output(sequences.pad(op.input(), None if steps == -1 else g.integers([steps]), op.input("PadValue")))
+    op.output(sequences.lengths, "Length")
+
+
+@imports("sequence_unpad")
+def sequence_unpad(g: Emitter, op: Operator) -> None:
+    x = op.input()
+    sequences = Ragged.within(g, x, op.input("Length"))
+    op.output(sequences.unpad(column(g, x) if x.type.rank == 2 else x), lod=(sequences.offsets,))
+
+
+@imports("sequence_enumerate")
+def sequence_enumerate(g: Emitter, op: Operator) -> None:
+    x, shifts = op.input(), count_to(g, g.integers([op.attribute("win_size", 2)]))
+    labels = g.reshape(x, [g.sizes(x, 0, 1)])
+    op.output(Ragged.of_input(g, op).windows(labels, shifts, op.attribute("pad_value", 0)), lod=op.lod())
+
+
+@imports("sequence_conv")
+def sequence_conv(g: Emitter, op: Operator) -> None:
+    x, sequences, weights = op.input(), Ragged.of_input(g, op), op.input("Filter")
+    first, size = op.attribute("contextStart", 0), op.attribute("contextLength", 0)
+    if op.attribute("contextStride", 1) != 1 or size < 1:
+        raise UnsupportedError("contextStride must be 1, and contextLength positive")
+    shifts, padding = g.add(count_to(g, g.integers([size])), first), op.optional("PaddingData")
+    if op.attribute("paddingTrainable", False):
+        # The padding has the rows that come before each sequence, and then those that come after.
+        places, before = sequences.shifted_places(shifts), max(0, -first)
+        past_end = g.elementwise("subtract", places, column(g, sequences.spread(sequences.lengths)))
+        outside = g.elementwise("where", g.elementwise("less", places, 0), places, past_end)
+        padding_rows = g.add(outside, g.add(g.sizes(x, 0, 1), before))
+        rows = g.elementwise("where", sequences.holds(places), sequences.rows_at(places), padding_rows)
+        windows = take(g, g.apply(ops.Concat(0), x, padding or op.input("PaddingData")), rows)
+    else:
+        windows = sequences.windows(x, shifts)
+    op.output(g.apply(ops.MatMul(), g.apply(ops.Flatten(1), windows), weights), lod=op.lod())
+
+
+@imports("row_conv")
+def row_conv(g: Emitter, op: Operator) -> None:
+    x, weights = op.input(), op.input("Filter")
+    if op.lod():
+        sequences, rows = Ragged.of_input(g, op), x
+    else:
+        sequences = Ragged(g, g.apply(ops.Expand(), g.sizes(x, 1, 2), g.sizes(x, 0, 1)))
+        rows = g.apply(ops.Flatten(0, 1), x)
+    windows = sequences.windows(rows, count_to(g, g.sizes(weights, 0, 1)))
+    weighted = g.multiply(windows, g.reshape(weights, g.sizes(windows, 1)))
+    op.output(g.reshape(g.apply(Reduce("sum", (1,)), weighted), g.shape(x)), lod=op.lod())
+
+
+@imports("sequence_arithmetic", "search_seq_arithmetic")
+def sequence_arithmetic(g: Emitter, op: Operator) -> None:
+    """Rows of X that the sequence of Y is too short for stay as they are."""
+    functions = {1: ("add", 0), 2: ("subtract", 0), 3: ("multiply", 1)}
+    if (code := op.attribute("op_type", 1)) not in functions:
+        raise UnsupportedError(f"op_type is {code}, not 1, 2 or 3")
+    function, neutral = functions[code]
+    own = Ragged.of_input(g, op)
+    other = Ragged.of_input(g, op, "Y").as_many_as(own.lengths)
+    inside = g.elementwise("less", own.places, own.spread(other.lengths))
+    y = take_or_fill(g, op.input("Y"), own.rows_from(other.starts), inside, neutral)
+    op.output(g.apply(ops.Elementwise(function, broadcasts=False), op.input(), y), lod=op.lod())

@@ -1,0 +1,72 @@
+"""Operators that turn scores or raw labels into sequences of labels."""
+
+from __future__ import annotations
+
+from oarlock import ops
+from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.ragged import Ragged, column, largest
+from oarlock.ir import INT64, Value
+from oarlock.ops import Emitter
+from oarlock.ops.decoding import DropLabels, TraceBeams, Viterbi
+from oarlock.ops.emitter import TO_THE_END
+from oarlock.ops.reduction import Reduce
+
+
+def _row(g: Emitter, matrix: Value, index: int) -> Value:
+    return g.apply(ops.Squeeze((0,)), g.slice(matrix, 0, index, index + 1 or TO_THE_END))
+
+
+@imports("ctc_align")
+def ctc_align(g: Emitter, op: Operator) -> None:
+    x, lengths, fill = op.input("Input"), op.optional("InputLength"), op.attribute("padding_value", 0)
+    blanks, merge = (op.attribute("blank", 0),), op.attribute("merge_repeated", True)
+    if op.lod("Input") or not lengths:
+        labels, offsets = g.apply_all(DropLabels(blanks, merge, placeholder=-1), x, op.offsets("Input"))
+        op.output(labels, "Output", (offsets,))
+        return
+    given = Ragged.within(g, x, lengths)
+    labels, offsets = g.apply_all(DropLabels(blanks, merge), given.unpad(x), given.offsets)
+    left = Ragged.of(g, labels, offsets)
+    op.output(g.reshape(left.pad(labels, g.sizes(x, 1, 2), fill), g.shape(x)), "Output")
+    op.output(g.cast(column(g, left.lengths), x.type.dtype), "OutputLength")
+
+
+@imports("sequence_erase")
+def sequence_erase(g: Emitter, op: Operator) -> None:
+    labels, offsets = g.apply_all(DropLabels(op.ints("tokens")), op.input(), op.offsets())
+    op.output(labels, lod=(*op.lod()[:-1], offsets))
+
+
+@imports("crf_decoding")
+def crf_decoding(g: Emitter, op: Operator) -> None:
+    """Given labels, it tells where they agree with the best path."""
+    scores, weights, labels = op.input("Emission"), op.input("Transition"), op.optional("Label")
+    lengths = op.optional("Length")
+    padded = lengths and Ragged.within(g, scores, lengths)
+    rows, offsets = (padded.unpad(scores), padded.offsets) if padded else (scores, op.offsets("Emission"))
+    transitions = g.slice(weights, 0, 2, TO_THE_END)
+    path, _ = g.apply_all(Viterbi(), rows, offsets, transitions, _row(g, weights, 0), _row(g, weights, 1))
+    if labels:
+        wanted = padded.unpad(g.reshape(labels, g.sizes(scores, 0, 2))) if padded else labels
+        path = g.cast(g.elementwise("equal", path, g.reshape(g.cast(wanted, INT64), g.shape(path))), INT64)
+    op.output(padded.pad(path, g.sizes(scores, 1, 2)) if padded else column(g, path), "ViterbiPath", op.lod("Emission"))
+
+
+@imports("viterbi_decode")
+def viterbi_decode(g: Emitter, op: Operator) -> None:
+    scores, transitions = op.input("Input"), op.input("Transition")
+    if op.attribute("include_bos_eos_tag", True):
+        start, stop = _row(g, transitions, -1), _row(g, transitions, -2)
+    else:
+        start = stop = g.apply(ops.Expand(), g.number(0, scores.type.dtype), g.sizes(transitions, 1))
+    sequences = Ragged.within(g, scores, op.input("Length"))
+    path, totals = g.apply_all(Viterbi(), sequences.unpad(scores), sequences.offsets, transitions, start, stop)
+    op.output(sequences.pad(path, largest(g, sequences.lengths)), "Path")
+    # Paddle scores the first step of even an empty sequence.
+    opening = g.apply(Reduce("max", (1, 2)), g.add(g.slice(scores, 1, 0, 1), start))
+    op.output(g.elementwise("where", g.elementwise("equal", sequences.lengths, 0), opening, totals), "Scores")
+
+
+@imports("gather_tree")
+def gather_tree(g: Emitter, op: Operator) -> None:
+    op.output(g.apply(TraceBeams(), op.input("Ids"), op.input("Parents")))
