@@ -103,7 +103,7 @@ def net(name: str, build: Callable[..., Any], *runs: Sequence[Any], on: str, ref
 
 
 def exported(name: str, make: Callable[[], Any], *runs: Sequence[np.ndarray], on: str = "paddle3") -> Case:
-    """What `paddle.jit.save` writes for the layer or the function that `make` returns, Python's control flow and all."""
+    """What `paddle.jit.save` writes for the layer or function that `make` returns, Python's control flow and all."""
     return ExportCase(name, on.split(), False, make, runs)
 
 

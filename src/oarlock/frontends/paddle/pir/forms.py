@@ -58,14 +58,16 @@ def forms(
     *,
     fixed: dict[str, Any] | None = None,
     overwrites: int | None = None,
-    **renamed: str,
+    renamed: dict[str, str] | None = None,
+    **plainly_renamed: str,
 ) -> None:
     """Adds operators that share a signature. A name is `pir`, or `pir:classic` where the two differ.
 
     An operand is a `Slot`, an `@attribute`, an `@attribute[]` that is a list, or `_`. `@attribute|Slot` names the input
-    for a setting that isn't constant. The other keywords give the classic names of attributes.
+    for a setting that isn't constant. `renamed`, or any other keyword, gives an attribute's classic name.
     """
     roles = tuple(map(_role, operands.split()))
+    renamed = plainly_renamed | (renamed or {})
     for spelling in names.split():
         name, _, classic = spelling.partition(":")
         FORMS[f"pd_op.{name}"] = Form(classic or name, roles, tuple(results.split()), renamed, fixed or {}, overwrites)

@@ -10,7 +10,7 @@ forms("celu elu gelu logit logsigmoid relu relu6 selu sigmoid silu softplus soft
 forms("hardshrink:hard_shrink hardsigmoid:hard_sigmoid hardswish:hard_swish hardtanh:brelu thresholded_relu")
 forms("softmax log_softmax maxout")
 forms("leaky_relu", negative_slope="alpha")
-forms("mish", **{"lambda": "threshold"})
+forms("mish", renamed={"lambda": "threshold"})
 forms("softshrink", threshold="lambda")
 forms("prelu", "X Alpha")
 forms("pow", y="factor")
