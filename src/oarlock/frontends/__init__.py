@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from oarlock.errors import ModelError, UnsupportedError
+from oarlock.errors import ModelError
 from oarlock.frontends import locate
 from oarlock.frontends.caffe import import_caffe
 from oarlock.frontends.imported import ImportedModel, Port
 from oarlock.frontends.paddle import import_paddle
+from oarlock.frontends.paddle.lite import import_lite
 from oarlock.frontends.paddle.pir import import_pir
 
 __all__ = ["ImportedModel", "Port", "import_model"]
@@ -23,5 +24,5 @@ def import_model(path: Path, weights: Path | None) -> ImportedModel:
     if locate.matches(program, locate.PIR_PROGRAMS):
         return import_pir(program, weights)
     if locate.matches(program, locate.LITE_PROGRAMS):
-        raise UnsupportedError(f"{program}: Oarlock doesn't read Paddle Lite's .nb format")
+        return import_lite(program, weights)
     return import_paddle(program, weights)

@@ -1,0 +1,14 @@
+"""Paddle Lite's `.nb` files to the graph."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from oarlock.formats.lite import read_lite
+from oarlock.frontends.imported import ImportedModel
+from oarlock.frontends.paddle.importer import import_program
+
+
+def import_lite(path: Path, weights_path: Path | None) -> ImportedModel:
+    model = read_lite(path, weights_path)
+    return import_program(path, f"Paddle Lite, {model.container}", model.program, model.weights)

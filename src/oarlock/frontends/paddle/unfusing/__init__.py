@@ -1,0 +1,38 @@
+"""Turns what Paddle Lite's optimiser and Paddle's weight quantiser write back into plain Paddle records."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from oarlock.formats.paddle_records import Block, Program
+from oarlock.frontends.imported import naming
+from oarlock.frontends.paddle.unfusing.draft import KERNEL, Draft
+from oarlock.frontends.paddle.unfusing.fusions import split
+from oarlock.frontends.paddle.unfusing.inputs import declare_inputs
+from oarlock.frontends.paddle.unfusing.weights import Dequantizer
+from oarlock.ir import Array, Origin
+
+__all__ = ["unfuse"]
+
+
+def unfuse(program: Program, weights: Mapping[str, Array]) -> tuple[Program, dict[str, Array]]:
+    """The same model with float weights and no fused operators. Any other program comes back as it is."""
+    optimised = any(KERNEL in record.attributes for block in program.blocks for record in block.operators)
+    dequantizer, blocks = Dequantizer(weights), []
+    for block in program.blocks:
+        records = []
+        for record in block.operators:
+            if not optimised and "quantize_weight_bits" not in record.attributes:
+                records.append(record)
+                continue
+            draft = Draft(record)
+            with naming(Origin(record.type, draft.result)):
+                dequantizer.visit(draft)
+                if optimised:
+                    split(draft)
+            records += draft.records()
+        blocks.append(Block(block.variables, records))
+    plain = replace(program, blocks=blocks)
+    # Lite keeps the oldest meaning of each operator, whichever release exported the model.
+    return replace(declare_inputs(plain), version=0) if optimised else plain, dequantizer.weights

@@ -1,0 +1,72 @@
+"""Turns quantised weights back into floats, by the scales that their operators carry."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from oarlock.errors import ModelError
+from oarlock.frontends.paddle.unfusing.draft import Draft
+from oarlock.frontends.paddle.unfusing.fusions import CONVERSIONS
+from oarlock.ir import FLOAT32, Array
+
+_WEIGHT_SLOTS = ("Filter", "W", "Y", "Weight")
+
+
+class Dequantizer:
+    def __init__(self, stored: Mapping[str, Array]) -> None:
+        self.weights = dict(stored)
+        self._stored = stored
+        self._originals: dict[str, str] = {}
+        """The weight behind each copy that was made for another device or precision."""
+        self._names: dict[tuple[str, tuple[float, ...]], str] = {}
+
+    def visit(self, op: Draft) -> None:
+        if op.type in CONVERSIONS:
+            source = op.inputs.get("Input", [""])[0]
+            if (source := self._originals.get(source, source)) in self._stored:
+                self._originals[op.result] = source
+                return
+        integer_kernel = op.take("enable_int8", False) | op.take("enable_int16", False)
+        for slot, names in op.inputs.items():
+            op.inputs[slot] = [self._operand(op, slot, *item, integer_kernel) for item in enumerate(names)]
+        op.drop("quantize_weight_bits", *(name for name in op.attributes if name.endswith("_quant_scale")))
+        for names in op.outputs.values():
+            for name in names:
+                self._originals.pop(name, None)
+
+    def _operand(self, op: Draft, slot: str, index: int, name: str, integer_kernel: bool) -> str:
+        original = self._originals.get(name, name)
+        if original not in self._stored:
+            return name
+        weight, main = self._stored[original], slot in _WEIGHT_SLOTS
+        weight_only = op.take_scales(f"{original}_quant_scale")
+        for_kernel = op.take_scales(f"{slot}{index}_scale", *(["weight_scale"] if main else []))
+        if weight.dtype in (np.int8, np.int16):
+            scales = weight_only or for_kernel
+        else:  # Some of Paddle's quantisers store the integers as floats.
+            scales = for_kernel if integer_kernel and main and (np.rint(weight) == weight).all() else ()
+        if not scales:
+            return name
+        if (original, scales) not in self._names:
+            # Operators that share a weight may have folded different factors into its scales.
+            first = self.weights[original] is weight
+            self._names[original, scales] = new = original if first else f"{original}/{len(self._names)}"
+            with np.errstate(all="ignore"):
+                self.weights[new] = weight * _spread(op, np.array(scales, FLOAT32), weight.shape)
+        return self._names[original, scales]
+
+
+def _spread(op: Draft, scales: Array, shape: tuple[int, ...]) -> Array:
+    """One scale, or one for each output channel, shaped to multiply the weight."""
+    if (scales == scales[0]).all():
+        return scales[:1].reshape(())
+    groups = op.attributes.get("groups")
+    if op.type.endswith("conv2d_transpose") and len(shape) == 4 and isinstance(groups, int) and groups > 0:
+        if len(scales) == groups * shape[1] and shape[0] % groups == 0:
+            return np.repeat(scales.reshape(groups, -1, 1, 1), shape[0] // groups, axis=0)
+    for axis in (0,) if op.type in ("conv2d", "depthwise_conv2d") else (1, 0):
+        if shape[axis : axis + 1] == scales.shape:
+            return scales.reshape(-1, *[1] * (len(shape) - axis - 1))
+    raise ModelError(f"{len(scales)} scales don't suit a weight of shape {list(shape)}")
