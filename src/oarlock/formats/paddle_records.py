@@ -54,6 +54,8 @@ class OperatorRecord:
     inputs: dict[str, list[str]]
     outputs: dict[str, list[str]]
     attributes: dict[str, Any]
+    source_type: str = ""
+    """What the file calls the operator, if an adapter has renamed it."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ MESSAGES = message_classes(
         "Version": {"number": (1, "int64")},
         "Block": {"variables": (3, "Variable[]"), "operators": (4, "Operator[]")},
         "Variable": {"name": (1, "bytes"), "type": (2, "VariableType"), "persistable": (3, "bool")},
-        "VariableType": {"kind": (1, "int32"), "tensor": (3, "LoDTensor")},
+        "VariableType": {"kind": (1, "int32"), "tensor": (3, "LoDTensor"), "element": (4, "LoDTensor")},
         "LoDTensor": {"layout": (1, "Tensor"), "lod_levels": (2, "int32")},
         "Tensor": {"dtype": (1, "int32"), "shape": (2, "int64[]")},
         "Operator": {
@@ -54,7 +54,7 @@ MESSAGES = message_classes(
         },
     }
 )
-LOD_TENSOR = 7
+VARIABLE_KINDS = {7: VariableKind.TENSOR, 13: VariableKind.TENSOR_ARRAY}
 
 
 def _scalar(message: Any) -> Any:
@@ -99,8 +99,8 @@ def _block(message: Any) -> Block:
 
 
 def _variable(message: Any) -> Variable:
-    kind = VariableKind.TENSOR if message.type.kind == LOD_TENSOR else VariableKind.OTHER
-    tensor = message.type.tensor
+    kind = VARIABLE_KINDS.get(message.type.kind, VariableKind.OTHER)
+    tensor = message.type.element if kind is VariableKind.TENSOR_ARRAY else message.type.tensor
     shape = tuple(tensor.layout.shape)
     return Variable(decode(message.name), kind, tensor.layout.dtype, shape, tensor.lod_levels, message.persistable)
 

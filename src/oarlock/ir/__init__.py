@@ -1,11 +1,23 @@
 """The typed SSA graph that every format is imported into."""
 
-from oarlock.ir.builder import Builder
+from oarlock.ir.builder import Builder, enclose
 from oarlock.ir.dims import UNKNOWN, Dim, Shape, Unknown, all_known, product
 from oarlock.ir.graph import Graph, Node, Op, Origin, RegionOp, Runner, Value, prune
 from oarlock.ir.printer import format_graph
 from oarlock.ir.propagation import propagate
-from oarlock.ir.types import BOOL, FLOAT32, INT32, INT64, Array, DType, ShapeError, TensorType, UnknownRankError
+from oarlock.ir.types import (
+    BOOL,
+    FLOAT32,
+    INT32,
+    INT64,
+    TENSORS,
+    Array,
+    DType,
+    ShapeError,
+    TensorType,
+    UnknownRankError,
+    common_type,
+)
 from oarlock.ir.verifier import verify
 
 __all__ = [
@@ -13,6 +25,7 @@ __all__ = [
     "FLOAT32",
     "INT32",
     "INT64",
+    "TENSORS",
     "UNKNOWN",
     "Array",
     "Builder",
@@ -31,6 +44,8 @@ __all__ = [
     "UnknownRankError",
     "Value",
     "all_known",
+    "common_type",
+    "enclose",
     "format_graph",
     "product",
     "propagate",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -17,6 +19,7 @@ class Builder:
         """Given to each node that is added."""
         self._inputs: list[Value] = []
         self._nodes: list[Node] = []
+        self._evaluated: dict[Value, Array | None] = {}
 
     def input(self, type: TensorType, name: str = "") -> Value:
         self._inputs.append(Value(type, name))
@@ -40,14 +43,65 @@ class Builder:
 
     def evaluate_now(self, value: Value) -> Array | None:
         """A value's contents, unless they depend on the graph's inputs."""
-        if value.type.value is not None or value.producer is None or isinstance(value.producer.op, RegionOp):
-            return value.type.value
-        operands = []
-        for operand in value.producer.inputs:
-            if (array := self.evaluate_now(operand)) is None:
-                return None
-            operands.append(array)
-        return value.producer.op.results(operands)[value.producer.outputs.index(value)]
+        known = self._evaluated
+        path, order, seen = [(value, _operands(value))], [], set()
+        while path:
+            current, operands = path[-1]
+            if current not in known and (current.type.value is not None or _is_opaque(current.producer)):
+                known[current] = current.type.value
+            if current in known:
+                if known[current] is None:
+                    known.update((user, None) for user, _ in path)
+                    return None
+                path.pop()
+            elif (operand := next(operands, None)) is None:
+                order.append(path.pop()[0])
+            elif operand not in seen:
+                seen.add(operand)
+                path.append((operand, _operands(operand)))
+        for result in order:
+            if result not in known and (node := result.producer):
+                arrays = node.op.results([cast("Array", known[operand]) for operand in node.inputs])
+                known.update(zip(node.outputs, arrays, strict=True))
+        return known[value]
+
+    @contextmanager
+    def collecting(self, nodes: list[Node]) -> Iterator[None]:
+        """Meanwhile, new nodes go to `nodes`. They may read any earlier value, until `enclose` makes them a region."""
+        outer, origin, self._nodes = self._nodes, self.origin, nodes
+        try:
+            yield
+        finally:
+            self._nodes, self.origin = outer, origin
 
     def finish(self, outputs: Iterable[Value]) -> Graph:
         return prune(Graph(tuple(self._inputs), self._nodes, tuple(outputs)))
+
+
+def _operands(value: Value) -> Iterator[Value]:
+    return iter(value.producer.inputs if value.producer else ())
+
+
+def _is_opaque(node: Node | None) -> bool:
+    return node is None or isinstance(node.op, RegionOp)
+
+
+def enclose(graphs: Sequence[Graph]) -> tuple[tuple[Graph, ...], list[Value]]:
+    """Makes regions of graphs that read values from outside, and lists those: each region takes them as last inputs.
+
+    The nodes are changed in place. What has known contents becomes a constant of the region.
+    """
+    graphs = list(map(prune, graphs))
+    outside: dict[Value, None] = {}
+    for graph in graphs:
+        inside = {*graph.inputs, *(value for node in graph.nodes for value in node.outputs)}
+        outside |= {value: None for value in graph.use_counts() if value not in inside}
+    captured = [value for value in outside if value.type.value is None]
+    regions = []
+    for graph in graphs:
+        inner = {value: Value(value.type, value.name) for value in outside if value.constant is None}
+        for node in graph.nodes:
+            node.inputs = tuple(inner.get(value, value) for value in node.inputs)
+        outputs = tuple(inner.get(value, value) for value in graph.outputs)
+        regions.append(Graph((*graph.inputs, *(inner[value] for value in captured)), graph.nodes, outputs))
+    return tuple(regions), captured

@@ -20,6 +20,11 @@ class Op:
     sized_by_data: ClassVar[bool] = False
     """Whether only running the operator tells the size of its results."""
 
+    @property
+    def has_effect(self) -> bool:
+        """Whether the operator must run even if nothing reads its results."""
+        return False
+
     def infer(self, *operands: Any, **kwargs: Any) -> TensorType | tuple[TensorType, ...]:
         """The types of the results. Raises `ShapeError` on operands that don't fit."""
         raise NotImplementedError
@@ -54,9 +59,13 @@ Runner = Callable[[Sequence[Array]], list[Array]]
 class RegionOp(Op):
     """An operator that runs graphs of its own, such as a loop. A region sees nothing but its inputs and constants."""
 
-    regions: tuple[Graph, ...]
+    regions: tuple[Graph, ...] = field(repr=False)
 
     sized_by_data = True
+
+    @property
+    def has_effect(self) -> bool:
+        return any(node.op.has_effect for region in self.regions for node in region.nodes)
 
     def drive(self, regions: Sequence[Runner], operands: Sequence[Array]) -> Sequence[Array]:
         """The results, given the back end's way to run each region. Takes the place of `evaluate`."""
@@ -115,7 +124,7 @@ def prune(graph: Graph) -> Graph:
     """The graph without the nodes that no output needs."""
     needed, kept = set(graph.outputs), []
     for node in reversed(graph.nodes):
-        if not needed.isdisjoint(node.outputs):
+        if not needed.isdisjoint(node.outputs) or node.op.has_effect:
             needed.update(node.inputs)
             kept.append(node)
     return Graph(graph.inputs, kept[::-1], graph.outputs)

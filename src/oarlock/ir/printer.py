@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from oarlock.ir.graph import Graph, Value
+from oarlock.ir.graph import Graph, RegionOp, Value
 
 LONGEST_PRINTED_CONSTANT = 6
 
@@ -15,7 +15,8 @@ def format_graph(graph: Graph) -> str:
     def use(value: Value) -> str:
         if value.constant is None:
             return f"%{numbers[value]}"
-        return str(value.constant.tolist() if value.constant.size <= LONGEST_PRINTED_CONSTANT else value.type)
+        short = value.constant.size <= LONGEST_PRINTED_CONSTANT and value.type.element is None
+        return str(value.constant.tolist() if short else value.type)
 
     def uses(values: Iterable[Value]) -> str:
         return ", ".join(map(use, values))
@@ -23,8 +24,13 @@ def format_graph(graph: Graph) -> str:
     def definitions(values: Iterable[Value]) -> str:
         return ", ".join(f"%{numbers.setdefault(value, len(numbers))}: {value.type}" for value in values)
 
-    lines = [f"graph({definitions(graph.inputs)}):"]
-    lines += [
-        f"  {definitions(node.outputs)} = {node.op}({uses(node.inputs)})  # {node.origin}" for node in graph.nodes
-    ]
-    return "\n".join([*lines, f"  return {uses(graph.outputs)}"])
+    def lines(title: str, graph: Graph, indent: str) -> Iterator[str]:
+        yield f"{indent}{title}({definitions(graph.inputs)}):"
+        for node in graph.nodes:
+            results = f"{definitions(node.outputs)} = " if node.outputs else ""
+            yield f"{indent}  {results}{node.op}({uses(node.inputs)})  # {node.origin}"
+            for region in node.op.regions if isinstance(node.op, RegionOp) else ():
+                yield from lines("region", region, indent + "    ")
+        yield f"{indent}  return {uses(graph.outputs)}"
+
+    return "\n".join(lines("graph", graph, ""))

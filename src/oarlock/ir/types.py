@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -17,6 +18,8 @@ BOOL: DType = np.dtype(np.bool_)
 FLOAT32: DType = np.dtype(np.float32)
 INT32: DType = np.dtype(np.int32)
 INT64: DType = np.dtype(np.int64)
+TENSORS: DType = np.dtype(object)
+"""A tensor array is a vector of this dtype. An item that is no NumPy array is a place that nothing was written to."""
 
 MOST_AXES = 64  # NumPy's limit; an integer tensor with more items than this can't be a shape.
 
@@ -38,10 +41,20 @@ class TensorType:
     """The contents, if they are known."""
     items: Shape | None = None
     """The partly known contents of a short integer tensor, such as another tensor's shape."""
+    element: TensorType | None = None
+    """Only a tensor array has this: what holds of each of its tensors."""
 
     @staticmethod
     def of(array: Array) -> TensorType:
+        if array.dtype.hasobject:
+            tensors = [TensorType(item.dtype, item.shape) for item in array if isinstance(item, np.ndarray)]
+            return TensorType(TENSORS, array.shape, array, element=common_type(tensors or [TensorType(FLOAT32, None)]))
         return TensorType(array.dtype, array.shape, array)
+
+    @staticmethod
+    def of_tensors(element: TensorType, empty: bool = False) -> TensorType:
+        """A tensor array. Of its length, it is only noted whether it is sure to be 0."""
+        return TensorType(TENSORS, (0 if empty else UNKNOWN,), element=TensorType(element.dtype, element.known_shape))
 
     @staticmethod
     def of_integers(items: Shape, dtype: DType = INT64, shape: Shape | None = None) -> TensorType:
@@ -92,4 +105,19 @@ class TensorType:
 
     def __str__(self) -> str:
         sizes = "..." if self.known_shape is None else ", ".join(map(str, self.known_shape))
-        return f"{self.dtype}[{sizes}]"
+        return f"{self.dtype}[{sizes}]" if self.element is None else f"array[{sizes}] of {self.element}"
+
+
+def common_type(types: Sequence[TensorType]) -> TensorType:
+    """What holds of a tensor that has one of these types. Contents are left out."""
+    first = types[0]
+    for other in types:
+        if other.dtype != first.dtype:
+            raise ShapeError(f"one place can't hold both {first} and {other}")
+    if first.element is not None:
+        elements = [type.element for type in types if type.element and not type.shape[0] < 1]
+        return TensorType.of_tensors(common_type(elements or [first.element]), empty=not elements)
+    if any(type.known_shape is None or type.rank != first.rank for type in types):
+        return TensorType(first.dtype, None)
+    columns = zip(*(type.shape for type in types), strict=True)
+    return TensorType(first.dtype, tuple(sizes[0] if len(set(sizes)) == 1 else UNKNOWN for sizes in columns))

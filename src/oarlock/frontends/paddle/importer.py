@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from oarlock.errors import ModelError, UnsupportedError
@@ -12,9 +13,12 @@ from oarlock.formats.paddle_weights import own_file, read_weights
 from oarlock.formats.program_desc import read_program
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
 from oarlock.frontends.locate import PADDLE_WEIGHTS, find_weights
-from oarlock.frontends.paddle.operator import OPERATORS, Operator, Tensor
+from oarlock.frontends.paddle.liveness import Liveness
+from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, OPERATORS, Operator, SubBlock
+from oarlock.frontends.paddle.scope import LeftOut, Scope, Tensor
 from oarlock.ir import INT64, UNKNOWN, Array, Origin, TensorType
 from oarlock.ops import Emitter
+from oarlock.ops.arrays import ArrayFill
 
 MOST_LOD_LEVELS = 16
 
@@ -30,13 +34,11 @@ def import_program(path: Path, format: str, program: Program, weights: Mapping[s
     """Imports records in ProgramDesc's vocabulary, whichever format they were read from."""
     counts = Counter(op.type for block in program.blocks for op in block.operators if op.type not in ("feed", "fetch"))
     refuse_missing(path, "operators", counts.keys() - OPERATORS.keys())
-    importer = _Importer(program, weights)
     with naming(path):
+        importer = _Importer(program, weights)
         inputs = tuple(map(importer.feed, _by_column(program, "feed")))
-        for record in program.blocks[0].operators:
-            if record.type not in ("feed", "fetch"):
-                importer.run(record)
-        fetched = [(name, importer.read(name)) for name in _by_column(program, "fetch")]
+        importer.run_block(0, importer.scope)
+        fetched = [(name, importer.fetch(name)) for name in _by_column(program, "fetch")]
         if not fetched:
             raise ModelError("the program has no outputs: it is cut short, or wasn't saved for inference")
         outputs = tuple(importer.port(name, tensor) for name, tensor in fetched)
@@ -70,10 +72,15 @@ def _by_column(program: Program, kind: str) -> list[str]:
 class _Importer:
     def __init__(self, program: Program, weights: Mapping[str, Array]) -> None:
         self.emitter = Emitter()
-        self._version = program.version
-        self._declared = program.blocks[0].variables
-        self._tensors = {name: Tensor(self.emitter.constant(array, name=name)) for name, array in weights.items()}
-        self._left_out: dict[str, str] = {}
+        self.version = program.version
+        self.scope = Scope(self.emitter)
+        self.scope.own |= {name: Tensor(self.emitter.constant(array, name=name)) for name, array in weights.items()}
+        self._blocks = program.blocks
+        self._declared = {
+            name: variable for block in program.blocks[::-1] for name, variable in block.variables.items()
+        }
+        self._liveness = Liveness(program)
+        self._loop_forms: dict[int, dict[str, Tensor]] = defaultdict(dict)
 
     def feed(self, name: str) -> Port:
         variable = self._declaration(name)
@@ -84,36 +91,57 @@ class _Importer:
         # Published models run at other sizes than they declare, so only the rank is relied on.
         value = self.emitter.input(TensorType(DTYPES[variable.dtype_code], (UNKNOWN,) * len(variable.shape)), name)
         lod = tuple(self.emitter.input(TensorType(INT64, (UNKNOWN,))) for _ in range(variable.lod_levels))
-        self._tensors[name] = Tensor(value, lod)
-        return self.port(name, self._tensors[name])
+        self.scope.own[name] = tensor = Tensor(value, lod)
+        return self.port(name, tensor)
 
     def port(self, name: str, tensor: Tensor) -> Port:
         shape = tuple(None if size < 0 else size for size in self._declaration(name).shape)
         return Port(name, tensor.value.type.dtype, shape, len(tensor.lod))
 
-    def read(self, name: str) -> Tensor:
-        if name in self._left_out:
-            raise UnsupportedError(f"{self._left_out[name]} is used, but Oarlock doesn't compute it")
-        if name not in self._tensors:
-            raise ModelError(f"the variable {name!r} is read before anything writes it")
-        return self._tensors[name]
+    def fetch(self, name: str) -> Tensor:
+        tensor = self.scope.read(name)
+        if tensor.is_array:
+            raise UnsupportedError(f"the output {name!r} is a tensor array")
+        return tensor
 
-    def run(self, record: OperatorRecord) -> None:
+    def declared_shape(self, name: str) -> tuple[int, ...]:
+        return self._declared[name].shape or () if name in self._declared else ()
+
+    def sub_block(self, index: int) -> SubBlock:
+        leaving, carried = self._liveness.leaving[index], self._liveness.carried.get(index, [])
+        return SubBlock(partial(self.run_block, index), leaving, carried, self._loop_forms[index])
+
+    def run_block(self, index: int, scope: Scope) -> None:
+        g, origin = self.emitter, self.emitter.origin
+        for name in self._liveness.arrays.get(index, []):
+            g.origin = Origin("tensor array", name)
+            element = g.constant(0, DTYPES.get(self._declared[name].dtype_code))
+            scope.own[name] = Tensor(g.apply(ArrayFill(), element, g.constant(0, INT64)))
+        for record in self._blocks[index].operators:
+            if record.type not in ("feed", "fetch"):
+                self._run(record, scope)
+        g.origin = origin
+
+    def _run(self, record: OperatorRecord, scope: Scope) -> None:
         main = next((slot for slot in ("Out", "Output", "Y", *record.outputs) if slot in record.outputs), "")
-        self.emitter.origin = Origin(record.type, record.outputs.get(main, [""])[0])
-        operator = Operator(record, self._version, self.emitter, self.read)
+        self.emitter.origin = Origin(record.source_type or record.type, record.outputs.get(main, [""])[0])
+        operator = Operator(record, scope, self)
+        read = {name for names in record.inputs.values() for name in names}
         with naming(self.emitter.origin):
-            OPERATORS[record.type](self.emitter, operator)
+            on_arrays = record.type in ARRAY_OPERATORS and any(x and x.is_array for x in map(scope.peek, read))
+            (ARRAY_OPERATORS if on_arrays else OPERATORS)[record.type](self.emitter, operator)
             if unread := operator.unread():
                 raise UnsupportedError(f"Oarlock doesn't know the meaning of {', '.join(unread)}")
-        read = {name for names in record.inputs.values() for name in names}
         for slot, names in record.outputs.items():
             # Training statistics are written back to the variables that they came from; inference leaves those be.
-            self._left_out |= {name: f"the output {slot} of {record.type}" for name in names if name not in read}
+            if operator.must_give(slot):
+                scope.own |= {
+                    name: LeftOut(f"the output {slot} of {record.type}") for name in names if name not in read
+                }
         for name, tensor in operator.results.items():
-            tensor.value.name = tensor.value.name or name
-            self._tensors[name] = tensor
-            self._left_out.pop(name, None)
+            if tensor:
+                tensor.value.name = tensor.value.name or name
+        scope.own |= operator.results
 
     def _declaration(self, name: str) -> Variable:
         if name not in self._declared:

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.paddle_records import DTYPES, OperatorRecord, VariableReference
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.attributes import is_harmless
+from oarlock.frontends.paddle.scope import Lod, Scope, Tensor
 from oarlock.ir import DType, Value
 from oarlock.ops import Emitter
 
+__all__ = ["Lod", "Operator", "Tensor", "imports"]
+
 T = TypeVar("T")
-Lod = tuple[Value, ...]
 Importer = Callable[[Emitter, "Operator"], None]
 
 OPERATORS: dict[str, Importer] = {}
+ARRAY_OPERATORS: dict[str, Importer] = {}
+"""What some of `OPERATORS` mean when their input is a tensor array."""
 UNCONFIRMED: set[str] = set()
 
 
@@ -33,29 +37,70 @@ def imports(*types: str, confirmed: bool = True) -> Callable[[Importer], Importe
     return register
 
 
-@dataclass(frozen=True)
-class Tensor:
-    """What a variable holds: a value, and a vector of offsets for each level of its LoD."""
+def imports_on_arrays(*types: str) -> Callable[[Importer], Importer]:
+    def register(function: Importer) -> Importer:
+        ARRAY_OPERATORS.update(dict.fromkeys(types, function))
+        return function
 
-    value: Value
-    lod: Lod = ()
+    return register
+
+
+@dataclass(frozen=True)
+class SubBlock:
+    run: Callable[[Scope], None]
+    leaving: Sequence[str]
+    """The variables that it may write, and that may be read after it."""
+    carried: Sequence[str]
+    """The variables that it may pass to its next iteration."""
+    forms: dict[str, Tensor]
+    """What has been found out about those."""
+
+
+class Surroundings(Protocol):
+    """What an operator may ask of the program that it stands in."""
+
+    version: int
+
+    def declared_shape(self, name: str) -> tuple[int, ...]: ...
+
+    def sub_block(self, index: int) -> SubBlock: ...
 
 
 class Operator:
     """Notes which attributes and inputs are read, so that one which nobody understood can't pass in silence."""
 
-    def __init__(self, record: OperatorRecord, version: int, emitter: Emitter, read: Callable[[str], Tensor]) -> None:
+    def __init__(self, record: OperatorRecord, scope: Scope, program: Surroundings) -> None:
         self.type = record.type
-        self.version = version
+        self.version = program.version
         """The Paddle release that wrote the program, since meanings changed: see `releases`."""
-        self.least_rank = 0 if version >= releases.ZERO_RANK else 1
-        self.results: dict[str, Tensor] = {}
-        self._record, self._emitter, self._read = record, emitter, read
+        self.least_rank = 0 if self.version >= releases.ZERO_RANK else 1
+        self.scope = scope
+        self.results: dict[str, Tensor | None] = {}
+        self._record, self._program, self._emitter = record, program, scope.emitter
         self._unread = {*record.attributes, *record.inputs}
+        self._left_as_they_are: set[str] = set()
+
+    def _read(self, name: str) -> Tensor:
+        tensor = self.scope.read(name)
+        if tensor.is_array:
+            raise UnsupportedError(f"its input {name!r} is a tensor array")
+        return tensor
+
+    def input_names(self, slot: str) -> list[str]:
+        self._unread.discard(slot)
+        return self._record.inputs.get(slot, [])
+
+    def output_names(self, slot: str = "Out") -> list[str]:
+        return self._record.outputs.get(slot, [])
+
+    def input_name(self, slot: str = "X") -> str:
+        return _only(self.input_names(slot), f"the input {slot}")
+
+    def output_name(self, slot: str = "Out") -> str:
+        return _only(self.output_names(slot), f"the output {slot}")
 
     def inputs(self, slot: str) -> list[Value]:
-        self._unread.discard(slot)
-        return [self._read(name).value for name in self._record.inputs.get(slot, [])]
+        return [self._read(name).value for name in self.input_names(slot)]
 
     def some_inputs(self, slot: str) -> list[Value]:
         if values := self.inputs(slot):
@@ -63,13 +108,25 @@ class Operator:
         raise ModelError(f"the input {slot} is missing")
 
     def input(self, slot: str = "X") -> Value:
-        value, *others = self.some_inputs(slot)
-        if others:
-            raise ModelError(f"the input {slot} takes one tensor")
-        return value
+        return self._read(self.input_name(slot)).value
 
     def optional(self, slot: str) -> Value | None:
         return self.input(slot) if slot in self._record.inputs else None
+
+    def array(self, slot: str = "X") -> Tensor:
+        if not (tensor := self.scope.read(self.input_name(slot))).is_array:
+            raise ModelError(f"the input {slot} must be a tensor array")
+        return tensor
+
+    def declared_shape(self, slot: str) -> tuple[int, ...]:
+        """What the program says of an input or output, with -1 for a free size. A hint, and () if there is none."""
+        names = self._record.inputs.get(slot) or self.output_names(slot)
+        return self._program.declared_shape(names[0]) if names else ()
+
+    def block(self, name: str = "sub_block") -> SubBlock:
+        if not self.has(name):
+            raise ModelError(f"the attribute {name} is missing")
+        return self._program.sub_block(self.attribute(name, 0))
 
     def lod(self, slot: str = "X") -> Lod:
         return self.lods(slot)[0]
@@ -95,20 +152,30 @@ class Operator:
             raise ModelError(f"the attribute {name} must be of type {type(default).__name__}, but is {value!r}")
         return value
 
+    def referenced(self, name: str) -> Value | None:
+        """The tensor that an attribute names in place of a number, if it does."""
+        if not isinstance(reference := self._record.attributes.get(name), VariableReference):
+            return None
+        self._unread.discard(name)
+        return self._read(reference.name).value
+
+    def texts(self, name: str) -> tuple[str, ...]:
+        return self._items(name, (), str)
+
     def ints(self, name: str, default: tuple[int, ...] = ()) -> tuple[int, ...]:
-        return self._numbers(name, default, int)
+        return self._items(name, default, int)
 
     def floats(self, name: str, default: tuple[float, ...] = ()) -> tuple[float, ...]:
-        return self._numbers(name, default, int | float)
+        return self._items(name, default, int | float)
 
-    def _numbers(self, name: str, default: tuple[T, ...], kind: Any) -> tuple[T, ...]:
+    def _items(self, name: str, default: tuple[T, ...], kind: Any) -> tuple[T, ...]:
         self._unread.discard(name)
         value = self._record.attributes.get(name, default)
         items = value if isinstance(value, tuple) else (value,)
         if any(isinstance(item, VariableReference) for item in items):
             raise UnsupportedError(f"the attribute {name} is given by a tensor")
         if not all(isinstance(item, kind) for item in items):
-            raise ModelError(f"the attribute {name} must hold numbers, but is {value!r}")
+            raise ModelError(f"the attribute {name} must hold {'text' if kind is str else 'numbers'}, but is {value!r}")
         return cast("tuple[T, ...]", items)
 
     def choice(self, name: str, default: str, meanings: Mapping[str, T]) -> T:
@@ -171,8 +238,15 @@ class Operator:
         """Fills a slot that holds several tensors."""
         if len(values) != self.output_count(slot):
             raise ModelError(f"it gives {len(values)} tensors, but {slot} names {self.output_count(slot)}")
-        for name, value in zip(self._record.outputs[slot], values, strict=True):
+        for name, value in zip(self.output_names(slot), values, strict=True):
             self.results[name] = Tensor(value, lod)
+
+    def leave(self, slot: str = "Out") -> None:
+        """For outputs that are written through `scope`, and perhaps not at all."""
+        self._left_as_they_are.add(slot)
+
+    def must_give(self, slot: str) -> bool:
+        return slot not in self._left_as_they_are
 
     def unread(self) -> list[str]:
         attributes = self._record.attributes
@@ -181,3 +255,9 @@ class Operator:
             for name in sorted(self._unread)
             if name not in attributes or not is_harmless(name, attributes[name])
         ]
+
+
+def _only(names: list[str], role: str) -> str:
+    if len(names) != 1:
+        raise ModelError(f"{role} takes one tensor" if names else f"{role} is missing")
+    return names[0]

@@ -124,8 +124,3 @@ def softmax(g: Emitter, op: Operator, x: Value) -> Value:
 def cast(g: Emitter, op: Operator, x: Value) -> Value:
     op.ignore("in_dtype")
     return g.cast(x, op.dtype("out_dtype"))
-
-
-@activation("assign")
-def assign(g: Emitter, op: Operator, x: Value) -> Value:
-    return x

@@ -1,0 +1,81 @@
+"""Branches, loops and run-time checks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oarlock.ir import Array, Op, RegionOp, Runner, ShapeError, TensorType, common_type
+
+MOST_ITERATIONS = 1_000_000
+
+
+def one_number(x: Array, role: str) -> int:
+    if x.size != 1 or x.dtype.kind not in "biu":
+        raise ShapeError(f"{role} must be one integer or bool, but is {x.dtype}{list(x.shape)}")
+    return int(x.item())
+
+
+@dataclass(frozen=True)
+class If(RegionOp):
+    """Runs one of its regions on the other operands. The first operand is its number: false is 0, and true is 1."""
+
+    def infer(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        alternatives = zip(*(region.outputs for region in self.regions), strict=True)
+        return tuple(common_type([value.type for value in values]) for values in alternatives)
+
+    def drive(self, regions: Sequence[Runner], operands: Sequence[Array]) -> Sequence[Array]:
+        chosen = one_number(operands[0], "the condition")
+        if not 0 <= chosen < len(regions):
+            raise ShapeError(f"it has {len(regions)} branches, but is asked for number {chosen}")
+        return regions[chosen](operands[1:])
+
+
+@dataclass(frozen=True)
+class While(RegionOp):
+    """Runs its region once, and again for as long as the region's first output holds. The rest are the results.
+
+    The first results take the place of the first operands in the next iteration. A loop that may not run at all
+    stands inside an `If`, so what doesn't change between iterations can always be computed just before it.
+    """
+
+    carried: int
+    """How many operands are replaced."""
+
+    def infer(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        return tuple(common_type([value.type]) for value in self.regions[0].outputs[1:])
+
+    def drive(self, regions: Sequence[Runner], operands: Sequence[Array]) -> Sequence[Array]:
+        (body,), carried, fixed = regions, self.carried, operands[self.carried :]
+        for _ in range(MOST_ITERATIONS):
+            again, *results = body(operands)
+            if not one_number(again, "the condition"):
+                return results
+            operands = [*results[:carried], *fixed]
+        raise ShapeError(f"the loop hasn't ended after {MOST_ITERATIONS:,} iterations")
+
+
+@dataclass(frozen=True)
+class Check(Op):
+    """An error unless the first operand holds. Hands on the others."""
+
+    message: str
+    standalone: bool = False
+    """Whether it runs even if nothing reads its results."""
+
+    sized_by_data = True
+
+    @property
+    def has_effect(self) -> bool:
+        return self.standalone
+
+    def infer(self, holds: TensorType, *others: TensorType) -> tuple[TensorType, ...]:
+        return tuple(common_type([other]) for other in others)
+
+    def results(self, operands: Sequence[Array]) -> tuple[Array, ...]:
+        return self.evaluate(*operands)
+
+    def evaluate(self, holds: Array, *others: Array) -> tuple[Array, ...]:
+        if not one_number(holds, "the condition"):
+            raise ShapeError(self.message)
+        return others
