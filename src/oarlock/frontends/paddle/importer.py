@@ -25,9 +25,12 @@ MOST_LOD_LEVELS = 16
 
 def import_paddle(path: Path, weights_path: Path | None) -> ImportedModel:
     program = read_program(path)
+    return import_program(path, "Paddle ProgramDesc", program, stored_weights(path, weights_path, program))
+
+
+def stored_weights(path: Path, weights_path: Path | None, program: Program) -> dict[str, Array]:
     stored = program.weights()
-    weights = read_weights(weights_path or _weights_beside(path, stored), stored) if stored else {}
-    return import_program(path, "Paddle ProgramDesc", program, weights)
+    return read_weights(weights_path or _weights_beside(path, stored), stored) if stored else {}
 
 
 def import_program(path: Path, format: str, program: Program, weights: Mapping[str, Array]) -> ImportedModel:

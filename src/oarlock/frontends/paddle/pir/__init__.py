@@ -9,7 +9,7 @@ from pathlib import Path
 from oarlock.formats.paddle_weights import read_weights
 from oarlock.formats.pir import read_pir
 from oarlock.frontends.imported import ImportedModel, naming, refuse_missing
-from oarlock.frontends.paddle.importer import _weights_beside, import_program
+from oarlock.frontends.paddle.importer import import_program, stored_weights
 from oarlock.frontends.paddle.operator import OPERATORS
 from oarlock.frontends.paddle.pir import table
 from oarlock.frontends.paddle.pir.adapter import BOUNDARY, STRUCTURE, adapt
@@ -24,8 +24,7 @@ def import_pir(path: Path, weights_path: Path | None) -> ImportedModel:
     refuse_missing(path, "operators", {name for name in counts if not _is_supported(name)})
     with naming(path):
         program = adapt(main)
-    stored = program.weights()
-    weights = read_weights(weights_path or _weights_beside(path, stored), stored) if stored else {}
+    weights = stored_weights(path, weights_path, program)
     model = import_program(path, "Paddle PIR", program, weights)
     return replace(model, operator_counts=counts)
 
