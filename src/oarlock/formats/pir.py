@@ -70,6 +70,7 @@ class PirOperator:
     """As ProgramDesc would hold them: lists are tuples, and dtypes are numbers."""
     blocks: tuple[PirBlock, ...] = ()
     persistable: bool = False
+    """Whether its result is in the weights file."""
 
 
 @dataclass(frozen=True)
@@ -124,15 +125,17 @@ def _blocks(owner: Any) -> tuple[PirBlock, ...]:
 def _operator(node: Any) -> PirOperator:
     if node["#"] == "p":  # Parameters are so many that they have a short form.
         result = _value(node["O"]["%"], node["O"]["TT"])
-        return PirOperator(PARAMETER, (), (result,), {"parameter_name": _checked(node["A"][3], str)})
+        name, persistable = _checked(node["A"][3], str), bool(node.get("OA", [True])[0])
+        return PirOperator(PARAMETER, (), (result,), {"parameter_name": name}, (), persistable)
     dialect, _, name = node["#"].partition(".")
+    name = f"{_DIALECTS.get(dialect, dialect)}.{name}"
     return PirOperator(
-        f"{_DIALECTS.get(dialect, dialect)}.{name}",
+        name,
         tuple(_checked(operand["%"], int) for operand in node["I"]),
         tuple(_value(result["%"], result["TT"]) for result in node["O"]),
         _attributes(node["A"]),
         _blocks(node),
-        _attributes(node.get("OA", [])).get("persistable") == (True,),
+        _attributes(node.get("OA", [])).get("persistable", (name == PARAMETER,)) == (True,),
     )
 
 

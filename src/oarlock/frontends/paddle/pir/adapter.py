@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -43,7 +44,7 @@ class _Adapter:
     def __init__(self, main: PirBlock) -> None:
         self.blocks: list[Block] = []
         self._open: list[Block] = []
-        self._columns = 0
+        self._columns = itertools.count()
         self._names: dict[int, list[str]] = {LEFT_OUT: []}
         """The variables of each value: one for a tensor, and any number for a list."""
         self._numbers: dict[str, list[Any]] = {}
@@ -125,13 +126,13 @@ class _Adapter:
                 self._numbers[self._read_one(result.id)] = np.array(items).astype(DTYPES[result.dtype_code]).tolist()
 
     def parameter(self, operator: PirOperator) -> None:
-        self._declare(_only(operator.results), _text(operator, "parameter_name"), persistable=True)
+        self._declare(_only(operator.results), _text(operator, "parameter_name"), operator.persistable)
 
     def data(self, operator: PirOperator) -> None:
         name = _text(operator, "name")
-        self._declare(_only(operator.results), name, persistable=False)
-        self._emit("feed", {}, {"Out": [name]}, col=self._columns)
-        self._columns += 1
+        self._declare(_only(operator.results), name, operator.persistable)
+        if not operator.persistable:
+            self._emit("feed", {}, {"Out": [name]}, col=next(self._columns))
 
     def fetch(self, operator: PirOperator) -> None:
         name = _text(operator, "name")

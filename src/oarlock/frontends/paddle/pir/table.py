@@ -87,7 +87,7 @@ forms("set_value_with_tensor:set_value", "Input ValueTensor @starts[] @ends[] @s
 forms("expand:expand_v2", "X @shape[]")
 forms("expand_as:expand_as_v2", "X Y")
 forms("tile", "X @repeat_times[]")
-forms("pad", "X @pad_value")
+forms("pad", "X @pad_value|ValueTensor")
 forms("pad3d", "X @paddings[]|Paddings", pad_value="value")
 forms("tril:tril_triu", fixed={"lower": True})
 forms("triu:tril_triu", fixed={"lower": False})

@@ -1,0 +1,106 @@
+"""PIR files that are damaged, foreign or beyond Oarlock, and folders that hold more than the model."""
+
+import copy
+import json
+
+import numpy as np
+import pytest
+
+import oarlock
+
+TENSOR = {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, [-1], "NCHW", [], 0]}
+KINDS = {str: "0.a_str", int: "0.a_i32", float: "0.a_f32"}
+
+
+def operator(type, operands, results, **attributes):
+    return {
+        "#": type,
+        "I": [{"%": id} for id in operands],
+        "O": [{"%": id, "TT": TENSOR} for id in results],
+        "A": [{"N": name, "AT": {"#": KINDS[value.__class__], "D": value}} for name, value in attributes.items()],
+    }
+
+
+def program(*operators, version=4):
+    """The operators read the input as %1, and leave the output in %2."""
+    ops = [operator("1.data", [], [1], name="x"), *operators, operator("1.fetch", [2], [9], name="y", col=0)]
+    regions = [{"blocks": [{"args": [], "ops": ops}]}]
+    return {"base_code": {"magic": "pir", "version": version}, "program": {"regions": regions}}
+
+
+RELU = program(operator("1.relu", [1], [2]))
+
+
+def write(folder, document, name="net.json"):
+    (folder / name).write_text(document if isinstance(document, str) else json.dumps(document))
+    return folder / name
+
+
+def load(path):
+    return oarlock.load(path, backend="reference")
+
+
+def test_finds_the_program_among_other_json_files(tmp_path):
+    write(tmp_path, RELU)
+    write(tmp_path, {"labels": []}, "config.json")
+    np.testing.assert_array_equal(load(tmp_path).run(np.float32([-1, 2]))["y"], [0, 2])
+
+
+def test_refuses_to_choose_between_programs(tmp_path):
+    write(tmp_path, RELU, "a.json")
+    write(tmp_path, RELU, "b.json")
+    with pytest.raises(oarlock.ModelError, match=r"a\.json, b\.json"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        ("", "not valid JSON"),
+        (json.dumps(RELU)[:-20], "cut short"),
+        ("[" * 100_000, "not valid JSON"),
+        ({"labels": []}, "not a Paddle program"),
+        ([1, 2], "not a Paddle program"),
+        ({"base_code": RELU["base_code"]}, "damaged"),
+        (program(operator("1.relu", [7], [2])), "%7 is read before"),
+    ],
+    ids=range(7),
+)
+def test_names_a_broken_file(document, message, tmp_path):
+    with pytest.raises(oarlock.ModelError, match=rf"net\.json.*{message}"):
+        load(write(tmp_path, document))
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        (program(operator("1.svd", [1], [3]), operator("3.mine", [3], [2])), "'custom_op.mine', 'pd_op.svd'"),
+        (program(operator("1.relu", [1], [2], tilt=0.5)), "tilt=0.5"),
+        (program(operator("1.relu", [1, 1], [2])), "input number 1"),
+        (program(operator("1.relu", [1], [2]), version=99), "version 99"),
+    ],
+    ids=range(4),
+)
+def test_says_what_is_unsupported(document, message, tmp_path):
+    with pytest.raises(oarlock.UnsupportedError, match=message):
+        load(write(tmp_path, document))
+
+
+def damaged_copies(node):
+    """Copies of a JSON tree, each with one member missing or of the wrong kind."""
+    for key in node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
+        for member in (None, "?", -7, 10**30, [], {}, *damaged_copies(node[key])):
+            changed = copy.copy(node)
+            changed[key] = member
+            yield changed
+        changed = copy.copy(node)
+        del changed[key]
+        yield changed
+
+
+def test_any_damage_is_reported_as_an_error_of_ours(tmp_path):
+    for document in damaged_copies(program(operator("1.leaky_relu", [1], [2], negative_slope=0.5))):
+        try:
+            load(write(tmp_path, document))
+        except (oarlock.ModelError, oarlock.UnsupportedError) as error:
+            assert "net.json" in str(error)
