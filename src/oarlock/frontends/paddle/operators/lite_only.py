@@ -46,7 +46,7 @@ def fused_attention(g: Emitter, op: Operator) -> None:
     x.type.dims(3)
     if len(shape) != 4 or min(shape[2:]) < 1:
         raise UnsupportedError(
-            f"reshape_shape is {list(shape)}, and doesn't end in the count and the size of the heads"
+            f"reshape_shape is {list(shape)}, and doesn't state the count and size of the heads"
         )
     quantized = op.has("fc0_scale")
     if quantized:

@@ -41,7 +41,7 @@ def _conversion(op: Draft) -> None:
         return
     op.drop("scale")
     op.type, op.inputs = "assign", {"X": op.take_input("Input", "InputArray")}
-    op.outputs = {"Out": names for names in op.outputs.values()}
+    op.outputs = {"Out": op.outputs.get("Out") or op.outputs.get("OutArray", [])}
     if target and source != "int8":
         if target not in _DTYPE_CODES:
             raise UnsupportedError(f"Oarlock doesn't know the conversion {op.alias}")

@@ -62,9 +62,9 @@ def _spread(op: Draft, scales: Array, shape: tuple[int, ...]) -> Array:
     """One scale, or one for each output channel, shaped to multiply the weight."""
     if (scales == scales[0]).all():
         return scales[:1].reshape(())
-    groups = op.attributes.get("groups")
-    if op.type.endswith("conv2d_transpose") and len(shape) == 4 and isinstance(groups, int) and groups > 0:
-        if len(scales) == groups * shape[1] and shape[0] % groups == 0:
+    if op.type.endswith("conv2d_transpose") and len(shape) == 4 and 0 < shape[1] < len(scales):
+        groups, rest = divmod(len(scales), shape[1])
+        if not rest and shape[0] % groups == 0:
             return np.repeat(scales.reshape(groups, -1, 1, 1), shape[0] // groups, axis=0)
     for axis in (0,) if op.type in ("conv2d", "depthwise_conv2d") else (1, 0):
         if shape[axis : axis + 1] == scales.shape:
