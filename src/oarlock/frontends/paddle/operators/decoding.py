@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.ragged import Ragged, column, largest
+from oarlock.frontends.paddle.ragged import Ragged, column, take
 from oarlock.ir import INT64, Value
 from oarlock.ops import Emitter
 from oarlock.ops.decoding import DropLabels, TraceBeams, Viterbi
@@ -21,7 +21,10 @@ def ctc_align(g: Emitter, op: Operator) -> None:
     x, lengths, fill = op.input("Input"), op.optional("InputLength"), op.attribute("padding_value", 0)
     blanks, merge = (op.attribute("blank", 0),), op.attribute("merge_repeated", True)
     if op.lod("Input") or not lengths:
-        labels, offsets = g.apply_all(DropLabels(blanks, merge, placeholder=-1), x, op.offsets("Input"))
+        offsets = op.offsets("Input")
+        for outer in reversed(op.lod("Input")[:-1]):  # The sequences are those of the outermost level.
+            offsets = take(g, offsets, outer)
+        labels, offsets = g.apply_all(DropLabels(blanks, merge, placeholder=-1), x, offsets)
         op.output(labels, "Output", (offsets,))
         return
     given = Ragged.within(g, x, lengths)
@@ -61,7 +64,7 @@ def viterbi_decode(g: Emitter, op: Operator) -> None:
         start = stop = g.apply(ops.Expand(), g.number(0, scores.type.dtype), g.sizes(transitions, 1))
     sequences = Ragged.within(g, scores, op.input("Length"))
     path, totals = g.apply_all(Viterbi(), sequences.unpad(scores), sequences.offsets, transitions, start, stop)
-    op.output(sequences.pad(path, largest(g, sequences.lengths)), "Path")
+    op.output(sequences.pad(path), "Path")
     # Paddle scores the first step of even an empty sequence.
     opening = g.apply(Reduce("max", (1, 2)), g.add(g.slice(scores, 1, 0, 1), start))
     op.output(g.elementwise("where", g.elementwise("equal", sequences.lengths, 0), opening, totals), "Scores")

@@ -6,7 +6,7 @@ from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.ragged import Ragged, column, count_to, largest, require, take, take_or_fill, vector
-from oarlock.ir import INT64, Value
+from oarlock.ir import INT32, INT64, Value
 from oarlock.ops import Emitter
 from oarlock.ops.reduction import Reduce
 from oarlock.ops.sequences import SEQUENCE_POOLS, Require, SequenceLengths, SequencePool
@@ -35,7 +35,13 @@ def lod_reset(g: Emitter, op: Operator) -> None:
 @imports("sequence_pool")
 def sequence_pool(g: Emitter, op: Operator) -> None:
     pool = SequencePool(op.choice("pooltype", "AVERAGE", POOL_KINDS), op.attribute("pad_value", 0.0))
-    op.output(g.apply(pool, op.input(), op.offsets()), lod=op.lod()[:-1])
+    x, offsets = op.input(), op.offsets()
+    y = g.apply(pool, x, offsets)
+    op.output(y, lod=op.lod()[:-1])
+    if pool.kind == "max":
+        count, is_largest = g.sizes(x, 0, 1), g.elementwise("equal", x, Ragged.of(g, x, offsets).spread(y))
+        rows = g.elementwise("where", is_largest, g.align(count_to(g, count), x, 0), count)
+        op.output(g.cast(g.apply(SequencePool("min", -1), rows, offsets), INT32), "MaxIndex")
 
 
 @imports("sequence_pool_concat", confirmed=False)
