@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from oarlock.formats.paddle_weights import read_weights
 from oarlock.formats.pir import read_pir
 from oarlock.frontends.imported import ImportedModel, naming, refuse_missing
 from oarlock.frontends.paddle.importer import import_program, stored_weights
