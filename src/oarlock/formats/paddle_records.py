@@ -39,6 +39,8 @@ class Variable:
     """A free size is -1."""
     lod_levels: int
     persistable: bool
+    ranked: bool = True
+    """False where the file doesn't even state the rank."""
 
 
 @dataclass(frozen=True)

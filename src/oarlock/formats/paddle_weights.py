@@ -57,6 +57,8 @@ class _TensorFile:
         try:
             layout = self._header()
             shape = tuple(layout.shape)
+            if dtype == np.float32 and DTYPES.get(layout.dtype) in (np.int8, np.int16):
+                dtype = DTYPES[layout.dtype]  # Paddle's quantisers leave the declaration as it was.
             if DTYPES.get(layout.dtype) != dtype or not _fits(shape, variable.shape):
                 raise ModelError(
                     f"{self.path} holds {DTYPES.get(layout.dtype)}{list(shape)} where the program's weight "

@@ -16,6 +16,7 @@ from oarlock.frontends.locate import PADDLE_WEIGHTS, find_weights
 from oarlock.frontends.paddle.liveness import Liveness
 from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, OPERATORS, Operator, SubBlock
 from oarlock.frontends.paddle.scope import LeftOut, Scope, Tensor
+from oarlock.frontends.paddle.unfusing import unfuse
 from oarlock.ir import INT64, UNKNOWN, Array, Origin, TensorType
 from oarlock.ops import Emitter
 from oarlock.ops.arrays import ArrayFill
@@ -35,8 +36,10 @@ def stored_weights(path: Path, weights_path: Path | None, program: Program) -> d
 
 def import_program(path: Path, format: str, program: Program, weights: Mapping[str, Array]) -> ImportedModel:
     """Imports records in ProgramDesc's vocabulary, whichever format they were read from."""
-    counts = Counter(op.type for block in program.blocks for op in block.operators if op.type not in ("feed", "fetch"))
-    refuse_missing(path, "operators", counts.keys() - OPERATORS.keys())
+    counts, weight_bytes = _count_operators(program), sum(weight.nbytes for weight in weights.values())
+    with naming(path):
+        program, weights = unfuse(program, weights)
+    refuse_missing(path, "operators", _count_operators(program).keys() - OPERATORS.keys())
     with naming(path):
         importer = _Importer(program, weights)
         inputs = tuple(map(importer.feed, _by_column(program, "feed")))
@@ -46,8 +49,11 @@ def import_program(path: Path, format: str, program: Program, weights: Mapping[s
             raise ModelError("the program has no outputs: it is cut short, or wasn't saved for inference")
         outputs = tuple(importer.port(name, tensor) for name, tensor in fetched)
     graph = importer.emitter.finish(value for _, tensor in fetched for value in (tensor.value, *tensor.lod))
-    weight_bytes = sum(weight.nbytes for weight in weights.values())
     return ImportedModel(path, format, graph, inputs, outputs, counts, weight_bytes)
+
+
+def _count_operators(program: Program) -> Counter[str]:
+    return Counter(op.type for block in program.blocks for op in block.operators if op.type not in ("feed", "fetch"))
 
 
 def _weights_beside(path: Path, stored: list[Variable]) -> Path:
@@ -92,7 +98,8 @@ class _Importer:
         if not 0 <= variable.lod_levels <= MOST_LOD_LEVELS:
             raise ModelError(f"the input {name!r} declares {variable.lod_levels} levels of LoD")
         # Published models run at other sizes than they declare, so only the rank is relied on.
-        value = self.emitter.input(TensorType(DTYPES[variable.dtype_code], (UNKNOWN,) * len(variable.shape)), name)
+        shape = (UNKNOWN,) * len(variable.shape) if variable.ranked else None
+        value = self.emitter.input(TensorType(DTYPES[variable.dtype_code], shape), name)
         lod = tuple(self.emitter.input(TensorType(INT64, (UNKNOWN,))) for _ in range(variable.lod_levels))
         self.scope.own[name] = tensor = Tensor(value, lod)
         return self.port(name, tensor)
@@ -108,7 +115,7 @@ class _Importer:
         return tensor
 
     def declared_shape(self, name: str) -> tuple[int, ...]:
-        return self._declared[name].shape or () if name in self._declared else ()
+        return self._declared[name].shape if name in self._declared else ()
 
     def sub_block(self, index: int) -> SubBlock:
         leaving, carried = self._liveness.leaving[index], self._liveness.carried.get(index, [])

@@ -236,10 +236,13 @@ class Operator:
 
     def outputs(self, values: Sequence[Value], slot: str = "Out", lod: Lod = ()) -> None:
         """Fills a slot that holds several tensors."""
-        if len(values) != self.output_count(slot):
-            raise ModelError(f"it gives {len(values)} tensors, but {slot} names {self.output_count(slot)}")
-        for name, value in zip(self.output_names(slot), values, strict=True):
-            self.results[name] = Tensor(value, lod)
+        self.output_tensors([Tensor(value, lod) for value in values], slot)
+
+    def output_tensors(self, tensors: Sequence[Tensor], slot: str = "Out") -> None:
+        """As `outputs`, with a LoD for each."""
+        if len(tensors) != self.output_count(slot):
+            raise ModelError(f"it gives {len(tensors)} tensors, but {slot} names {self.output_count(slot)}")
+        self.results.update(zip(self.output_names(slot), tensors, strict=True))
 
     def leave(self, slot: str = "Out") -> None:
         """For outputs that are written through `scope`, and perhaps not at all."""
