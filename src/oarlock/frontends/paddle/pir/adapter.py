@@ -85,7 +85,7 @@ class _Adapter:
             for name, value in operator.attributes.items()
             if name not in _BOOKKEEPING
         }
-        record = OperatorRecord(form.type, {}, {}, attributes | form.fixed)
+        record = OperatorRecord(form.type, {}, {}, attributes | form.fixed, operator.name)
         for index, operand in enumerate(operator.operands):
             role, names = form.operand(index), self._read(operand)
             if names and isinstance(role, Setting):
