@@ -1,0 +1,137 @@
+"""Proposing regions, and sharing them among the levels of a feature pyramid."""
+
+from __future__ import annotations
+
+import math
+
+from oarlock import ops
+from oarlock.errors import ModelError
+from oarlock.frontends.detection import (
+    as_rows,
+    centres_and_extents,
+    count_up,
+    counts_of,
+    decode_boxes,
+    drop_unless,
+    expect,
+    extents,
+    rank,
+    size,
+    take,
+)
+from oarlock.frontends.paddle import releases
+from oarlock.frontends.paddle.operator import Operator, Tensor, imports
+from oarlock.frontends.paddle.operators.regions import row_images
+from oarlock.ir import INT32, Value
+from oarlock.ops import Emitter
+from oarlock.ops.groups import Rank
+from oarlock.ops.reduction import Reduce
+from oarlock.ops.suppression import Suppress
+
+_MOST_GROWTH = math.log(1000 / 16)
+
+
+def _limit(op: Operator, name: str) -> int | None:
+    limit = op.attribute(name, 0)
+    return limit if limit > 0 else None
+
+
+@imports("generate_proposals", "generate_proposals_v2")
+def generate_proposals(g: Emitter, op: Operator) -> None:
+    scaled, inclusive = op.type == "generate_proposals", op.attribute("pixel_offset", True)
+    scores = expect(g, op.input("Scores"), [-1] * 4, "Scores")
+    images, shapes, grid = size(g, scores), size(g, scores, 1), g.sizes(scores, 2)
+    deltas = expect(g, op.input("BboxDeltas"), [images, g.multiply(shapes, 4), grid], "BboxDeltas")
+    scores, deltas = (g.transpose(x, [0, 2, 3, 1]) for x in (scores, deltas))
+    places = size(g, g.apply(ops.Flatten(1), scores), 1)
+    found = rank(g, Rank(_limit(op, "pre_nms_topN")), scores, count_up(g, images, [-1, 1, 1, 1]), images)
+
+    place = g.elementwise("floor_remainder", found.positions, places)
+    anchors, variances = (take(g, g.reshape(op.input(slot), [places, 4]), place) for slot in ("Anchors", "Variances"))
+    deltas = g.multiply(take(g, g.reshape(deltas, [-1, 4]), found.positions), variances)
+    slot = "ImInfo" if scaled else "ImShape"
+    info = take(g, expect(g, op.input(slot), [-1, -1], slot), found.groups)
+    last = g.add(take(g, info, [1, 0, 1, 0], 1), -inclusive)
+    boxes = g.relu(g.elementwise("minimum", decode_boxes(g, deltas, anchors, inclusive, _MOST_GROWTH), last))
+
+    fit = drop_unless(g, _large_enough(g, op, boxes, info, scaled, inclusive), found.groups)
+    found = rank(g, Rank(last_first=True), found.scores, fit, images)
+    boxes, numbers = take(g, boxes, found.positions), found.groups
+    suppress = Suppress(
+        op.attribute("nms_thresh", 0.0), inclusive, op.attribute("eta", 1.0), _limit(op, "post_nms_topN")
+    )
+    if suppress.threshold > 0:
+        numbers = drop_unless(g, g.apply(suppress, boxes, found.offsets), numbers)
+
+    # An image without a proposal gets a box of zeros.
+    lacking = drop_unless(g, g.elementwise("equal", counts_of(g, found.offsets), 0), count_up(g, images))
+    zeros = (g.apply(ops.Expand(), g.number(0, boxes.type.dtype), g.integers([images, *row])) for row in ([4], []))
+    parts = zip((boxes, found.scores, numbers), (*zeros, lacking), strict=True)
+    boxes, scores, numbers = (g.apply(ops.Concat(0), *pair) for pair in parts)
+    best = rank(g, Rank(), scores, numbers, images)
+
+    lod = (best.offsets,) if scaled or op.version < releases.COUNTED_DETECTIONS else ()
+    op.output(take(g, boxes, best.positions), "RpnRois", lod)
+    op.output(g.reshape(best.scores, [-1, 1]), "RpnRoiProbs", lod)
+    op.output(g.cast(counts_of(g, best.offsets), INT32), "RpnRoisNum")
+    op.output(g.slice(best.offsets, 0, 1, size(g, best.offsets)), "RpnRoisLod")
+
+
+def _large_enough(g: Emitter, op: Operator, boxes: Value, info: Value, scaled: bool, inclusive: bool) -> Value:
+    """`scaled` boxes are measured as they were before their image was resized."""
+    centres, sizes = centres_and_extents(g, boxes, inclusive)
+    if scaled:
+        sizes = g.add(g.elementwise("divide", extents(g, boxes, False), take(g, info, [2], 1)), 1)
+    fit = g.elementwise("greater_equal", sizes, max(op.attribute("min_size", 0.0), 1))
+    if inclusive:
+        fit = g.elementwise("logical_and", fit, g.elementwise("less_equal", centres, take(g, info, [1, 0], 1)))
+    return g.apply(Reduce("all", (1,)), fit)
+
+
+@imports("distribute_fpn_proposals")
+def distribute_fpn_proposals(g: Emitter, op: Operator) -> None:
+    lowest, highest = op.attribute("min_level", 0), op.attribute("max_level", 0)
+    if not 0 < highest - lowest + 1 == op.output_count("MultiFpnRois"):
+        raise ModelError(f"MultiFpnRois must have a tensor for each level from {lowest} to {highest}")
+    boxes = expect(g, op.input("FpnRois"), [-1, 4], "FpnRois")
+    numbers, images = row_images(g, boxes, op.optional("RoisNum"), op.lod("FpnRois"))
+    proper = g.apply(Reduce("all", (1,)), g.elementwise("greater_equal", extents(g, boxes, False), 0))
+    areas = g.apply(Reduce("prod", (1,)), extents(g, boxes, op.attribute("pixel_offset", True)))
+    sides = g.elementwise("sqrt", g.elementwise("where", proper, areas, g.number(0, boxes.type.dtype)))
+    ratios = g.add(g.elementwise("divide", sides, op.attribute("refer_scale", 1)), 1e-6)
+    # Each doubling of a box's side takes it one level up.
+    steps = [2.0 ** min(level - op.attribute("refer_level", 0), 127) for level in range(lowest, highest + 1)][1:]
+    reached = g.elementwise("greater_equal", g.reshape(ratios, [-1, 1]), g.constant(steps, boxes.type.dtype))
+    levels = g.apply(Reduce("sum", (1,)), g.cast(reached, INT32))
+    op.ignore("refer_level")
+
+    shares = [
+        rank(g, Rank(), numbers, drop_unless(g, g.elementwise("equal", levels, level), numbers), images)
+        for level in range(len(steps) + 1)
+    ]
+    op.outputs([take(g, boxes, share.positions) for share in shares], "MultiFpnRois")
+    for (name, tensor), share in zip(op.results.items(), shares, strict=True):
+        op.results[name] = Tensor(tensor.value, (share.offsets,))
+    if op.output_count("MultiLevelRoIsNum"):
+        op.outputs([g.cast(counts_of(g, share.offsets), INT32) for share in shares], "MultiLevelRoIsNum")
+    sources = g.apply(ops.Concat(0), *(share.positions for share in shares))
+    restore = rank(g, Rank(), g.multiply(sources, -1), g.integers([0]), g.integers([1])).positions
+    op.output(g.reshape(g.cast(restore, INT32), [-1, 1]), "RestoreIndex")
+
+
+@imports("collect_fpn_proposals")
+def collect_fpn_proposals(g: Emitter, op: Operator) -> None:
+    boxes, scores = op.some_inputs("MultiLevelRois"), op.some_inputs("MultiLevelScores")
+    counts = op.inputs("MultiLevelRoIsNum") or [None] * len(scores)
+    if not len(boxes) == len(scores) == len(counts) or (limit := op.attribute("post_nms_topN", 0)) < 0:
+        raise ModelError("expected boxes and scores for every level, and a post_nms_topN that isn't negative")
+    boxes = [expect(g, level, [-1, 4], "MultiLevelRois") for level in boxes]
+    scores = [expect(g, x, [size(g, rows), 1], "MultiLevelScores") for x, rows in zip(scores, boxes, strict=True)]
+    levels = [row_images(g, *level) for level in zip(scores, counts, op.lods("MultiLevelScores"), strict=True)]
+    numbers, images = g.apply(ops.Concat(0), *(level[0] for level in levels)), levels[0][1]
+    # The limit is for the whole batch.
+    best = rank(g, Rank(limit), g.apply(ops.Concat(0), *scores), g.integers([0]), g.integers([1]))
+    by_image = rank(g, Rank(), best.scores, take(g, numbers, best.positions), images)
+    chosen = take(g, best.positions, by_image.positions)
+    op.output(take(g, g.apply(ops.Concat(0), *boxes), chosen), "FpnRois", (by_image.offsets,))
+    op.output(g.cast(counts_of(g, by_image.offsets), INT32), "RoisNum")

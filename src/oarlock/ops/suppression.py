@@ -1,0 +1,141 @@
+"""Non-maximum suppression. Its operators take boxes that `Rank` has put in order, and the offsets of their groups."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oarlock.ir import BOOL, UNKNOWN, Array, Op, ShapeError, TensorType
+from oarlock.ops.sequences import sequence_spans
+
+_BLOCK = 128  # Boxes whose overlaps are computed at once.
+_POLYGON_COLUMNS = (8, 16, 24, 32)
+
+
+def box_overlaps(first: Array, second: Array, inclusive: bool) -> Array:
+    """Intersection over union, a row for each of `first`. Two boxes without area that touch give NaN."""
+    (left, top, right, bottom), others = first.T[:, :, None], np.ascontiguousarray(second.T)
+    meet = (others[0] <= right) & (others[2] >= left) & (others[1] <= bottom) & (others[3] >= top)
+    width = np.minimum(right, others[2]) - np.maximum(left, others[0]) + inclusive
+    height = np.minimum(bottom, others[3]) - np.maximum(top, others[1]) + inclusive
+    common = width * height
+    return np.where(meet, common / (_areas(first, inclusive)[:, None] + _areas(second, inclusive) - common), 0)
+
+
+def _areas(boxes: Array, inclusive: bool) -> Array:
+    width, height = (boxes[:, 2:] - boxes[:, :2]).T
+    return np.where((width < 0) | (height < 0), 0, (width + inclusive) * (height + inclusive))
+
+
+def _polygon_overlaps(first: Array, second: Array) -> Array:
+    """The same for polygons, as [x1, y1, x2, y2, ...], whose edges don't cross."""
+    rows = np.zeros((len(first), len(second)))
+    areas = _common_areas(second, second)
+    for row, polygon in zip(rows, first[:, None], strict=True):
+        common = _common_areas(polygon, second)
+        np.divide(common, _common_areas(polygon, polygon) + areas - common, row, where=common > 0)
+    return rows.astype(first.dtype)
+
+
+def _common_areas(first: Array, second: Array) -> Array:
+    """A polygon is a signed sum of the strips under its edges, so two meet in the sum of where their strips meet."""
+    polygons = first.astype(np.float64)[:, :, None], second.astype(np.float64)[:, None, :]
+    edges = []
+    for axis, polygon in enumerate(polygons, 1):
+        x, y = (polygon.take(range(start, first.shape[1], 2), axis) for start in (0, 1))
+        run, rise = np.roll(x, -1, axis) - x, np.roll(y, -1, axis) - y
+        edges.append((x, y, run, rise / np.where(run == 0, 1, run)))
+    left = np.maximum(*(np.minimum(x, x + run) for x, _, run, _ in edges))
+    right = np.minimum(*(np.maximum(x, x + run) for x, _, run, _ in edges))
+    heights = np.array([[y + (end - x) * slope for end in (left, right)] for x, y, _, slope in edges])
+    start, stop = heights[0] - heights[1]
+    spread = np.abs(start) + np.abs(stop)
+    mean_gap = np.where(start * stop < 0, (start**2 + stop**2) / spread, spread) / 2
+    strips = np.maximum(right - left, 0) * (heights.mean((0, 1)) - mean_gap / 2)
+    return np.asarray(np.abs((strips * np.sign(edges[0][2] * edges[1][2])).sum((1, 2))))
+
+
+@dataclass(frozen=True)
+class Suppress(Op):
+    """Whether each box is kept, which it is unless it overlaps an earlier kept one of its group by over `threshold`.
+
+    Polygons of 4, 8, 12 or 16 corners may stand for the boxes.
+    """
+
+    threshold: float
+    inclusive: bool = False
+    """The far corner is a pixel of the box, which is one wider and higher for it."""
+    shrink: float = 1.0
+    """If below 1, what each kept box multiplies its group's threshold by, while that is above a half."""
+    limit: int | None = None
+    """How many boxes a group may keep."""
+    spares_points: bool = False
+    """Boxes without area overlap nothing, where otherwise they suppress each other if they touch."""
+
+    def infer(self, boxes: TensorType, offsets: TensorType) -> TensorType:
+        rows, columns = boxes.dims(2, "the boxes")
+        if boxes.dtype.kind != "f" or (columns is not UNKNOWN and columns not in (4, *_POLYGON_COLUMNS)):
+            raise ShapeError(f"the boxes must be floats in 4, 8, 16, 24 or 32 columns, but are {boxes}")
+        return TensorType(BOOL, (rows,))
+
+    def evaluate(self, boxes: Array, offsets: Array) -> Array:
+        kept = np.zeros(len(boxes), BOOL)
+        for span in sequence_spans(offsets, len(boxes)):
+            kept[span][self._survivors(boxes[span])] = True
+        return kept
+
+    def _survivors(self, boxes: Array) -> list[int]:
+        kept: list[int] = []
+        threshold, start = boxes.dtype.type(self.threshold), 0
+        while start < len(boxes) and (self.limit is None or len(kept) < self.limit):
+            shrinks = self.shrink < 1 and threshold > 0.5
+            block = np.arange(start, min(start + (1 if shrinks else _BLOCK), len(boxes)))
+            start += len(block)
+            if kept:
+                block = block[~self._clashes(boxes[block], boxes[kept], threshold).any(1)]
+            suppressed = np.zeros(len(block), BOOL)
+            for index, clashes in enumerate(self._clashes(boxes[block], boxes[block], threshold)):
+                if not suppressed[index]:
+                    kept.append(block[index])
+                    suppressed |= clashes
+            if shrinks and len(block):
+                threshold *= self.shrink
+        return kept[: self.limit]
+
+    def _clashes(self, first: Array, second: Array, threshold: float) -> Array:
+        if first.shape[1] != 4:
+            return _polygon_overlaps(first, second) > threshold
+        overlaps = box_overlaps(first, second, self.inclusive)
+        return overlaps > threshold if self.spares_points else ~(overlaps <= threshold)
+
+
+@dataclass(frozen=True)
+class Decay(Op):
+    """Matrix NMS: the factor by which each box's score falls for its overlaps with the earlier ones of its group."""
+
+    inclusive: bool = False
+    sigma: float | None = None
+    """The steepness of a Gaussian decay. Without it, the decay is linear."""
+
+    def infer(self, boxes: TensorType, offsets: TensorType) -> TensorType:
+        rows, columns = boxes.dims(2, "the boxes")
+        if boxes.dtype.kind != "f" or columns != 4:
+            raise ShapeError(f"the boxes must be floats in 4 columns, but are {boxes}")
+        return TensorType(boxes.dtype, (rows,))
+
+    def evaluate(self, boxes: Array, offsets: Array) -> Array:
+        factors, worst = np.empty((2, len(boxes)), boxes.dtype)
+        for span in sequence_spans(offsets, len(boxes)):
+            for start in range(span.start, span.stop, _BLOCK):
+                stop = min(start + _BLOCK, span.stop)
+                block, earlier = slice(start, stop), slice(span.start, stop)
+                overlaps = np.tril(box_overlaps(boxes[block], boxes[earlier], self.inclusive), start - span.start - 1)
+                # A box that is itself suppressed counts for less.
+                worst[block] = np.fmax.reduce(overlaps, 1, initial=0)
+                if self.sigma is None:
+                    decays = (1 - overlaps) / (1 - worst[earlier])
+                else:
+                    decays = np.exp((worst[earlier] ** 2 - overlaps**2) * self.sigma)
+                factors[block] = np.fmin.reduce(decays, 1, initial=1)
+        return factors
