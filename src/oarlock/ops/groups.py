@@ -70,10 +70,7 @@ class Rank(Op):
 
     def evaluate(self, scores: Array, groups: Array, count: Array) -> tuple[Array, ...]:
         groups, flat = np.broadcast_to(groups, scores.shape), scores.reshape(-1)
-        if self.threshold is None:
-            positions = np.flatnonzero(groups >= 0)
-        else:
-            positions = np.flatnonzero(flat > self.threshold)
+        positions = np.flatnonzero(groups >= 0 if self.threshold is None else flat > self.threshold)
         owners = groups.flat[positions]
         if owners.max(initial=-1) >= count.item():
             raise ShapeError(f"there are {count.item()} groups, but an item belongs to number {owners.max()}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class RoiOp(ImageOp):
         if len(strays := numbers[(numbers < 0) | (numbers >= len(x))]):
             raise ShapeError(f"a region belongs to image {strays[0]}, but the batch has {len(x)}")
         channels = self.image_shape(x.shape[1:], TensorType.of(boxes), TensorType.of(numbers))[0]
-        y = np.empty((len(boxes), *self.bins, channels), x.dtype)  # type: ignore[arg-type]
+        y = np.empty((len(boxes), *self.bins, cast("int", channels)), x.dtype)
         maps = np.ascontiguousarray(np.moveaxis(x, 1, -1))
         for row, (box, number) in enumerate(zip(boxes.astype(x.dtype), numbers, strict=True)):
             y[row] = self.cut(maps[number], box)

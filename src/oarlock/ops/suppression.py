@@ -13,14 +13,17 @@ _BLOCK = 128  # Boxes whose overlaps are computed at once.
 _POLYGON_COLUMNS = (8, 16, 24, 32)
 
 
-def box_overlaps(first: Array, second: Array, inclusive: bool) -> Array:
-    """Intersection over union, a row for each of `first`. Two boxes without area that touch give NaN."""
+def _box_overlaps(first: Array, second: Array, inclusive: bool, needs_area: bool = False) -> Array:
+    """Intersection over union, a row for each of `first`. Two boxes without area that touch may give NaN."""
     (left, top, right, bottom), others = first.T[:, :, None], np.ascontiguousarray(second.T)
-    meet = (others[0] <= right) & (others[2] >= left) & (others[1] <= bottom) & (others[3] >= top)
     width = np.minimum(right, others[2]) - np.maximum(left, others[0]) + inclusive
     height = np.minimum(bottom, others[3]) - np.maximum(top, others[1]) + inclusive
+    if needs_area:
+        apart = ~((width > 0) & (height > 0))
+    else:
+        apart = (others[0] > right) | (others[2] < left) | (others[1] > bottom) | (others[3] < top)
     common = width * height
-    return np.where(meet, common / (_areas(first, inclusive)[:, None] + _areas(second, inclusive) - common), 0)
+    return np.where(apart, 0, common / (_areas(first, inclusive)[:, None] + _areas(second, inclusive) - common))
 
 
 def _areas(boxes: Array, inclusive: bool) -> Array:
@@ -70,8 +73,8 @@ class Suppress(Op):
     """If below 1, what each kept box multiplies its group's threshold by, while that is above a half."""
     limit: int | None = None
     """How many boxes a group may keep."""
-    spares_points: bool = False
-    """Boxes without area overlap nothing, where otherwise they suppress each other if they touch."""
+    needs_area: bool = False
+    """Only boxes that share some area overlap. Otherwise, two without any suppress each other if they touch."""
 
     def infer(self, boxes: TensorType, offsets: TensorType) -> TensorType:
         rows, columns = boxes.dims(2, "the boxes")
@@ -106,8 +109,7 @@ class Suppress(Op):
     def _clashes(self, first: Array, second: Array, threshold: float) -> Array:
         if first.shape[1] != 4:
             return _polygon_overlaps(first, second) > threshold
-        overlaps = box_overlaps(first, second, self.inclusive)
-        return overlaps > threshold if self.spares_points else ~(overlaps <= threshold)
+        return ~(_box_overlaps(first, second, self.inclusive, self.needs_area) <= threshold)
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ class Decay(Op):
             for start in range(span.start, span.stop, _BLOCK):
                 stop = min(start + _BLOCK, span.stop)
                 block, earlier = slice(start, stop), slice(span.start, stop)
-                overlaps = np.tril(box_overlaps(boxes[block], boxes[earlier], self.inclusive), start - span.start - 1)
+                overlaps = np.tril(_box_overlaps(boxes[block], boxes[earlier], self.inclusive), start - span.start - 1)
                 # A box that is itself suppressed counts for less.
                 worst[block] = np.fmax.reduce(overlaps, 1, initial=0)
                 if self.sigma is None:

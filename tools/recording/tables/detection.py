@@ -178,7 +178,7 @@ CASES = [
     multi("too few boxes", {"BBoxes": boxes(2, 11)}, refused=True),
     multi2("ties", {"Scores": np.round(chances(2, 3, 12) * 3)}, background_label=1),
     multi2("rows", ROWS),
-    multi2("nothing found", score_threshold=2.0),
+    multi2("nothing found", score_threshold=2.0, on="paddle2"),
     multi3("negative scores", {"Scores": floats(2, 3, 12)}, score_threshold=-1.5, keep_top_k=20),
     multi3("counted rows", {"BBoxes": boxes(12, 3), "Scores": chances(12, 3), "RoisNum": int32(5, 0, 7)}),
     multi3("keeps none", keep_top_k=0),

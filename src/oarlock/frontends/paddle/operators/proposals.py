@@ -7,7 +7,6 @@ import math
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.detection import (
-    as_rows,
     centres_and_extents,
     count_up,
     counts_of,
@@ -122,7 +121,7 @@ def distribute_fpn_proposals(g: Emitter, op: Operator) -> None:
 @imports("collect_fpn_proposals")
 def collect_fpn_proposals(g: Emitter, op: Operator) -> None:
     boxes, scores = op.some_inputs("MultiLevelRois"), op.some_inputs("MultiLevelScores")
-    counts = op.inputs("MultiLevelRoIsNum") or [None] * len(scores)
+    counts: list[Value | None] = [*op.inputs("MultiLevelRoIsNum")] or [None] * len(scores)
     if not len(boxes) == len(scores) == len(counts) or (limit := op.attribute("post_nms_topN", 0)) < 0:
         raise ModelError("expected boxes and scores for every level, and a post_nms_topN that isn't negative")
     boxes = [expect(g, level, [-1, 4], "MultiLevelRois") for level in boxes]

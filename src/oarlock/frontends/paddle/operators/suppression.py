@@ -110,7 +110,7 @@ def nms(g: Emitter, op: Operator) -> None:
     if not 0 <= (threshold := op.attribute("iou_threshold", 1.0)) <= 1:
         raise ModelError(f"iou_threshold must be from 0 to 1, but is {threshold}")
     boxes = expect(g, op.input("Boxes"), [-1, 4], "Boxes")
-    kept = g.apply(Suppress(threshold, spares_points=True), boxes, g.integers([0, size(g, boxes)]))
+    kept = g.apply(Suppress(threshold, needs_area=True), boxes, g.integers([0, size(g, boxes)]))
     groups = drop_unless(g, kept, g.integers([0]))
     op.output(rank(g, Rank(), groups, groups, g.integers([1])).positions, "KeepBoxesIdxs")
 
