@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import enum
+import math
 from dataclasses import dataclass
 from typing import Literal, cast
 
 import numpy as np
 
-from oarlock.ir import Array, Shape, ShapeError
+from oarlock.ir import INT32, Array, Op, Shape, ShapeError, TensorType
 from oarlock.ops.window import ImageOp, Window
 
 PoolKind = Literal["max", "mean"]
@@ -34,16 +35,17 @@ class Pooling(ImageOp):
         raise NotImplementedError
 
     def evaluate_channels_first(self, x: Array) -> Array:
+        divisors: Array = np.array(1)
         for axis, size in enumerate(x.shape[2:]):
-            lines = np.moveaxis(x, axis + 2, 0)
+            lines, (starts, stops, counted) = np.moveaxis(x, axis + 2, 0), self.bounds(axis, size)
             pooled = [
                 lines[start:stop].max(0, initial=-np.inf if start < stop else np.finfo(x.dtype).min)
                 if self.kind == "max"
-                else lines[start:stop].sum(0, np.float64) / divisor
-                for start, stop, divisor in zip(*self.bounds(axis, size), strict=True)
+                else lines[start:stop].sum(0, np.float64)
+                for start, stop in zip(starts, stops, strict=True)
             ]
-            x = np.stack(pooled, axis + 2)
-        return x
+            x, divisors = np.stack(pooled, axis + 2), np.multiply.outer(divisors, counted)
+        return x if self.kind == "max" else x / divisors
 
 
 @dataclass(frozen=True)
@@ -91,3 +93,29 @@ class AdaptivePool(Pooling):
         edges = np.arange(self.counts[axis] + 1) * size
         starts, stops = edges[:-1] // self.counts[axis], -(-edges[1:] // self.counts[axis])
         return starts, stops, stops - starts
+
+
+@dataclass(frozen=True)
+class MaximumPositions(Op):
+    """Where the first maximum of each window stands in its flattened channel, or -1. Channels come first."""
+
+    pooling: Pooling
+
+    def infer(self, x: TensorType) -> TensorType:
+        return TensorType(INT32, self.pooling.infer(x).shape)
+
+    def evaluate(self, x: Array) -> Array:
+        image = x.shape[2:]
+        positions: Array = np.broadcast_to(np.arange(math.prod(image), dtype=INT32).reshape(image), x.shape)
+        # Going from the last axis to the first makes the earliest item win a tie.
+        for axis, size in reversed(list(enumerate(image))):
+            starts, stops, _ = self.pooling.bounds(axis, size)
+            lines, places = np.moveaxis(x, axis + 2, -1), np.moveaxis(positions, axis + 2, -1)
+            x = np.full((*lines.shape[:-1], len(starts)), -np.inf, x.dtype)
+            positions = np.full(x.shape, -1, INT32)
+            for offset in range((stops - starts).max()):
+                met = np.minimum(starts + offset, size - 1)
+                wins = (starts + offset < stops) & (lines[..., met] > x)
+                x, positions = np.where(wins, lines[..., met], x), np.where(wins, places[..., met], positions)
+            x, positions = np.moveaxis(x, -1, axis + 2), np.moveaxis(positions, -1, axis + 2)
+        return positions

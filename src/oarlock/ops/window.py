@@ -116,6 +116,11 @@ class ImageOp(Op):
     def spatial_rank(self) -> int:
         raise NotImplementedError
 
+    @property
+    def only_moves_items(self) -> bool:
+        """If so, they needn't be floats."""
+        return False
+
     def image_shape(self, *operands: Any, **kwargs: Any) -> Shape:
         """The result's channels and image size, given the operand's (a shape too) and the other operands' types."""
         raise NotImplementedError
@@ -124,7 +129,7 @@ class ImageOp(Op):
         raise NotImplementedError
 
     def infer(self, x: TensorType, *others: TensorType) -> TensorType:
-        if x.dtype.kind != "f":
+        if x.dtype.kind != "f" and not self.only_moves_items:
             raise ShapeError(f"the input must hold floats, but is {x}")
         sizes = x.dims(self.spatial_rank + 2)
         image = (sizes[-1], *sizes[1:-1]) if self.layout is Layout.CHANNELS_LAST else sizes[1:]

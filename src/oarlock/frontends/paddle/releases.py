@@ -20,5 +20,9 @@ FIXED_ACTIVATIONS = 2006000
 """`relu6`, `swish` and `hard_swish` ignore their attributes."""
 FLOORED_DIVISION = 2006000
 """Integer `floordiv` rounds down, where it truncated."""
+SHAPED_MOMENTS = 2006000
+"""The mean and the variance of `layer_norm` keep the leading axes, where they were vectors."""
+CENTRED_LONE_PIXELS = 3000000
+"""Half-pixel `linear_interp` and `trilinear_interp` to a size of 1 read an axis's middle, where they read its start."""
 HALVES_TO_EVEN = 3000000
-"""`round` takes a half to the even neighbour, where it took it away from zero."""
+"""A half rounds to even, where it went away from zero. 3.0.0 still did that, but PIR files don't state a release."""

@@ -1,98 +1,138 @@
-"""Convolution, pooling, resizing and other operators on images."""
+"""Resizing, warping and comparing images."""
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
+
+import numpy as np
 
 from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.ir import FLOAT32, Shape, Value, all_known
-from oarlock.ops import Alignment, Divisor, Emitter, Layout, Rounding, Window
+from oarlock.frontends.paddle.windows import image_layout
+from oarlock.ir import FLOAT32, INT64, DType, Value
+from oarlock.ops import Alignment, Emitter, Rounding, Window
+from oarlock.ops.emitter import TO_THE_END
+from oarlock.ops.indexing import Range
+from oarlock.ops.padding import Pad
+from oarlock.ops.reduction import Reduce
+from oarlock.ops.sampling import Outside, Sample, SampleMethod
+
+_INTERPOLATIONS: dict[str, tuple[ops.ResizeMethod, int]] = {
+    "nearest": ("nearest", 2),
+    "linear": ("linear", 1),
+    "bilinear": ("linear", 2),
+    "trilinear": ("linear", 3),
+    "bicubic": ("cubic", 2),
+}
+_MOST_DISPLACEMENTS = 32
 
 
-def _layout(op: Operator, attribute: str = "data_format") -> Layout:
-    return Layout.CHANNELS_FIRST if op.channel_axis(attribute) == 1 else Layout.CHANNELS_LAST
-
-
-def _window(op: Operator, sizes: tuple[int, ...]) -> Window:
-    ones, zeros = (1,) * len(sizes), (0,) * len(sizes)
-    strides, dilations, paddings = op.ints("strides", ones), op.ints("dilations", ones), op.ints("paddings", zeros)
-    match op.choice("padding_algorithm", "EXPLICIT", {name: name for name in ("EXPLICIT", "SAME", "VALID")}):
-        case "SAME":
-            return Window(sizes, strides, ones, zeros, zeros, same=True)
-        case "VALID":
-            paddings = zeros
-    if len(paddings) == 2 * len(sizes):
-        return Window(sizes, strides, dilations, paddings[::2], paddings[1::2])
-    return Window(sizes, strides, dilations, paddings, paddings)
-
-
-def _filter_sizes(weights: Value) -> tuple[int, ...]:
-    sizes: Shape = weights.type.dims(4, "the filter")[2:]
-    if not all_known(sizes):
-        raise UnsupportedError("the filter's size isn't known until the model runs")
-    return tuple(sizes)
-
-
-def _output_with_bias(g: Emitter, op: Operator, y: Value) -> None:
-    if bias := op.optional("Bias"):
-        y = g.add(y, g.align(bias, y, op.channel_axis()))
-    op.output(y, "Output", op.lod("Input"))
-
-
-@imports("conv2d", "depthwise_conv2d")
-def conv2d(g: Emitter, op: Operator) -> None:
-    weights = op.input("Filter")
-    conv = ops.Conv(_window(op, _filter_sizes(weights)), op.attribute("groups", 1), layout=_layout(op))
-    _output_with_bias(g, op, g.apply(conv, op.input("Input"), weights))
-
-
-@imports("conv2d_transpose", "depthwise_conv2d_transpose")
-def conv2d_transpose(g: Emitter, op: Operator) -> None:
-    weights = op.input("Filter")
-    window, groups = _window(op, _filter_sizes(weights)), op.attribute("groups", 1)
-    conv = ops.ConvTranspose(window, groups, op.ints("output_padding"), op.ints("output_size"), layout=_layout(op))
-    _output_with_bias(g, op, g.apply(conv, op.input("Input"), weights))
-
-
-@imports("pool2d")
-def pool2d(g: Emitter, op: Operator) -> None:
-    kind: ops.PoolKind = op.choice("pooling_type", "max", {"max": "max", "avg": "mean"})
-    sizes, layout = op.ints("ksize"), _layout(op)
-    whole, adaptive = op.attribute("global_pooling", False), op.attribute("adaptive", False)
-    pool: ops.Pooling
-    if whole or adaptive:
-        op.ignore("strides", "paddings", "padding_algorithm", "ceil_mode", "exclusive")
-        pool = ops.AdaptivePool(kind, (1, 1) if whole else sizes, layout=layout)
-    else:
-        rounding = Rounding.TRUNCATE_UP if op.attribute("ceil_mode", False) else Rounding.TRUNCATE
-        inclusive = Divisor.PADDED if op.version >= releases.CLIPPED_POOL_DIVISOR else Divisor.WINDOW
-        divisor = Divisor.INSIDE if op.attribute("exclusive", True) else inclusive
-        pool = ops.Pool(kind, replace(_window(op, sizes), rounding=rounding), divisor, layout=layout)
-    op.output(g.apply(pool, op.input()), lod=op.lod())
-
-
-@imports("nearest_interp", "nearest_interp_v2", "bilinear_interp", "bilinear_interp_v2")
+@imports(*(f"{name}_interp{suffix}" for name in _INTERPOLATIONS for suffix in ("", "_v2")))
 def interpolate(g: Emitter, op: Operator) -> None:
-    op.ignore("out_d")
-    method: ops.ResizeMethod = op.choice("interp_method", "bilinear", {"nearest": "nearest", "bilinear": "linear"})
-    half_pixel = op.attribute("align_mode", 1) == 0 and method == "linear"
+    x, (method, axis_count) = op.input(), op.choice("interp_method", "bilinear", _INTERPOLATIONS)
+    if method == "nearest" and x.type.known_shape is not None and x.type.rank == 5:
+        axis_count = 3
+    half_pixel = (op.attribute("align_mode", 1) == 0 and method == "linear") or method == "cubic"
     corners = op.attribute("align_corners", True)
     alignment = Alignment.CORNERS if corners else Alignment.EDGES if half_pixel else Alignment.ORIGIN
-    resize = ops.Resize(method, alignment, steps_by_scale=op.type.endswith("_v2"), layout=_layout(op, "data_layout"))
-    op.output(g.apply(resize, op.input(), _resize_target(g, op)))
+    resize = ops.Resize(method, alignment, axis_count, op.type.endswith("_v2"), layout=image_layout(op, "data_layout"))
+    if axis_count != 2 and op.version >= releases.CENTRED_LONE_PIXELS:
+        resize = replace(resize, centres_lone_pixel=True)
 
-
-def _resize_target(g: Emitter, op: Operator) -> Value:
-    stated, scales = [op.attribute("out_h", -1), op.attribute("out_w", -1)], op.floats("scale")
+    stated = [op.attribute(name, -1) for name in ("out_d", "out_h", "out_w")][-axis_count:]
     listed, size, scale_tensor = op.inputs("SizeTensor"), op.inputs("OutSize"), op.optional("Scale")
-    if listed or size:
-        return g.integers(listed or size)
-    if scale_tensor:
-        return g.cast(scale_tensor, FLOAT32)
-    return g.constant(scales, FLOAT32) if scales and min(scales) > 0 else g.integers(stated)
+    scales = op.floats("scale")[:axis_count]
+    scales = scales if scales and min(scales) > 0 else ()
+    if listed:
+        target = g.integers(listed)
+    elif size:  # It sets the result's size, but a scale beside it still sets the step.
+        if scale_tensor and resize.steps_by_scale and not corners:
+            raise UnsupportedError("both the size and the scale are given by tensors")
+        resize, target = replace(resize, scales=scales), g.integers(size)
+    elif scale_tensor:
+        target = g.cast(scale_tensor, FLOAT32)
+    else:
+        target = g.constant(scales, FLOAT32) if scales else g.integers(stated)
+    pixels = g.cast(x, FLOAT32) if x.type.dtype == np.uint8 and method == "linear" else x
+    op.output(g.cast(g.apply(resize, pixels, target), x.type.dtype))
+
+
+@imports("grid_sampler")
+def grid_sampler(g: Emitter, op: Operator) -> None:
+    x, grid = op.input(), op.input("Grid")
+    nearest: SampleMethod = "round_half_even" if op.version >= releases.HALVES_TO_EVEN else "round_half_away"
+    method: SampleMethod = op.choice("mode", "bilinear", {"bilinear": "linear", "nearest": nearest})
+    outside: Outside = op.choice("padding_mode", "zeros", {"zeros": "zero", "border": "edge", "reflection": "reflect"})
+    alignment = Alignment.CORNERS if op.attribute("align_corners", True) else Alignment.EDGES
+    is_volume = any(len(value.type.known_shape or ()) == 5 for value in (x, grid))
+    op.output(g.apply(Sample(method, alignment, outside, 3 if is_volume else 2), x, grid), "Output", op.lod())
+
+
+def _coordinates(g: Emitter, sizes: Value, axis_count: int, dtype: DType) -> Value:
+    """The position of each pixel of an image, as [*sizes, coordinates] with the last axis's coordinate first."""
+    total = g.number(0, dtype)
+    for axis, unit in enumerate(np.eye(axis_count)[::-1]):
+        line = g.apply(Range(), g.number(0, INT64), g.slice(sizes, 0, axis, axis + 1), g.number(1, INT64))
+        along = g.reshape(g.cast(line, dtype), [-1, *[1] * (axis_count - axis)])
+        total = g.add(total, g.multiply(along, g.constant(unit, dtype)))
+    return total
+
+
+@imports("affine_grid")
+def affine_grid(g: Emitter, op: Operator) -> None:
+    theta, shape = op.input("Theta"), op.integers("OutputShape", "output_shape")
+    rank = 3 if shape.type.known_shape == (5,) or op.declared_shape("Theta")[1:2] == (3,) else 2
+    batch, dtype = g.sizes(theta, 0, 1), theta.type.dtype
+    sizes = g.slice(g.cast(g.reshape(shape, [rank + 2]), INT64), 0, 2, rank + 2)
+    counts = g.cast(g.integers([g.slice(sizes, 0, axis, axis + 1) for axis in reversed(range(rank))]), dtype)
+    steps = g.add(counts, -1)
+    from_centre = g.elementwise("subtract", g.multiply(_coordinates(g, sizes, rank, dtype), 2), steps)
+    span = g.elementwise("maximum", steps, 1) if op.attribute("align_corners", True) else counts
+    points = g.reshape(g.elementwise("divide", from_centre, span), [-1, rank])
+    columns = g.transpose(g.reshape(theta, [batch, rank, rank + 1]), (0, 2, 1))
+    moved = g.add(g.apply(ops.MatMul(), points, g.slice(columns, 1, 0, rank)), g.slice(columns, 1, rank, rank + 1))
+    op.output(g.reshape(moved, [batch, sizes, rank]), "Output", op.lod("Theta"))
+
+
+@imports("polygon_box_transform")
+def polygon_box_transform(g: Emitter, op: Operator) -> None:
+    """Pairs of channels hold offsets from each pixel of a map that has a quarter of the picture's size."""
+    x = op.input("Input")
+    x.type.dims(4)
+    pixels = g.transpose(_coordinates(g, g.sizes(x, 2), 2, x.type.dtype), (2, 0, 1))
+    pairs = g.reshape(x, [g.sizes(x, 0, 1), -1, 2, g.sizes(x, 2)])
+    op.output(g.reshape(g.elementwise("subtract", g.multiply(pixels, 4), pairs), g.shape(x)), "Output")
+
+
+@imports("correlation")
+def correlation(g: Emitter, op: Operator) -> None:
+    """A channel for each displacement: the mean product of a patch of one image and the displaced one of the other."""
+    op.ignore("corr_type_multiply")
+    padding, reach = op.attribute("pad_size", 0), op.attribute("max_displacement", 0)
+    size, stride, step = (op.attribute(name, 1) for name in ("kernel_size", "stride1", "stride2"))
+    if reach < 0 or step < 1 or size % 2 == 0:
+        raise ModelError(f"can't displace a patch of size {size} by up to {reach} in steps of {step}")
+    if reach // step > _MOST_DISPLACEMENTS:
+        raise UnsupportedError(f"it takes more than {_MOST_DISPLACEMENTS} steps in each direction")
+
+    widths = g.integers([0, 0, padding, padding])
+    first, second = (
+        g.apply(Pad(), x, widths, widths, g.number(0, x.type.dtype)) for x in (op.input("Input1"), op.input("Input2"))
+    )
+
+    def displaced(x: Value, moves: tuple[int, ...]) -> Value:
+        ends = [move - reach or TO_THE_END for move in moves]
+        return g.apply(ops.Slice((2, 3)), x, g.integers([reach + move for move in moves]), g.integers(ends))
+
+    centre, multiply = displaced(first, (0, 0)), ops.Elementwise("multiply", broadcasts=False)
+    every_move = itertools.product(range(reach % step - reach, reach + 1, step), repeat=2)
+    products = [g.apply(multiply, centre, displaced(second, moves)) for moves in every_move]
+    means = g.apply(ops.Concat(1), *(g.apply(Reduce("mean", (1,), keep_dims=True), product) for product in products))
+    patch = Window((size, size), (stride, stride), (1, 1), (0, 0), (0, 0), rounding=Rounding.FLOOR)
+    op.output(g.apply(ops.Pool("mean", patch), means), "Output")
 
 
 @imports("im2sequence")

@@ -1,0 +1,88 @@
+"""Pooling over images and volumes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from oarlock import ops
+from oarlock.errors import ModelError
+from oarlock.frontends.paddle import releases
+from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.windows import image_axes, image_layout, sliding_window, spatial_rank
+from oarlock.ir import INT64, Value
+from oarlock.ops import Divisor, Emitter, Layout, Rounding
+from oarlock.ops.indexing import Range
+from oarlock.ops.pooling import MaximumPositions
+from oarlock.ops.reduction import Reduce
+
+_SLIDING = ("strides", "paddings", "padding_algorithm", "ceil_mode", "exclusive", "dilations")
+
+
+def _pooling(op: Operator, kind: ops.PoolKind) -> ops.Pooling:
+    layout, adaptive = image_layout(op), op.attribute("adaptive", False)
+    if op.attribute("global_pooling", False):
+        op.ignore("ksize", *_SLIDING)
+        return ops.AdaptivePool(kind, (1,) * spatial_rank(op), layout=layout)
+    sizes = op.known_integers("ksize")
+    if adaptive:
+        op.ignore(*_SLIDING)
+        if len(sizes) != spatial_rank(op):
+            raise ModelError(f"ksize must hold {spatial_rank(op)} sizes, but is {list(sizes)}")
+        return ops.AdaptivePool(kind, sizes, layout=layout)
+    rounding = Rounding.TRUNCATE_UP if op.attribute("ceil_mode", False) else Rounding.TRUNCATE
+    inclusive = Divisor.PADDED if op.version >= releases.CLIPPED_POOL_DIVISOR else Divisor.WINDOW
+    divisor = Divisor.INSIDE if op.attribute("exclusive", True) else inclusive
+    return ops.Pool(kind, replace(sliding_window(op, sizes), rounding=rounding), divisor, layout=layout)
+
+
+@imports("pool2d", "pool3d")
+def pool(g: Emitter, op: Operator) -> None:
+    kind: ops.PoolKind = op.choice("pooling_type", "max", {"max": "max", "avg": "mean"})
+    x, sizes = op.input(), op.integers("ksize")
+    adaptive = op.attribute("adaptive", False) and not op.attribute("global_pooling", False)
+    if adaptive and kind == "max":
+        y = _first_maxima(g, op, x)
+    elif adaptive and g.evaluate_now(sizes) is None:
+        op.ignore(*_SLIDING)
+        y = _mean_to_computed_size(g, x, sizes, image_layout(op))
+    else:
+        y = g.apply(_pooling(op, kind), x)
+    op.output(y, lod=op.lod())
+
+
+def _first_maxima(g: Emitter, op: Operator, x: Value) -> Value:
+    """Here Paddle doesn't spread the windows: `ksize` is both their size and their number.
+
+    Its API makes an adaptive maximum with `max_pool2d_with_index`, which does spread them.
+    """
+    op.ignore("ceil_mode", "exclusive")
+    window, layout = sliding_window(op, op.known_integers("ksize")), image_layout(op)
+    reaches = tuple(window.reach(axis, count) for axis, count in enumerate(window.sizes))
+    roomy = replace(window, before=(0,) * len(reaches), after=reaches, same=False)
+    axes = image_axes(layout, len(reaches))
+    y = g.apply(ops.Pool("max", roomy, layout=layout), x)
+    return g.apply(ops.Crop(axes), y, g.integers([0] * len(axes)), g.integers(window.sizes))
+
+
+def _mean_to_computed_size(g: Emitter, x: Value, counts: Value, layout: Layout) -> Value:
+    """An adaptive average as two matrix products, for a size that only running the model tells."""
+    counts = g.cast(g.reshape(counts, [2]), INT64)
+    y = x if layout is Layout.CHANNELS_FIRST else g.transpose(x, (0, 3, 1, 2))
+    for axis in (1, 0):
+        count, size = g.slice(counts, 0, axis, axis + 1), g.sizes(y, 3, 4)
+        # On a line of size * count units, a window takes the pixels that overlap it.
+        length, zero = g.multiply(size, count), g.number(0, INT64)
+        pixels, windows = g.apply(Range(), zero, length, count), g.apply(Range(), zero, length, size)
+        lead = g.elementwise("subtract", g.reshape(pixels, [size, 1]), windows)
+        sides = g.elementwise("less", lead, size), g.elementwise("greater", g.add(lead, count), 0)
+        taken = g.cast(g.elementwise("logical_and", *sides), x.type.dtype)
+        shares = g.elementwise("divide", taken, g.apply(Reduce("sum", (0,)), taken))
+        y = g.transpose(g.apply(ops.MatMul(), y, shares), (0, 1, 3, 2))
+    return y if layout is Layout.CHANNELS_FIRST else g.transpose(y, (0, 2, 3, 1))
+
+
+@imports("max_pool2d_with_index", "max_pool3d_with_index")
+def max_pool_with_index(g: Emitter, op: Operator) -> None:
+    x, pooling = op.input(), _pooling(op, "max")
+    op.output(g.apply(pooling, x))
+    op.output(g.apply(MaximumPositions(pooling), x), "Mask")
