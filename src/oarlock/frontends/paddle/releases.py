@@ -12,10 +12,14 @@ CLIPPED_POOL_DIVISOR = 2000000
 """An inclusive average leaves out what lies past the padding, where it counted the whole window."""
 OBLONG_YOLO_GRIDS = 2000000
 """`yolo_box` divides by the map's width across, where it took the height for both axes."""
+PIECEWISE_ACTIVATIONS = 2000000
+"""`leaky_relu` and `elu` go by the input's sign, where they took extremes; `mish` has no lower threshold."""
 COUNTED_DETECTIONS = 2004000
 """`matrix_nms`, `multiclass_nms3` and `generate_proposals_v2` give counts alone, where they gave LoD too."""
 ZERO_RANK = 2005000
 """A fully decreased slice or a full reduction is 0-D, where it was [1]."""
+WIDE_SUMS = 2005000
+"""`reduce_sum` of int32 is int64, where it kept the dtype."""
 FIXED_ACTIVATIONS = 2006000
 """`relu6`, `swish` and `hard_swish` ignore their attributes."""
 FLOORED_DIVISION = 2006000
