@@ -21,6 +21,10 @@ class Port:
     shape: tuple[int | None, ...]
     """As the model declares it; None is a free size."""
     lod_levels: int = 0
+    lod_optional: bool = False
+    """Whether the input may come without LoD. Its offsets are then empty."""
+    ranked: bool = True
+    """False where the model doesn't even state the rank, and `shape` means nothing."""
 
 
 @dataclass(frozen=True)
