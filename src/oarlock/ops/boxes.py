@@ -77,5 +77,5 @@ class BoxClip(Op):
         spans = sequence_spans(offsets[0], len(boxes)) if offsets and len(offsets[0]) else [slice(None)]
         for span, (height, width, scale) in zip(spans, images, strict=False):
             last = np.floor((np.array([width, height, width, height]) / scale).astype(np.float64) + 0.5) - 1
-            clipped[span] = np.maximum(np.minimum(boxes[span], last.astype(boxes.dtype)), 0)
+            clipped[span] = np.maximum(np.where(last < boxes[span], last, boxes[span]), 0)
         return clipped

@@ -152,6 +152,7 @@ CASES = [
     clip("two images"),
     clip("by class", {"Input": Lod(floats(3, 2, 4, low=-5, high=25), [[0, 2, 3]])}),
     clip("spare info", {"Input": Lod(floats(3, 4, low=-5, high=25), [[0, 3]])}),
+    clip("no scale", {"ImInfo": rows([0, 5, 0], [4, 4, -1])}),
     clip("too little info", {"ImInfo": INFO[:1]}, refused=True),
     clip("info without scale", {"ImInfo": INFO[:, :2]}, refused=True),
     clip("five columns", {"Input": Lod(floats(3, 5), [[0, 2, 3]])}, refused=True),
@@ -207,6 +208,7 @@ CASES = [
         pixel_offset=False,
     ),
     collect("lod"),
+    collect("ties", {"MultiLevelScores": [Lod(np.ones((lod[0][-1], 1), np.float32), lod) for lod in LEVELS]}),
     collect(
         "counted", {"MultiLevelRoIsNum": [int32(2, 2), int32(1, 4)]}, "FpnRois RoisNum", "paddle2", post_nms_topN=99
     ),

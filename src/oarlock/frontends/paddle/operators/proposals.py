@@ -99,18 +99,16 @@ def distribute_fpn_proposals(g: Emitter, op: Operator) -> None:
     sides = g.elementwise("sqrt", g.elementwise("where", proper, areas, g.number(0, boxes.type.dtype)))
     ratios = g.add(g.elementwise("divide", sides, op.attribute("refer_scale", 1)), 1e-6)
     # Each doubling of a box's side takes it one level up.
-    steps = [2.0 ** min(level - op.attribute("refer_level", 0), 127) for level in range(lowest, highest + 1)][1:]
+    usual = op.attribute("refer_level", 0)
+    steps = [2.0 ** min(level - usual, 127) for level in range(lowest + 1, highest + 1)]
     reached = g.elementwise("greater_equal", g.reshape(ratios, [-1, 1]), g.constant(steps, boxes.type.dtype))
     levels = g.apply(Reduce("sum", (1,)), g.cast(reached, INT32))
-    op.ignore("refer_level")
 
     shares = [
         rank(g, Rank(), numbers, drop_unless(g, g.elementwise("equal", levels, level), numbers), images)
         for level in range(len(steps) + 1)
     ]
-    op.outputs([take(g, boxes, share.positions) for share in shares], "MultiFpnRois")
-    for (name, tensor), share in zip(op.results.items(), shares, strict=True):
-        op.results[name] = Tensor(tensor.value, (share.offsets,))
+    op.output_tensors([Tensor(take(g, boxes, share.positions), (share.offsets,)) for share in shares], "MultiFpnRois")
     if op.output_count("MultiLevelRoIsNum"):
         op.outputs([g.cast(counts_of(g, share.offsets), INT32) for share in shares], "MultiLevelRoIsNum")
     sources = g.apply(ops.Concat(0), *(share.positions for share in shares))
@@ -129,7 +127,7 @@ def collect_fpn_proposals(g: Emitter, op: Operator) -> None:
     levels = [row_images(g, *level) for level in zip(scores, counts, op.lods("MultiLevelScores"), strict=True)]
     numbers, images = g.apply(ops.Concat(0), *(level[0] for level in levels)), levels[0][1]
     # The limit is for the whole batch.
-    best = rank(g, Rank(limit), g.apply(ops.Concat(0), *scores), g.integers([0]), g.integers([1]))
+    best = rank(g, Rank(limit, last_first=True), g.apply(ops.Concat(0), *scores), g.integers([0]), g.integers([1]))
     by_image = rank(g, Rank(), best.scores, take(g, numbers, best.positions), images)
     chosen = take(g, best.positions, by_image.positions)
     op.output(take(g, g.apply(ops.Concat(0), *boxes), chosen), "FpnRois", (by_image.offsets,))
