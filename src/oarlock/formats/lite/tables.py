@@ -64,7 +64,7 @@ _ATTRIBUTE_FIELDS = dict(enumerate(list(_ATTRIBUTE)[2:])) | {12: "doubles", 15: 
 
 
 def program_of(table: Any, type_codes: dict[int, int]) -> Program:
-    """Lite keeps the oldest meaning of each operator, whichever release exported the model, so the version is 0."""
+    """The file doesn't say which release of Paddle exported the model."""
     return Program(0, [_block(block, type_codes) for block in table["blocks"]])
 
 

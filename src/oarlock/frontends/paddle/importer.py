@@ -106,7 +106,7 @@ class _Importer:
 
     def port(self, name: str, tensor: Tensor) -> Port:
         shape = tuple(None if size < 0 else size for size in self._declaration(name).shape)
-        return Port(name, tensor.value.type.dtype, shape, len(tensor.lod))
+        return Port(name, tensor.value.type.dtype, shape, len(tensor.lod), ranked=self._declaration(name).ranked)
 
     def fetch(self, name: str) -> Tensor:
         tensor = self.scope.read(name)

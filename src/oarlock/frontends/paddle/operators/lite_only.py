@@ -45,9 +45,7 @@ def fused_attention(g: Emitter, op: Operator) -> None:
     x, weights, bias, shape = op.input("Input"), op.input("W"), op.optional("Bias"), op.ints("reshape_shape")
     x.type.dims(3)
     if len(shape) != 4 or min(shape[2:]) < 1:
-        raise UnsupportedError(
-            f"reshape_shape is {list(shape)}, and doesn't state the count and size of the heads"
-        )
+        raise UnsupportedError(f"reshape_shape is {list(shape)}, and doesn't state the count and size of the heads")
     quantized = op.has("fc0_scale")
     if quantized:
         factors = g.constant(op.floats("fc0_scale"), FLOAT32)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from oarlock.formats.paddle_records import Block, Program
 from oarlock.frontends.imported import naming
+from oarlock.frontends.paddle.unfusing.arrays import merge_array_names
 from oarlock.frontends.paddle.unfusing.draft import KERNEL, Draft
 from oarlock.frontends.paddle.unfusing.fusions import split
 from oarlock.frontends.paddle.unfusing.inputs import declare_inputs
@@ -34,5 +35,6 @@ def unfuse(program: Program, weights: Mapping[str, Array]) -> tuple[Program, dic
             records += draft.records()
         blocks.append(Block(block.variables, records))
     plain = replace(program, blocks=blocks)
-    # Lite keeps the oldest meaning of each operator, whichever release exported the model.
-    return replace(declare_inputs(plain), version=0) if optimised else plain, dequantizer.weights
+    if optimised:  # Lite keeps the oldest meaning of each operator, whichever release exported the model.
+        plain = replace(declare_inputs(merge_array_names(plain)), version=0)
+    return plain, dequantizer.weights

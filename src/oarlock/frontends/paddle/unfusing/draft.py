@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 KERNEL = "__@kernel_type_attr@__"
 """The kernel that the optimiser chose: operator/alias/target/precision/layout."""
+_INT8_PRECISION = "2"
 
 
 class Draft:
@@ -20,11 +21,15 @@ class Draft:
     def __init__(self, record: OperatorRecord) -> None:
         self.type, self.inputs, self.outputs = record.type, dict(record.inputs), dict(record.outputs)
         self.attributes = dict(record.attributes)
-        self.alias = [*self.take(KERNEL, "").split("/"), ""][1]
+        kernel = dict(enumerate(self.take(KERNEL, "").split("/")))
+        self.alias = kernel.get(1, "")
         """Tells an operator's kernels apart, as in `int8_out` or `fp32_to_int8`."""
+        self.has_int8_kernel = kernel.get(3) == _INT8_PRECISION
+        self.quantized = self.take("enable_int8", False) | self.take("enable_int16", False)
         self._slot = next((slot for slot in ("Out", "Output", "Y") if slot in self.outputs), "")
         self.result = self.outputs[self._slot][0] if self._slot else ""
         self._record = record
+        self._leaders: list[OperatorRecord] = []
         self._followers: list[OperatorRecord] = []
 
     def take(self, name: str, default: T) -> T:
@@ -54,6 +59,11 @@ class Draft:
         for name in names:
             self.attributes.pop(name, None)
 
+    def round_input(self, slot: str, scale: float) -> None:
+        rounded = [f"{self.result}/{slot}"]
+        self._leaders.append(OperatorRecord("calib", {"Input": self.inputs[slot]}, {"Out": rounded}, {"scale": scale}))
+        self.inputs[slot] = rounded
+
     def then(self, type: str, inputs: dict[str, list[str]] | None = None, slot: str = "X", **attributes: Any) -> None:
         """Adds an operator that takes the result so far in `slot`, and gives the new one."""
         if not self.result:
@@ -69,4 +79,4 @@ class Draft:
             step, last = f"{self.result}/{records[-1].type}", records.pop()
             records.append(replace(last, outputs=last.outputs | {"Out" if records else self._slot: [step]}))
             records.append(replace(follower, inputs={slot: names or [step] for slot, names in follower.inputs.items()}))
-        return records
+        return self._leaders + records

@@ -17,11 +17,17 @@ CONVERSIONS = ("calib", "calib_once", "calib_inplace", "io_copy", "io_copy_once"
 _NOTES = re.compile(
     r"[A-Z]\w*\d+_(input_)?scale|(input|output)_scale|\w+_fp16|inplace|eleminate_success|fuse_(sigmoid|tanh|swish|abs)"
 )
+_PRODUCTS = re.compile(r"conv2d|^(fc|mul|matmul)")
 _DTYPE_CODES = {"int32": 2, "int64": 3, "fp16": 5, "fp32": 5}
 
 
 def split(op: Draft) -> None:
     output_scales = op.take_scales("Output0_scale", "Out0_scale", "output_scale")
+    if op.quantized and not op.has_int8_kernel and _PRODUCTS.search(op.type) and op.take("bit_length", 8) == 8:
+        # The target has no int8 kernel, so the optimiser left out the rounding that the model was trained with.
+        for slot in ("Input", "X", "Y"):
+            if slot in op.inputs and (scales := op.take_scales(f"{slot}0_scale")):
+                op.round_input(slot, scales[0])
     if op.type in _SPLITTERS:
         _SPLITTERS[op.type](op)
     if re.search(r"int8_?out$", op.alias):

@@ -28,15 +28,14 @@ class Dequantizer:
             if (source := self._originals.get(source, source)) in self._stored:
                 self._originals[op.result] = source
                 return
-        integer_kernel = op.take("enable_int8", False) | op.take("enable_int16", False)
         for slot, names in op.inputs.items():
-            op.inputs[slot] = [self._operand(op, slot, *item, integer_kernel) for item in enumerate(names)]
+            op.inputs[slot] = [self._operand(op, slot, index, name) for index, name in enumerate(names)]
         op.drop("quantize_weight_bits", *(name for name in op.attributes if name.endswith("_quant_scale")))
         for names in op.outputs.values():
             for name in names:
                 self._originals.pop(name, None)
 
-    def _operand(self, op: Draft, slot: str, index: int, name: str, integer_kernel: bool) -> str:
+    def _operand(self, op: Draft, slot: str, index: int, name: str) -> str:
         original = self._originals.get(name, name)
         if original not in self._stored:
             return name
@@ -46,7 +45,7 @@ class Dequantizer:
         if weight.dtype in (np.int8, np.int16):
             scales = weight_only or for_kernel
         else:  # Some of Paddle's quantisers store the integers as floats.
-            scales = for_kernel if integer_kernel and main and (np.rint(weight) == weight).all() else ()
+            scales = for_kernel if op.quantized and main and (np.rint(weight) == weight).all() else ()
         if not scales:
             return name
         if (original, scales) not in self._names:
