@@ -14,6 +14,8 @@ OBLONG_YOLO_GRIDS = 2000000
 """`yolo_box` divides by the map's width across, where it took the height for both axes."""
 PIECEWISE_ACTIVATIONS = 2000000
 """`leaky_relu` and `elu` go by the input's sign, where they took extremes; `mish` has no lower threshold."""
+STAND_IN_PROPOSALS = 2000000
+"""An image without a proposal gets a box of zeros, where it got none."""
 COUNTED_DETECTIONS = 2004000
 """`matrix_nms`, `multiclass_nms3` and `generate_proposals_v2` give counts alone, where they gave LoD too."""
 ZERO_RANK = 2005000

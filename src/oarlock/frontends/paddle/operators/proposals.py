@@ -55,18 +55,16 @@ def generate_proposals(g: Emitter, op: Operator) -> None:
 
     fit = drop_unless(g, _large_enough(g, op, boxes, info, scaled, inclusive), found.groups)
     found = rank(g, Rank(last_first=True), found.scores, fit, images)
-    boxes, numbers = take(g, boxes, found.positions), found.groups
-    suppress = Suppress(
-        op.attribute("nms_thresh", 0.0), inclusive, op.attribute("eta", 1.0), _limit(op, "post_nms_topN")
-    )
-    if suppress.threshold > 0:
-        numbers = drop_unless(g, g.apply(suppress, boxes, found.offsets), numbers)
-
-    # An image without a proposal gets a box of zeros.
-    lacking = drop_unless(g, g.elementwise("equal", counts_of(g, found.offsets), 0), count_up(g, images))
-    zeros = (g.apply(ops.Expand(), g.number(0, boxes.type.dtype), g.integers([images, *row])) for row in ([4], []))
-    parts = zip((boxes, found.scores, numbers), (*zeros, lacking), strict=True)
-    boxes, scores, numbers = (g.apply(ops.Concat(0), *pair) for pair in parts)
+    boxes, scores, numbers = take(g, boxes, found.positions), found.scores, found.groups
+    threshold, shrink, limit = op.attribute("nms_thresh", 0.0), op.attribute("eta", 1.0), _limit(op, "post_nms_topN")
+    if threshold > 0:
+        kept = g.apply(Suppress(threshold, inclusive, shrink, limit), boxes, found.offsets)
+        numbers = drop_unless(g, kept, numbers)
+    if op.version >= releases.STAND_IN_PROPOSALS:
+        lacking = drop_unless(g, g.elementwise("equal", counts_of(g, found.offsets), 0), count_up(g, images))
+        zeros = (g.apply(ops.Expand(), g.number(0, boxes.type.dtype), g.integers([images, *row])) for row in ([4], []))
+        parts = zip((boxes, scores, numbers), (*zeros, lacking), strict=True)
+        boxes, scores, numbers = (g.apply(ops.Concat(0), *pair) for pair in parts)
     best = rank(g, Rank(), scores, numbers, images)
 
     lod = (best.offsets,) if scaled or op.version < releases.COUNTED_DETECTIONS else ()
