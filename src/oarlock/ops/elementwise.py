@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oarlock.ir import BOOL, UNKNOWN, Array, Dim, DType, Op, Shape, ShapeError, TensorType
+from oarlock.ir.types import MOST_AXES
 from oarlock.ops.functions import ARITHMETIC, BITWISE, FUNCTIONS, PREDICATES
 
 
@@ -71,7 +72,12 @@ class Cast(Op):
     dtype: DType
 
     def infer(self, x: TensorType) -> TensorType:
-        return TensorType(self.dtype, x.known_shape, items=x.items if self.dtype.kind == "i" else None)
+        # What is known of a list of sizes survives a cast between integers.
+        if self.dtype.kind != "i" or x.dtype.kind != "i":
+            return TensorType(self.dtype, x.known_shape)
+        if x.value is not None and x.value.size <= MOST_AXES:
+            return TensorType.of(x.value.astype(self.dtype))
+        return TensorType(self.dtype, x.known_shape, items=x.items)
 
     def evaluate(self, x: Array) -> Array:
         return x.astype(self.dtype)

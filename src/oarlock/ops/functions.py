@@ -83,6 +83,8 @@ ARITHMETIC: Functions = {
     "expm1": np.expm1,
     "log": np.log,
     "log1p": np.log1p,
+    "log2": np.log2,
+    "log10": np.log10,
     "erf": _erf,
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "sin": np.sin,

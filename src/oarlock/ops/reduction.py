@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from oarlock.ir import BOOL, Array, Op, ShapeError, TensorType
+from oarlock.ir import BOOL, UNKNOWN, Array, Op, ShapeError, TensorType, all_known
+from oarlock.ops.selection import ArgBest
 
 ReduceKind: TypeAlias = Literal["sum", "mean", "max", "min", "prod", "all", "any"]
+ScanKind: TypeAlias = Literal["sum", "prod", "logsumexp"]
 
 
 def _total(x: Array, axes: tuple[int, ...], keep_dims: bool) -> Array:
@@ -26,6 +28,10 @@ class Reduce(Op):
     axes: tuple[int, ...] | None = None
     """They may count from the end, and repeat. None means every axis, and () none."""
     keep_dims: bool = False
+
+    def along(self, axes: tuple[int, ...]) -> Reduce:
+        """The same reduction along other axes, or along all if none is named."""
+        return replace(self, axes=axes or None)
 
     def reduced_axes(self, x: TensorType) -> tuple[int, ...]:
         """The axes, counted from the start and in order. A scalar may be reduced as if it had one."""
@@ -54,3 +60,61 @@ class Reduce(Op):
             case _:
                 result = getattr(x, self.kind)(axes, keepdims=self.keep_dims)
         return np.asarray(result).astype(x.dtype, copy=False)
+
+
+_ACCUMULATORS = {"sum": (np.add, 0), "prod": (np.multiply, 1), "logsumexp": (np.logaddexp, -np.inf)}
+
+
+@dataclass(frozen=True)
+class Scan(Op):
+    """Running totals along an axis."""
+
+    kind: ScanKind
+    axis: int
+    exclusive: bool = False
+    """Whether an item is left out of its own total."""
+    reverse: bool = False
+
+    def along(self, axes: tuple[int, ...]) -> Scan:
+        if len(axes) != 1:
+            raise ShapeError(f"expected one axis, but got {list(axes)}")
+        return replace(self, axis=axes[0])
+
+    def infer(self, x: TensorType) -> TensorType:
+        if x.dtype.kind not in ("f" if self.kind == "logsumexp" else "fiu"):
+            raise ShapeError(f"a running {self.kind} is not defined on {x.dtype}")
+        if x.rank or self.axis not in (0, -1):
+            x.axis(self.axis)
+        return TensorType(x.dtype, x.shape)
+
+    def evaluate(self, x: Array) -> Array:
+        function, identity = _ACCUMULATORS[self.kind]
+        direction = slice(None, None, -1 if self.reverse else 1)
+        totals = function.accumulate(np.atleast_1d(x).swapaxes(self.axis, 0)[direction], dtype=x.dtype)
+        if self.exclusive:
+            totals = np.concatenate([np.full_like(totals[:1], identity), totals[:-1]])
+        return np.asarray(totals[direction].swapaxes(self.axis, 0).reshape(x.shape))
+
+
+@dataclass(frozen=True)
+class AlongAxes(Op):
+    """Applies `op` along the axes that the second operand names, in place of its own. None may be named twice."""
+
+    op: Reduce | Scan | ArgBest
+
+    shape_operands = slice(1, None)
+
+    def infer(self, x: TensorType, axes: TensorType) -> TensorType:
+        named = axes.integers()
+        if not all_known(named):
+            # Which axes they are bears on the sizes, but not on the rank.
+            return self.op.along(tuple(range(len(named)))).infer(TensorType(x.dtype, (UNKNOWN,) * x.rank))
+        if x.rank and len(set(map(x.axis, named))) < len(named):
+            raise ShapeError(f"{list(named)} names an axis of {x} twice")
+        return self.op.along(tuple(named)).infer(x)
+
+    def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        return self.op.unranked(*operands)
+
+    def evaluate(self, x: Array, axes: Array) -> Array:
+        return self.op.along(tuple(axes.reshape(-1).tolist())).evaluate(x)

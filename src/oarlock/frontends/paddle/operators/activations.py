@@ -1,4 +1,4 @@
-"""Activations and other functions of one tensor."""
+"""Activations. They are composed from the few functions that native kernels have, so that they fuse."""
 
 from __future__ import annotations
 
@@ -11,15 +11,21 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import Value
 from oarlock.ops import Emitter
+from oarlock.ops.reduction import Reduce
 
 Activation = Callable[[Emitter, Operator, Value], Value]
 
+SOFTPLUS_IS_STRAIGHT = 20
+"""From here on softplus is within 3e-9 of its input, so a threshold changes nothing."""
+LEAST_LOG_PROBABILITY = -64
+"""Paddle's CPU kernel clips how far an item lies below the largest."""
 
-def activation(*types: str) -> Callable[[Activation], Activation]:
+
+def activation(*types: str, confirmed: bool = True) -> Callable[[Activation], Activation]:
     """Registers a function from `X` to `Out`, which keeps the LoD."""
 
     def register(function: Activation) -> Activation:
-        imports(*types)(lambda g, op: op.output(function(g, op, op.input()), lod=op.lod()))
+        imports(*types, confirmed=confirmed)(lambda g, op: op.output(function(g, op, op.input()), lod=op.lod()))
         return function
 
     return register
@@ -30,9 +36,26 @@ def _once_adjustable(op: Operator, name: str, fixed: float) -> float:
     return fixed if op.version >= releases.FIXED_ACTIVATIONS else stated
 
 
-@activation("abs", "erf", "exp", "log", "sigmoid", "sqrt", "tanh")
-def core_function(g: Emitter, op: Operator, x: Value) -> Value:
-    return g.elementwise(op.type, x)
+def fused_activation(g: Emitter, op: Operator, x: Value, attribute: str = "activation_type") -> Value:
+    """The activation that an optimiser merged into an arithmetic operator."""
+    alpha = op.attribute("alpha", 6.0)
+    match op.attribute(attribute, ""):
+        case "":
+            return x
+        case "relu":
+            return g.relu(x)
+        case "relu6":
+            return g.clip(x, 0, alpha)
+        case "leaky_relu":
+            return g.elementwise("prelu", x, alpha)
+        case "prelu":
+            return _prelu(g, op, x, "prelu_mode")
+        case "gelu":
+            return gelu(g, op, x)
+        case "abs" | "sigmoid" | "tanh" as function:
+            return g.elementwise(function, x)
+        case other:
+            raise UnsupportedError(f"{attribute} is {other!r}")
 
 
 @activation("relu")
@@ -45,15 +68,39 @@ def relu6(g: Emitter, op: Operator, x: Value) -> Value:
     return g.clip(x, 0, _once_adjustable(op, "threshold", 6.0))
 
 
+@activation("relu_clipped", confirmed=False)
+def relu_clipped(g: Emitter, op: Operator, x: Value) -> Value:
+    return g.clip(x, 0, op.attribute("Relu_clipped_coef", 6.0))
+
+
+@activation("brelu")
+def brelu(g: Emitter, op: Operator, x: Value) -> Value:
+    return g.clip(x, op.attribute("t_min", 0.0), op.attribute("t_max", 24.0))
+
+
 @activation("leaky_relu")
 def leaky_relu(g: Emitter, op: Operator, x: Value) -> Value:
-    return g.elementwise("prelu", x, op.attribute("alpha", 0.02))
+    alpha = op.attribute("alpha", 0.02)
+    if alpha > 1 and op.version < releases.PIECEWISE_ACTIVATIONS:
+        return g.elementwise("maximum", x, g.multiply(x, alpha))
+    return g.elementwise("prelu", x, alpha)
+
+
+@activation("rrelu")
+def rrelu(g: Emitter, op: Operator, x: Value) -> Value:
+    if not op.attribute("is_test", False):
+        raise UnsupportedError("it was saved for training, and would draw slopes at random")
+    return g.elementwise("prelu", x, (op.attribute("lower", 1 / 8) + op.attribute("upper", 1 / 3)) / 2)
 
 
 @activation("prelu")
 def prelu(g: Emitter, op: Operator, x: Value) -> Value:
+    return _prelu(g, op, x, "mode")
+
+
+def _prelu(g: Emitter, op: Operator, x: Value, mode_attribute: str) -> Value:
     slopes, channel_axis = op.input("Alpha"), op.channel_axis()
-    match op.choice("mode", "all", {mode: mode for mode in ("all", "channel", "element")}):
+    match op.choice(mode_attribute, "all", {mode: mode for mode in ("all", "channel", "element")}):
         case "all":
             slopes = g.reshape(slopes, [])
         case "channel":
@@ -61,6 +108,105 @@ def prelu(g: Emitter, op: Operator, x: Value) -> Value:
         case _:
             slopes = g.reshape(slopes, [g.sizes(x, 1)])
     return g.elementwise("prelu", x, slopes)
+
+
+def _exponential_tail(g: Emitter, x: Value, height: float) -> Value:
+    """`height * (exp(x) - 1)`."""
+    return g.multiply(g.add(g.elementwise("exp", x), -1), height)
+
+
+def _negative_part(g: Emitter, x: Value) -> Value:
+    return g.elementwise("minimum", x, 0)
+
+
+@activation("elu")
+def elu(g: Emitter, op: Operator, x: Value) -> Value:
+    alpha = op.attribute("alpha", 1.0)
+    if alpha < 0 and op.version < releases.PIECEWISE_ACTIVATIONS:
+        return g.add(g.relu(x), _negative_part(g, _exponential_tail(g, x, alpha)))
+    return g.add(g.relu(x), _exponential_tail(g, _negative_part(g, x), alpha))
+
+
+@activation("selu")
+def selu(g: Emitter, op: Operator, x: Value) -> Value:
+    tail = _exponential_tail(g, _negative_part(g, x), op.attribute("alpha", 1.6732632423543772))
+    return g.multiply(g.add(g.relu(x), tail), op.attribute("scale", 1.0507009873554805))
+
+
+@activation("celu")
+def celu(g: Emitter, op: Operator, x: Value) -> Value:
+    alpha = op.attribute("alpha", 1.0)
+    return g.add(g.relu(x), _exponential_tail(g, g.elementwise("divide", _negative_part(g, x), alpha), alpha))
+
+
+@activation("thresholded_relu")
+def thresholded_relu(g: Emitter, op: Operator, x: Value) -> Value:
+    above = g.elementwise("greater", x, op.attribute("threshold", 1.0))
+    return g.elementwise("where", above, x, g.number(op.attribute("value", 0.0), x.type.dtype))
+
+
+@activation("hard_shrink")
+def hard_shrink(g: Emitter, op: Operator, x: Value) -> Value:
+    outside = g.elementwise("greater", g.elementwise("abs", x), op.attribute("threshold", 0.5))
+    return g.multiply(x, g.cast(outside, x.type.dtype))
+
+
+@activation("softshrink")
+def softshrink(g: Emitter, op: Operator, x: Value) -> Value:
+    margin = op.attribute("lambda", 0.5)
+    return g.elementwise("subtract", x, g.clip(x, -margin, margin))
+
+
+@activation("tanh_shrink")
+def tanh_shrink(g: Emitter, op: Operator, x: Value) -> Value:
+    return g.elementwise("subtract", x, g.elementwise("tanh", x))
+
+
+@activation("stanh")
+def stanh(g: Emitter, op: Operator, x: Value) -> Value:
+    curve = g.elementwise("tanh", g.multiply(x, op.attribute("scale_a", 0.67)))
+    return g.multiply(curve, op.attribute("scale_b", 1.7159))
+
+
+@activation("softsign")
+def softsign(g: Emitter, op: Operator, x: Value) -> Value:
+    return g.elementwise("divide", x, g.add(g.elementwise("abs", x), 1))
+
+
+def _softplus(g: Emitter, x: Value, threshold: float = math.inf) -> Value:
+    """`log(1 + exp(x))` in a form that can't overflow, and `x` itself above the threshold."""
+    decay = g.elementwise("exp", g.elementwise("negative", g.elementwise("abs", x)))
+    curve = g.add(g.relu(x), g.elementwise("log", g.add(decay, 1)))
+    if threshold >= SOFTPLUS_IS_STRAIGHT:
+        return curve
+    return g.elementwise("where", g.elementwise("greater", x, threshold), x, curve)
+
+
+@activation("softplus")
+def softplus(g: Emitter, op: Operator, x: Value) -> Value:
+    beta = op.attribute("beta", 1.0)
+    return g.elementwise("divide", _softplus(g, g.multiply(x, beta), op.attribute("threshold", 20.0)), beta)
+
+
+@activation("soft_relu")
+def soft_relu(g: Emitter, op: Operator, x: Value) -> Value:
+    threshold = op.attribute("threshold", 40.0)
+    return _softplus(g, g.clip(x, -threshold, threshold))
+
+
+@activation("logsigmoid")
+def logsigmoid(g: Emitter, op: Operator, x: Value) -> Value:
+    return g.elementwise("negative", _softplus(g, g.elementwise("negative", x)))
+
+
+@activation("mish")
+def mish(g: Emitter, op: Operator, x: Value) -> Value:
+    threshold = op.attribute("threshold", 20.0)
+    symmetric = op.version < releases.PIECEWISE_ACTIVATIONS
+    curve = _softplus(g, x, math.inf if symmetric and threshold <= 0 else threshold)
+    if symmetric and 0 < threshold < SOFTPLUS_IS_STRAIGHT:
+        curve = g.elementwise("where", g.elementwise("less", x, -threshold), g.elementwise("exp", x), curve)
+    return g.multiply(x, g.elementwise("tanh", curve))
 
 
 @activation("hard_sigmoid")
@@ -89,38 +235,19 @@ def gelu(g: Emitter, op: Operator, x: Value) -> Value:
     return g.multiply(x, g.add(g.multiply(curve, 0.5), 0.5))
 
 
-@activation("clip")
-def clip(g: Emitter, op: Operator, x: Value) -> Value:
-    low, high = op.attribute("min", -math.inf), op.attribute("max", math.inf)
-    return g.clip(x, op.scalar("Min", x) or low, op.scalar("Max", x) or high)
-
-
-@activation("scale")
-def scale(g: Emitter, op: Operator, x: Value) -> Value:
-    stated, bias = op.attribute("scale", 1.0), op.attribute("bias", 0.0)
-    factor = op.scalar("ScaleTensor", x) or stated
-    if op.attribute("bias_after_scale", True):
-        return g.add(g.multiply(x, factor), bias)
-    return g.multiply(g.add(x, bias), factor)
-
-
-@activation("dropout")
-def dropout(g: Emitter, op: Operator, x: Value) -> Value:
-    op.ignore("seed", "fix_seed", "Seed")
-    rate = op.attribute("dropout_prob", 0.5)
-    if rate > 0 and not op.attribute("is_test", True):
-        raise UnsupportedError("it was saved for training, and would drop items at random")
-    kept = {"downgrade_in_infer": 1 - rate, "upscale_in_train": 1}
-    return g.multiply(x, op.choice("dropout_implementation", "downgrade_in_infer", kept))
-
-
 @activation("softmax")
 def softmax(g: Emitter, op: Operator, x: Value) -> Value:
     op.ignore("data_format")
-    return g.apply(ops.Softmax(op.attribute("axis", -1)), x)
+    softmax = ops.Softmax(op.attribute("axis", -1))
+    if x.type.known_shape == ():
+        return g.reshape(g.apply(softmax, g.reshape(x, [1])), [])
+    return g.apply(softmax, x)
 
 
-@activation("cast")
-def cast(g: Emitter, op: Operator, x: Value) -> Value:
-    op.ignore("in_dtype")
-    return g.cast(x, op.dtype("out_dtype"))
+@activation("log_softmax")
+def log_softmax(g: Emitter, op: Operator, x: Value) -> Value:
+    axes = (op.attribute("axis", -1),)
+    shifted = g.elementwise("subtract", x, g.apply(Reduce("max", axes, keep_dims=True), x))
+    shifted = g.elementwise("maximum", shifted, LEAST_LOG_PROBABILITY)
+    total = g.apply(Reduce("sum", axes, keep_dims=True), g.elementwise("exp", shifted))
+    return g.elementwise("subtract", shifted, g.elementwise("log", total))

@@ -1,68 +1,156 @@
-"""Arithmetic on two or more tensors."""
+"""Arithmetic, comparisons and logic on two or more tensors, item by item."""
 
 from __future__ import annotations
 
 import functools
 
+import numpy as np
+
 from oarlock import ops
-from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.ir import Value
+from oarlock.errors import ModelError
+from oarlock.frontends.paddle import releases
+from oarlock.frontends.paddle.operator import Lod, Operator, imports
+from oarlock.frontends.paddle.operators.activations import fused_activation
+from oarlock.frontends.paddle.operators.unary import affine
+from oarlock.ir import FLOAT32, Value
 from oarlock.ops import Emitter
 
-BINARY_FUNCTIONS = {
-    "elementwise_add": "add",
-    "elementwise_sub": "subtract",
-    "elementwise_mul": "multiply",
-    "elementwise_div": "divide",
-    "elementwise_max": "maximum",
-    "elementwise_min": "minimum",
+ARITHMETIC = {"add": "add", "sub": "subtract", "mul": "multiply", "div": "divide", "max": "maximum", "min": "minimum"}
+PLAIN = {f"elementwise_{name}": function for name, function in ARITHMETIC.items()} | {
     "elementwise_pow": "power",
+    "grad_add": "add",
+    "minus": "subtract",
+    **{f"{kind}_{name}": f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and", "or", "xor")},
+}
+FUSED = {f"fusion_elementwise_{name}_activation": function for name, function in ARITHMETIC.items()}
+ORDERINGS = {
+    "less_than": "less",
+    "less_equal": "less_equal",
+    "greater_than": "greater",
+    "greater_equal": "greater_equal",
 }
 
+EQUALITY_MARGIN = 1e-8
 
-@imports(*BINARY_FUNCTIONS)
-def elementwise(g: Emitter, op: Operator) -> None:
+
+def operands(g: Emitter, op: Operator) -> tuple[Value, Value]:
+    """`X` and `Y`, the one of lower rank lined up with the other's axes from `axis` on."""
     x, y, axis = op.input(), op.input("Y"), op.attribute("axis", -1)
-    if axis != -1:
-        x, y = g.align(x, y, axis), g.align(y, x, axis)
-    op.output(g.elementwise(BINARY_FUNCTIONS[op.type], x, y), lod=op.lod())
+    return (x, y) if axis == -1 else (g.align(x, y, axis), g.align(y, x, axis))
+
+
+def _lod(op: Operator) -> Lod:
+    return op.lod()
+
+
+@imports(*PLAIN)
+def binary_function(g: Emitter, op: Operator) -> None:
+    result = g.elementwise(PLAIN[op.type], *operands(g, op))
+    if op.attribute("fuse_scale", False):
+        result = fused_activation(g, op, affine(g, result, op.attribute("scale", 1.0), op.attribute("bias", 0.0)))
+    op.output(result, lod=_lod(op))
+
+
+@imports(*FUSED, confirmed=False)
+def activated_function(g: Emitter, op: Operator) -> None:
+    op.output(fused_activation(g, op, g.elementwise(FUSED[op.type], *operands(g, op)), "act_type"), lod=_lod(op))
+
+
+@imports("elementwise_floordiv")
+def floordiv(g: Emitter, op: Operator) -> None:
+    function = "floor_divide" if op.version >= releases.FLOORED_DIVISION else "truncate_divide"
+    op.output(g.elementwise(function, *operands(g, op)), lod=_lod(op))
+
+
+@imports("elementwise_mod")
+def mod(g: Emitter, op: Operator) -> None:
+    function = "floor_remainder" if op.version >= releases.FLOORED_REMAINDER else "truncate_remainder"
+    op.output(g.elementwise(function, *operands(g, op)), lod=_lod(op))
+
+
+@imports("elementwise_fmax", "elementwise_fmin")
+def extreme_of_numbers(g: Emitter, op: Operator) -> None:
+    """A NaN gives way to the other operand."""
+    x, y = operands(g, op)
+    x, y = (g.elementwise("where", g.elementwise("is_nan", a), b, a) for a, b in ((x, y), (y, x)))
+    op.output(g.elementwise("maximum" if op.type == "elementwise_fmax" else "minimum", x, y), lod=_lod(op))
+
+
+@imports("elementwise_heaviside")
+def heaviside(g: Emitter, op: Operator) -> None:
+    x, y = operands(g, op)
+    step = g.cast(g.elementwise("greater", x, 0), x.type.dtype)
+    op.output(g.elementwise("where", g.elementwise("equal", x, 0), y, step), lod=_lod(op))
+
+
+@imports("atan2")
+def atan2(g: Emitter, op: Operator) -> None:
+    y, x = op.input("X1"), op.input("X2")
+    if y.type.dtype.kind != "f":
+        y, x = (g.cast(side, np.dtype(np.float64)) for side in (y, x))
+    op.output(g.elementwise("atan2", y, x), lod=op.lod("X1"))
+
+
+@imports("lerp")
+def lerp(g: Emitter, op: Operator) -> None:
+    start, end = op.input(), op.input("Y")
+    op.output(g.add(start, g.multiply(g.elementwise("subtract", end, start), op.input("Weight"))), lod=op.lod())
 
 
 @imports("sum")
 def sum_(g: Emitter, op: Operator) -> None:
-    op.output(functools.reduce(g.add, op.some_inputs("X")), lod=op.lod())
+    add = ops.Elementwise("add", broadcasts=False)
+    op.output(functools.reduce(lambda x, y: g.apply(add, x, y), op.some_inputs("X")), lod=op.lod())
 
 
-def _swap_last_axes(g: Emitter, x: Value) -> Value:
-    rank = x.type.rank
-    return x if rank < 2 else g.transpose(x, [*range(rank - 2), rank - 1, rank - 2])
+@imports(*ORDERINGS)
+def ordering(g: Emitter, op: Operator) -> None:
+    holds = g.elementwise(ORDERINGS[op.type], *operands(g, op))
+    # Lite's OpenCL optimiser merges the cast that follows.
+    op.output(g.cast(holds, FLOAT32) if op.attribute("fuse_greater_than", False) else holds, lod=_lod(op))
 
 
-@imports("matmul", "matmul_v2")
-def matmul(g: Emitter, op: Operator) -> None:
-    x, y = op.input(), op.input("Y")
-    flags = ("transpose_X", "transpose_Y") if op.type == "matmul" else ("trans_x", "trans_y")
-    x, y = (_swap_last_axes(g, m) if op.attribute(flag, False) else m for m, flag in zip((x, y), flags, strict=True))
-    product = g.multiply(g.apply(ops.MatMul(), x, y), op.attribute("alpha", 1.0))
-    if product.type.known_shape == () and op.least_rank:
-        product = g.reshape(product, [1])
-    op.output(product, lod=op.lod())
+def equal_items(g: Emitter, x: Value, y: Value) -> Value:
+    """Paddle takes floats that all but agree for equal."""
+    same = g.elementwise("equal", x, y)
+    if x.type.dtype.kind != "f":
+        return same
+    gap = g.elementwise("abs", g.elementwise("subtract", x, y))
+    return g.elementwise("logical_or", same, g.elementwise("less", gap, EQUALITY_MARGIN))
 
 
-@imports("mul")
-def mul(g: Emitter, op: Operator) -> None:
-    x, y = op.input(), op.input("Y")
-    split = op.attribute("y_num_col_dims", 1)
-    rows = g.apply(ops.Flatten(op.attribute("x_num_col_dims", 1)), x)
-    matrix = g.apply(ops.Flatten(0, split - 1), g.apply(ops.Flatten(split), y))
-    product = g.apply(ops.MatMul(), rows, matrix)
-    if y.type.rank > split + 1:
-        product = g.reshape(product, [g.sizes(product, 0, -1), g.sizes(y, split)])
-    op.output(product, lod=op.lod())
+@imports("equal", "not_equal")
+def equal(g: Emitter, op: Operator) -> None:
+    same = equal_items(g, *operands(g, op))
+    op.output(same if op.type == "equal" else g.elementwise("logical_not", same), lod=_lod(op))
 
 
-@imports("top_k")
-def top_k(g: Emitter, op: Operator) -> None:
-    values, positions = g.apply_all(ops.TopK(), op.input(), op.integers("K", "k"))
-    op.output(values, lod=op.lod())
-    op.output(positions, "Indices", lod=op.lod())
+def _tolerance(op: Operator, name: str, default: str, like: Value) -> Value | float:
+    """Paddle 2 writes the number as a string, to keep all its digits."""
+    stated = op.attribute(name, default if op.version >= releases.FLOORED_REMAINDER else float(default))
+    try:
+        return op.scalar(name.capitalize(), like) or float(stated)
+    except ValueError:
+        raise ModelError(f"{name} is {stated!r}, not a number") from None
+
+
+def close_items(g: Emitter, op: Operator) -> Value:
+    x, y = op.input("Input"), op.input("Other")
+    relative = g.multiply(g.elementwise("abs", y), _tolerance(op, "rtol", "1e-5", x))
+    gap = g.elementwise("abs", g.elementwise("subtract", x, y))
+    near = g.elementwise("less_equal", gap, g.add(relative, _tolerance(op, "atol", "1e-8", x)))
+    close = g.elementwise("logical_or", near, g.elementwise("equal", x, y))
+    if op.attribute("equal_nan", False):
+        both_nan = g.elementwise("logical_and", g.elementwise("is_nan", x), g.elementwise("is_nan", y))
+        return g.elementwise("logical_or", close, both_nan)
+    return close
+
+
+@imports("isclose")
+def isclose(g: Emitter, op: Operator) -> None:
+    op.output(close_items(g, op))
+
+
+@imports("where")
+def where(g: Emitter, op: Operator) -> None:
+    op.output(g.elementwise("where", op.input("Condition"), op.input(), op.input("Y")), lod=op.lod())

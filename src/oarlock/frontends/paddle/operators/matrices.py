@@ -1,0 +1,99 @@
+"""Matrix products, and other linear algebra."""
+
+from __future__ import annotations
+
+from oarlock import ops
+from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.operators.activations import fused_activation
+from oarlock.frontends.paddle.operators.reductions import with_least_rank
+from oarlock.frontends.paddle.operators.unary import affine
+from oarlock.ir import Value
+from oarlock.ops import Emitter
+from oarlock.ops.matrices import Inverse
+from oarlock.ops.reduction import Reduce
+
+WEIGHT_PADDING = 4
+"""The rows and columns that `padding_weights` adds, to keep rows off the same cache sets."""
+
+
+def _swap_last_axes(g: Emitter, x: Value) -> Value:
+    rank = x.type.rank
+    return x if rank < 2 else g.transpose(x, [*range(rank - 2), rank - 1, rank - 2])
+
+
+def _ranked(op: Operator, slot: str, rank: int) -> Value:
+    op.input(slot).type.dims(rank, slot)
+    return op.input(slot)
+
+
+@imports("matmul", "matmul_v2")
+def matmul(g: Emitter, op: Operator) -> None:
+    x, y = op.input(), op.input("Y")
+    flags = ("transpose_X", "transpose_Y") if op.type == "matmul" else ("trans_x", "trans_y")
+    x, y = (_swap_last_axes(g, m) if op.attribute(flag, False) else m for m, flag in zip((x, y), flags, strict=True))
+    product = affine(g, g.apply(ops.MatMul(), x, y), op.attribute("alpha", 1.0), 0)
+    op.output(with_least_rank(g, op, product), lod=op.lod())
+
+
+@imports("bmm")
+def bmm(g: Emitter, op: Operator) -> None:
+    op.output(g.apply(ops.MatMul(), _ranked(op, "X", 3), _ranked(op, "Y", 3)), lod=op.lod())
+
+
+@imports("mv")
+def mv(g: Emitter, op: Operator) -> None:
+    op.output(g.apply(ops.MatMul(), _ranked(op, "X", 2), _ranked(op, "Vec", 1)), lod=op.lod())
+
+
+@imports("dot")
+def dot(g: Emitter, op: Operator) -> None:
+    products = g.apply(ops.Elementwise("multiply", broadcasts=False), op.input(), op.input("Y"))
+    op.output(g.apply(Reduce("sum", (-1,), keep_dims=bool(op.least_rank)), products))
+
+
+@imports("addmm")
+def addmm(g: Emitter, op: Operator) -> None:
+    product = g.apply(ops.MatMul(), _ranked(op, "X", 2), _ranked(op, "Y", 2))
+    addend = affine(g, op.input("Input"), op.attribute("Beta", 1.0), 0)
+    op.output(affine(g, product, op.attribute("Alpha", 1.0), addend), lod=op.lod("Input"))
+
+
+@imports("mul")
+def mul(g: Emitter, op: Operator) -> None:
+    # Lite turns a matmul of two matrices into this operator, and leaves the old attributes on it.
+    op.ignore("transpose_X", "transpose_Y", "trans_x", "trans_y", "alpha")
+    x, y = op.input(), op.input("Y")
+    split = op.attribute("y_num_col_dims", 1)
+    rows = g.apply(ops.Flatten(op.attribute("x_num_col_dims", 1)), x)
+    matrix = g.apply(ops.Flatten(0, split - 1), g.apply(ops.Flatten(split), y))
+    product = g.apply(ops.MatMul(), rows, matrix)
+    if y.type.rank > split + 1:
+        product = g.reshape(product, [g.sizes(product, 0, -1), g.sizes(y, split)])
+    op.output(product, lod=op.lod())
+
+
+@imports("fc")
+def fc(g: Emitter, op: Operator) -> None:
+    # Lite leaves the attributes of the product that it fused on the result.
+    op.ignore("x_num_col_dims", "y_num_col_dims", "transpose_X", "transpose_Y", "trans_x", "trans_y")
+    x, weights, first_column_axis = op.input("Input"), _ranked(op, "W", 2), op.attribute("in_num_col_dims", 1)
+    if op.attribute("padding_weights", False):
+        weights = g.slice(g.slice(weights, 0, 0, -WEIGHT_PADDING), 1, 0, -WEIGHT_PADDING)
+    if op.attribute("op_type", "mul") not in ("matmul", "matmul_v2"):
+        x = g.apply(ops.Flatten(first_column_axis), x)
+    y = g.apply(ops.MatMul(), x, weights)
+    if bias := op.optional("Bias"):
+        y = g.add(y, g.reshape(bias, g.sizes(weights, 1)))
+    op.output(fused_activation(g, op, y), lod=op.lod("Input"))
+
+
+@imports("bilinear_tensor_product")
+def bilinear_tensor_product(g: Emitter, op: Operator) -> None:
+    x, y, weights = _ranked(op, "X", 2), _ranked(op, "Y", 2), _ranked(op, "Weight", 3)
+    forms = g.transpose(g.apply(Reduce("sum", (2,)), g.multiply(g.apply(ops.MatMul(), x, weights), y)), [1, 0])
+    op.output(affine(g, forms, 1, op.optional("Bias") or 0), lod=op.lod())
+
+
+@imports("inverse")
+def inverse(g: Emitter, op: Operator) -> None:
+    op.output(g.apply(Inverse(), op.input("Input")), "Output", lod=op.lod("Input"))

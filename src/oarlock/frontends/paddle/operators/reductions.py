@@ -1,0 +1,182 @@
+"""Sums, norms and other operators that combine the items along axes."""
+
+from __future__ import annotations
+
+import math
+
+from oarlock import ops
+from oarlock.frontends.paddle import releases
+from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.operators.arithmetic import close_items
+from oarlock.frontends.paddle.operators.unary import power
+from oarlock.ir import BOOL, INT32, INT64, Value
+from oarlock.ops import Emitter
+from oarlock.ops.reduction import AlongAxes, Reduce, ReduceKind, Scan, ScanKind
+from oarlock.ops.selection import ArgBest
+
+KINDS: dict[str, ReduceKind] = {
+    "reduce_sum": "sum",
+    "reduce_mean": "mean",
+    "reduce_prod": "prod",
+    "reduce_max": "max",
+    "reduce_amax": "max",
+    "reduce_min": "min",
+    "reduce_amin": "min",
+    "reduce_all": "all",
+    "reduce_any": "any",
+}
+
+
+def with_least_rank(g: Emitter, op: Operator, x: Value) -> Value:
+    """Old releases give `[1]` where a result has no axes left."""
+    if not op.least_rank or x.type.known_shape:
+        return x
+    return g.reshape(x, [1]) if x.type.known_shape == () else g.apply(ops.Expand(), x, g.integers([1]))
+
+
+def along(g: Emitter, core: Reduce | Scan | ArgBest, x: Value, axes: Value) -> Value:
+    """Applies an operator along axes that may depend on the model's inputs."""
+    if (known := g.evaluate_now(axes)) is None:
+        return g.apply(AlongAxes(core), x, axes)
+    return g.apply(core.along(tuple(known.reshape(-1).tolist())), x)
+
+
+def _reduce(g: Emitter, op: Operator, kind: ReduceKind, x: Value) -> Value:
+    core = Reduce(kind, keep_dims=op.attribute("keep_dim", False))
+    axes = op.integers("AxisTensor", "AxisTensorList", "dim") if op.has("dim") else g.integers([0])
+    return with_least_rank(g, op, g.apply(core, x) if op.attribute("reduce_all", False) else along(g, core, x, axes))
+
+
+def _output_reduced(g: Emitter, op: Operator, result: Value) -> None:
+    """The LoD stays if the rows do."""
+    x, lod = op.input(), op.lod()
+    if lod:
+        axes = op.known_integers("AxisTensor", "AxisTensorList", "dim")
+        if op.attribute("reduce_all", False) or 0 in map(x.type.axis, axes or (0,)):
+            lod = ()
+    op.output(result, lod=lod)
+
+
+@imports(*KINDS)
+def reduce(g: Emitter, op: Operator) -> None:
+    op.ignore("in_dtype")
+    x, kind = op.input(), KINDS[op.type]
+    if kind in ("all", "any"):
+        op.ignore("out_dtype")
+        x = g.cast(x, BOOL)
+    elif op.attribute("out_dtype", -1) >= 0:
+        x = g.cast(x, op.dtype("out_dtype"))
+    elif kind == "sum" and (x.type.dtype == BOOL or (x.type.dtype == INT32 and op.version >= releases.WIDE_SUMS)):
+        x = g.cast(x, INT64)
+    _output_reduced(g, op, _reduce(g, op, kind, x))
+
+
+def _of_everything(g: Emitter, op: Operator, kind: ReduceKind, x: Value) -> Value:
+    return with_least_rank(g, op, g.apply(Reduce(kind), x))
+
+
+@imports("mean")
+def mean(g: Emitter, op: Operator) -> None:
+    op.output(_of_everything(g, op, "mean", op.input()))
+
+
+@imports("allclose")
+def allclose(g: Emitter, op: Operator) -> None:
+    op.output(_of_everything(g, op, "all", close_items(g, op)))
+
+
+@imports("isnan", "isinf", "isfinite")
+def any_special_item(g: Emitter, op: Operator) -> None:
+    function = {"isnan": "is_nan", "isinf": "is_infinite", "isfinite": "is_finite"}[op.type]
+    op.output(_of_everything(g, op, "all" if op.type == "isfinite" else "any", g.elementwise(function, op.input())))
+
+
+@imports("logsumexp")
+def logsumexp(g: Emitter, op: Operator) -> None:
+    x, keep_dims = op.input(), op.attribute("keepdim", False)
+    axes = op.ints("axis", (0,))
+    reduced = None if op.attribute("reduce_all", False) or not axes else axes
+    peak = g.apply(Reduce("max", reduced, keep_dims=True), x)
+    total = g.apply(Reduce("sum", reduced, keep_dims), g.elementwise("exp", g.elementwise("subtract", x, peak)))
+    op.output(with_least_rank(g, op, g.add(g.elementwise("log", total), g.reshape(peak, g.shape(total)))))
+
+
+@imports("cumsum", "logcumsumexp")
+def cumsum(g: Emitter, op: Operator) -> None:
+    x, flatten = op.input(), op.attribute("flatten", False)
+    kind: ScanKind = "sum" if op.type == "cumsum" else "logsumexp"
+    core = Scan(kind, -1, op.attribute("exclusive", False), op.attribute("reverse", False))
+    axis = op.integers("axis") if op.has("axis") else g.integers([-1])
+    op.output(g.apply(core, g.reshape(x, [-1])) if flatten else along(g, core, x, axis), lod=op.lod())
+
+
+@imports("cumprod")
+def cumprod(g: Emitter, op: Operator) -> None:
+    core = Scan("prod", op.attribute("dim", -1), op.attribute("exclusive", False), op.attribute("reverse", False))
+    op.output(g.apply(core, op.input()), lod=op.lod())
+
+
+def _norm(g: Emitter, x: Value, order: float, axes: tuple[int, ...] | None, keep_dims: bool) -> Value:
+    if order == 0:
+        return g.apply(Reduce("sum", axes, keep_dims), g.cast(g.elementwise("not_equal", x, 0), x.type.dtype))
+    sizes = x if order == 2 else g.elementwise("abs", x)
+    if math.isinf(order):
+        return g.apply(Reduce("max" if order > 0 else "min", axes, keep_dims), sizes)
+    return power(g, g.apply(Reduce("sum", axes, keep_dims), power(g, sizes, order)), 1 / order)
+
+
+@imports("p_norm")
+def p_norm(g: Emitter, op: Operator) -> None:
+    op.ignore("epsilon")  # Only the gradient uses it.
+    axis = op.attribute("axis", -1)
+    axes = None if op.attribute("asvector", False) else (axis,)
+    result = _norm(g, op.input(), op.attribute("porder", 2.0), axes, op.attribute("keepdim", False))
+    op.output(with_least_rank(g, op, result))
+
+
+@imports("frobenius_norm")
+def frobenius_norm(g: Emitter, op: Operator) -> None:
+    op.ignore("in_dtype", "out_dtype")
+    _output_reduced(g, op, g.elementwise("sqrt", _reduce(g, op, "sum", power(g, op.input(), 2))))
+
+
+@imports("l1_norm")
+def l1_norm(g: Emitter, op: Operator) -> None:
+    op.output(_of_everything(g, op, "sum", g.elementwise("abs", op.input())))
+
+
+@imports("squared_l2_norm")
+def squared_l2_norm(g: Emitter, op: Operator) -> None:
+    op.output(g.reshape(g.apply(Reduce("sum"), power(g, op.input(), 2)), [1]))
+
+
+@imports("dist")
+def dist(g: Emitter, op: Operator) -> None:
+    gaps = g.elementwise("subtract", op.input(), op.input("Y"))
+    op.output(with_least_rank(g, op, _norm(g, gaps, op.attribute("p", 2.0), None, keep_dims=False)))
+
+
+@imports("norm")
+def normalize(g: Emitter, op: Operator) -> None:
+    x = op.input()
+    squares = g.apply(Reduce("sum", (op.attribute("axis", 1),), keep_dims=True), power(g, x, 2))
+    length = g.elementwise("sqrt", g.add(squares, op.attribute("epsilon", 1e-10)))
+    op.output(g.elementwise("divide", x, length))
+    op.output(length, "Norm")
+
+
+@imports("clip_by_norm")
+def clip_by_norm(g: Emitter, op: Operator) -> None:
+    x, most = op.input(), op.attribute("max_norm", 1.0)
+    length = g.elementwise("maximum", _norm(g, x, 2, None, keep_dims=False), most)
+    op.output(g.multiply(x, g.elementwise("divide", most, length)), lod=op.lod())
+
+
+@imports("cos_sim")
+def cos_sim(g: Emitter, op: Operator) -> None:
+    x, y = (g.apply(ops.Flatten(1), op.input(slot)) for slot in "XY")
+    x_length, y_length = (_norm(g, rows, 2, (1,), keep_dims=True) for rows in (x, y))
+    products = g.apply(Reduce("sum", (1,), keep_dims=True), g.multiply(x, y))
+    op.output(g.elementwise("divide", products, g.multiply(x_length, y_length)), lod=op.lod())
+    op.output(x_length, "XNorm")
+    op.output(y_length, "YNorm")

@@ -1,0 +1,128 @@
+"""Mathematical functions of one tensor, and other operators that treat each of its items alike."""
+
+from __future__ import annotations
+
+import math
+
+from oarlock.errors import UnsupportedError
+from oarlock.frontends.paddle import releases
+from oarlock.frontends.paddle.operator import Operator
+from oarlock.frontends.paddle.operators.activations import activation, fused_activation
+from oarlock.ir import FLOAT32, Value
+from oarlock.ops import Emitter
+
+TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
+RENAMED = {"trunc": "truncate", "isnan_v2": "is_nan", "isinf_v2": "is_infinite", "isfinite_v2": "is_finite"}
+
+
+def floating(g: Emitter, x: Value) -> Value:
+    """A function whose results are fractions gives float32 for integers."""
+    return x if x.type.dtype.kind == "f" else g.cast(x, FLOAT32)
+
+
+def power(g: Emitter, x: Value, exponent: float) -> Value:
+    """The common exponents are spelled out, in functions that native kernels have."""
+    if exponent in (1, 2, 3, 4):
+        return x if exponent == 1 else g.multiply(power(g, x, exponent - 1), x)
+    if x.type.dtype.kind == "f" and exponent == 0.5:
+        return g.elementwise("sqrt", x)
+    if x.type.dtype.kind == "f" and exponent in (-0.5, -1, -2):
+        return g.elementwise("divide", 1, power(g, x, -exponent))
+    return g.elementwise("power", x, exponent)
+
+
+def affine(g: Emitter, x: Value, factor: Value | float, bias: Value | float) -> Value:
+    """`x * factor + bias`. Exporters end every output with the identity, which must pass any dtype through."""
+    x = x if factor == 1 else g.multiply(x, factor)
+    return x if bias == 0 else g.add(x, bias)
+
+
+@activation("abs", "sign", "floor", "ceil", "logical_not", "bitwise_not", *RENAMED)
+@activation("negative", confirmed=False)
+def exact_function(g: Emitter, op: Operator, x: Value) -> Value:
+    return g.elementwise(RENAMED.get(op.type, op.type), x)
+
+
+@activation("erf", "exp", "expm1", "log", "log1p", "log2", "log10", "sigmoid", "sqrt", *TRIGONOMETRY)
+def real_function(g: Emitter, op: Operator, x: Value) -> Value:
+    return g.elementwise(op.type, floating(g, x))
+
+
+@activation("logit")
+def logit(g: Emitter, op: Operator, x: Value) -> Value:
+    if margin := op.attribute("eps", 1e-6):
+        x = g.clip(x, margin, 1 - margin)
+    return g.elementwise("log", g.elementwise("divide", x, g.elementwise("subtract", 1, x)))
+
+
+@activation("round")
+def round_(g: Emitter, op: Operator, x: Value) -> Value:
+    function = "round_half_even" if op.version >= releases.HALVES_TO_EVEN else "round_half_away"
+    decimals = op.attribute("decimals", 0)
+    if decimals == 0 or x.type.dtype.kind != "f":
+        return g.elementwise(function, x)
+    there, back = ("multiply", "divide") if decimals > 0 else ("divide", "multiply")
+    unit = 10.0 ** min(abs(decimals), 308)
+    return g.elementwise(back, g.elementwise(function, g.elementwise(there, x, unit)), unit)
+
+
+@activation("square")
+def square(g: Emitter, op: Operator, x: Value) -> Value:
+    return power(g, x, 2)
+
+
+@activation("reciprocal", "rsqrt")
+def reciprocal(g: Emitter, op: Operator, x: Value) -> Value:
+    return power(g, floating(g, x), -1 if op.type == "reciprocal" else -0.5)
+
+
+@activation("pow")
+def pow_(g: Emitter, op: Operator, x: Value) -> Value:
+    stated, given = op.attribute("factor", 1.0), op.scalar("FactorTensor", x)
+    return g.elementwise("power", x, given) if given else power(g, x, stated)
+
+
+@activation("clip")
+def clip(g: Emitter, op: Operator, x: Value) -> Value:
+    low, high = op.attribute("min", -math.inf), op.attribute("max", math.inf)
+    return g.clip(x, op.scalar("Min", x) or low, op.scalar("Max", x) or high)
+
+
+@activation("scale")
+def scale(g: Emitter, op: Operator, x: Value) -> Value:
+    stated_factor, stated_bias = op.attribute("scale", 1.0), op.attribute("bias", 0.0)
+    factor, bias = op.scalar("ScaleTensor", x) or stated_factor, op.scalar("BiasTensor", x) or stated_bias
+    if op.attribute("bias_after_scale", True):
+        x = affine(g, x, factor, bias)
+    else:
+        x = affine(g, affine(g, x, 1, bias), factor, 0)
+    op.ignore("fuse_relu", "threshold")  # Lite repeats what `activation_type` and `alpha` say.
+    x = fused_activation(g, op, x)
+    if op.attribute("fuse_scaleact", False):
+        x = affine(g, x, op.attribute("scale1", 1.0), op.attribute("bias1", 0.0))
+    return x
+
+
+@activation("increment")
+def increment(g: Emitter, op: Operator, x: Value) -> Value:
+    return g.add(x, op.attribute("step", 1.0))
+
+
+@activation("dropout", "dropout_nd")
+def dropout(g: Emitter, op: Operator, x: Value) -> Value:
+    op.ignore("seed", "fix_seed", "Seed", "axis")
+    scales_down = {"downgrade_in_infer": True, "downscale_in_infer": True, "upscale_in_train": False}
+    scaled = op.choice("dropout_implementation", "downgrade_in_infer", scales_down)
+    if op.attribute("is_test", True) and not scaled:
+        op.ignore("dropout_prob")
+        return x
+    rate = op.attribute("dropout_prob", 0.5)
+    if rate > 0 and not op.attribute("is_test", True):
+        raise UnsupportedError("it was saved for training, and would drop items at random")
+    return affine(g, x, 1 - rate, 0)
+
+
+@activation("cast")
+def cast(g: Emitter, op: Operator, x: Value) -> Value:
+    op.ignore("in_dtype")
+    return g.cast(x, op.dtype("out_dtype"))
