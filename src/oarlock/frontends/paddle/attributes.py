@@ -15,7 +15,7 @@ _HARMLESS = re.compile(
             r"force_cpu|force_fp32_output|place_type|[xy]_data_format",
             # Ranges that quantisation tools note beside float operators.
             r"(out|\w+\d+)_threshold|with_quant_attr|skip_quant",
-            r"quantization_type|(weight|activation)_bits|bit_length|support_int8|.+\.(min|max)",
+            r"quantization_type|(weight|activation)_bits|bit_length|support_int8|(out_|.+\.)(min|max)",
             # Parameters of fusions that `_NEUTRAL` requires to be off.
             r"fuse_(alpha|beta|brelu_threshold)",
         ]
