@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from oarlock.ir import UNKNOWN, Array, Op, ShapeError, TensorType, product
+from oarlock.ir import INT64, UNKNOWN, Array, Op, Shape, ShapeError, TensorType, UnknownRankError, product
 from oarlock.ops.elementwise import common_dtype
+from oarlock.ops.shapes import known_items
+
+Combination: TypeAlias = Literal["replace", "add", "multiply", "maximum", "minimum"]
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Range(Op):
         return (TensorType(operands[0].dtype, (UNKNOWN,)),)
 
     def evaluate(self, start: Array, end: Array, step: Array) -> Array:
-        return (start.item() + np.arange(_count(start, end, step)) * step.item()).astype(start.dtype)
+        return np.asarray(start.item() + np.arange(_count(start, end, step)) * step.item(), start.dtype)
 
 
 def _count(start: Array, end: Array, step: Array) -> int:
@@ -52,11 +56,125 @@ class Gather(Op):
     def infer(self, x: TensorType, indices: TensorType) -> TensorType:
         axis = x.axis(self.axis)
         _check_integers(indices)
+        if x.rank == 1 and (items := known_items(x)) and known_items(indices) and indices.value is not None:
+            _check_bounds(indices.value, len(items), self.from_end)
+            return TensorType.of_integers(tuple(items[index] for index in indices.value.flat), x.dtype, indices.shape)
         return TensorType(x.dtype, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
     def evaluate(self, x: Array, indices: Array) -> Array:
         _check_bounds(indices, x.shape[self.axis], self.from_end)
         return np.take(x, indices, self.axis)
+
+
+@dataclass(frozen=True)
+class _Addressing(Op):
+    along: int | None = None
+    """The axis that the indices count along, standing at their own place on all others.
+
+    With None, their last axis holds coordinates on the operand's first axes.
+    """
+    from_end: bool = True
+    """Whether a negative index counts from the end, or is an error."""
+
+    def addressed_shape(self, x: TensorType, indices: TensorType) -> Shape:
+        _check_integers(indices)
+        if self.along is not None:
+            for axis, size in enumerate(indices.dims(x.rank, "the indices")):
+                if axis != x.axis(self.along) and size > x.shape[axis]:
+                    raise ShapeError(f"the indices {indices} are larger than {x} on axis {axis}")
+            return indices.shape
+        depth = indices.shape[indices.axis(-1)]
+        if not isinstance(depth, int):
+            raise UnknownRankError
+        if depth > x.rank:
+            raise ShapeError(f"the indices {indices} hold {depth} coordinates each, too many for {x}")
+        return indices.shape[:-1] + x.shape[depth:]
+
+    def address(self, x: Array, indices: Array) -> tuple[Array, ...]:
+        """A NumPy index into `x[None]`, whose extra axis makes it valid even with no coordinates."""
+        if self.along is None:
+            coordinates = list(np.moveaxis(indices, -1, 0))
+            for coordinate, size in zip(coordinates, x.shape, strict=False):
+                _check_bounds(coordinate, size, self.from_end)
+            return np.zeros(() if coordinates else indices.shape[:-1], INT64), *coordinates
+        _check_bounds(indices, x.shape[self.along], self.from_end)
+        coordinates = list(np.indices(indices.shape, sparse=True))
+        coordinates[self.along] = indices
+        return np.zeros((), INT64), *coordinates
+
+
+@dataclass(frozen=True)
+class GatherAt(_Addressing):
+    """The items that the indices address."""
+
+    def infer(self, x: TensorType, indices: TensorType) -> TensorType:
+        return TensorType(x.dtype, self.addressed_shape(x, indices))
+
+    def evaluate(self, x: Array, indices: Array) -> Array:
+        return x[None][self.address(x, indices)]
+
+
+@dataclass(frozen=True)
+class ScatterAt(_Addressing):
+    """The operand, with the updates combined in order into the items that the indices address."""
+
+    combination: Combination = "replace"
+
+    def infer(self, x: TensorType, indices: TensorType, updates: TensorType) -> TensorType:
+        wanted = self.addressed_shape(x, indices)
+        if updates.rank and any(a != b for a, b in zip(wanted, updates.dims(len(wanted), "the updates"), strict=True)):
+            raise ShapeError(f"the updates must have the shape {list(wanted)}, but are {updates}")
+        return TensorType(common_dtype((x, updates)), x.shape)
+
+    def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        return (TensorType(operands[0].dtype, operands[0].known_shape),)
+
+    def evaluate(self, x: Array, indices: Array, updates: Array) -> Array:
+        result = x.copy()
+        if self.combination == "replace":
+            result[None][self.address(x, indices)] = updates
+        else:
+            getattr(np, self.combination).at(result[None], self.address(x, indices), updates)
+        return result
+
+
+@dataclass(frozen=True)
+class NonZero(Op):
+    """A row of coordinates for each item other than zero."""
+
+    sized_by_data = True
+
+    def infer(self, x: TensorType) -> TensorType:
+        return TensorType(INT64, (UNKNOWN, x.rank))
+
+    def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        return (TensorType(INT64, (UNKNOWN, UNKNOWN)),)
+
+    def evaluate(self, x: Array) -> Array:
+        return np.argwhere(x).astype(INT64, copy=False)
+
+
+@dataclass(frozen=True)
+class Unique(Op):
+    """Groups equal slices along `axis`. Gives each group's first position, each slice's group, each group's size."""
+
+    axis: int = 0
+    rising: bool = True
+    """Whether the groups are ordered by their items, or by where they first occur."""
+
+    sized_by_data = True
+
+    def infer(self, x: TensorType) -> tuple[TensorType, ...]:
+        return tuple(TensorType(INT64, (size,)) for size in (UNKNOWN, x.shape[x.axis(self.axis)], UNKNOWN))
+
+    def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        return (TensorType(INT64, (UNKNOWN,)),) * 3
+
+    def evaluate(self, x: Array) -> tuple[Array, ...]:
+        _, firsts, groups, sizes = np.unique(x, True, True, True, axis=self.axis, equal_nan=False)
+        order = np.arange(len(firsts)) if self.rising else np.argsort(firsts)
+        results = firsts[order], np.argsort(order)[groups.reshape(-1)], sizes[order]
+        return tuple(result.astype(INT64, copy=False) for result in results)
 
 
 def _check_integers(indices: TensorType) -> None:

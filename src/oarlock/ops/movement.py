@@ -1,4 +1,4 @@
-"""Operators that pick, reorder or join items."""
+"""Operators that pick, reorder, repeat or join items."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oarlock.ir import UNKNOWN, Array, Dim, Op, ShapeError, TensorType, all_known
+from oarlock.ir import UNKNOWN, Array, Dim, Op, ShapeError, TensorType, all_known, product
+from oarlock.ir.types import MOST_AXES
 from oarlock.ops.elementwise import common_dtype
+from oarlock.ops.shapes import Expand, Squeeze, known_items
 
 
 @dataclass(frozen=True)
@@ -41,62 +43,115 @@ class Concat(Op):
                     raise ShapeError(f"{' and '.join(map(str, parts))} may differ only on axis {axis}")
                 elif size is not UNKNOWN:
                     sizes[index] = size
-        return TensorType(common_dtype(parts), tuple(sizes))
+        dtype = common_dtype(parts)
+        if len(sizes) == 1 and sizes[0] <= MOST_AXES and any(map(known_items, parts)):
+            return TensorType.of_integers(tuple(item for part in parts for item in part.integers()), dtype)
+        return TensorType(dtype, tuple(sizes))
 
     def evaluate(self, *parts: Array) -> Array:
         return np.concatenate(parts, self.axis)
 
 
 @dataclass(frozen=True)
+class Tile(Op):
+    """NumPy's `tile`. An integer vector gives the number of copies along each of the last axes."""
+
+    shape_operands = slice(1, None)
+
+    def infer(self, x: TensorType, times: TensorType) -> TensorType:
+        counts = times.integers()
+        if any(count < 0 for count in counts):
+            raise ShapeError(f"can't make {list(counts)} copies of {x}")
+        sizes, counts = (1,) * (len(counts) - x.rank) + x.shape, (1,) * (x.rank - len(counts)) + counts
+        return TensorType(x.dtype, tuple(size * count for size, count in zip(sizes, counts, strict=True)))
+
+    def evaluate(self, x: Array, times: Array) -> Array:
+        return np.tile(x, times.reshape(-1).tolist())
+
+
+@dataclass(frozen=True)
+class Repeat(Op):
+    """NumPy's `repeat`. An integer vector gives the number of copies of each item along `axis`, or one for all."""
+
+    axis: int
+
+    shape_operands = slice(1, None)
+
+    def infer(self, x: TensorType, times: TensorType) -> TensorType:
+        sizes, axis, length = list(x.shape), x.axis(self.axis), times.dims(1, "the counts")[0]
+        if times.dtype.kind != "i" or (length != 1 and length != sizes[axis]):
+            raise ShapeError(f"expected a count for each item along axis {axis} of {x}, but got {times}")
+        if times.value is None:
+            sizes[axis] = UNKNOWN
+        elif (times.value < 0).any():
+            raise ShapeError(f"can't make {times.value.min()} copies of an item")
+        else:
+            sizes[axis] = sum(times.value.tolist()) * (sizes[axis] if length == 1 else 1)
+        return TensorType(x.dtype, tuple(sizes))
+
+    def evaluate(self, x: Array, times: Array) -> Array:
+        return np.repeat(x, times, self.axis)
+
+
+@dataclass(frozen=True)
 class Slice(Op):
-    """Takes a range on each of `axes`. Two integer vectors give the starts and ends, with Python's meaning."""
+    """Takes a range on each of `axes`. Two integer vectors give the starts and ends, with Python's meaning.
+
+    A third may give the steps, in place of `steps`.
+    """
 
     axes: tuple[int, ...]
     steps: tuple[int, ...] | None = None
     may_be_empty: bool = True
     indexed_axes: tuple[int, ...] = ()
     """Axes on which the bounds are `i` and `i + 1`, so that -1 to 0 means the last item."""
+    may_cross: bool = True
+    """Whether an end before the start takes nothing, or is an error."""
 
     shape_operands = slice(1, None)
 
-    def span(self, index: int, size: int, start: int, end: int) -> range:
+    def span(self, index: int, size: int, start: int, end: int, step: int) -> range:
         """The positions that are taken on the `index`th of `axes`."""
         if (start, end) == (-1, 0) and self.axes[index] in self.indexed_axes:
             end = size
-        taken = range(size)[start : end : self.steps[index] if self.steps else 1]
-        if not taken and not self.may_be_empty:
+        taken = range(size)[start:end:step]
+        crossed = (taken.stop - taken.start) * step < 0
+        if (not taken and not self.may_be_empty) or (crossed and not self.may_cross):
             raise ShapeError(f"{start} to {end} takes nothing from axis {self.axes[index]}, whose size is {size}")
         return taken
 
-    def spans(self, x: TensorType, starts: TensorType, ends: TensorType) -> dict[int, range | None]:
+    def spans(self, x: TensorType, starts: TensorType, ends: TensorType, *steps: TensorType) -> dict[int, range | None]:
         """The positions that are taken, by axis; None where they aren't known yet."""
         firsts, seconds = starts.integers(), ends.integers()
         if not len(firsts) == len(seconds) == len(self.axes):
             raise ShapeError(f"{len(self.axes)} axes need as many bounds, but got {list(firsts)} and {list(seconds)}")
+        strides = steps[0].integers() if steps else self.steps or (1,) * len(self.axes)
+        if len(strides) != len(self.axes) or 0 in strides:
+            raise ShapeError(f"{len(self.axes)} axes need as many steps other than 0, but got {list(strides)}")
         spans = {}
         for index, axis in enumerate(map(x.axis, self.axes)):
-            bounds = (x.shape[axis], firsts[index], seconds[index])
+            bounds = (x.shape[axis], firsts[index], seconds[index], strides[index])
             spans[axis] = self.span(index, *bounds) if all_known(bounds) else None
         if len(spans) < len(self.axes):
             raise ShapeError(f"the axes {list(self.axes)} name one axis twice")
         return spans
 
-    def infer(self, x: TensorType, starts: TensorType, ends: TensorType) -> TensorType:
-        sizes, spans = list(x.shape), self.spans(x, starts, ends)
+    def infer(self, x: TensorType, *bounds: TensorType) -> TensorType:
+        sizes, spans = list(x.shape), self.spans(x, *bounds)
         for axis, span in spans.items():
             sizes[axis] = UNKNOWN if span is None else len(span)
-        if x.items is not None and x.rank == 1 and (span := spans.get(0)) is not None:
-            return TensorType.of_integers(tuple(x.items[index] for index in span), x.dtype)
+        if x.rank == 1 and (items := known_items(x)) is not None and (span := spans.get(0)) is not None:
+            return TensorType.of_integers(tuple(items[index] for index in span), x.dtype)
         return TensorType(x.dtype, tuple(sizes))
 
-    def evaluate(self, x: Array, starts: Array, ends: Array) -> Array:
-        for axis, span in self.spans(TensorType.of(x), TensorType.of(starts), TensorType.of(ends)).items():
-            assert span is not None
+    def evaluate(self, x: Array, *bounds: Array) -> Array:
+        spans = self.spans(TensorType.of(x), *map(TensorType.of, bounds))
+        for axis, span in spans.items():
             x = x[(slice(None),) * axis + (_as_slice(span),)]
         return x
 
 
-def _as_slice(span: range) -> slice:
+def _as_slice(span: range | None) -> slice:
     return slice(span.start, None if span.stop < 0 else span.stop, span.step) if span else slice(0)
 
 
@@ -104,18 +159,73 @@ def _as_slice(span: range) -> slice:
 class Crop(Slice):
     """A slice that is given as offsets and sizes, and must lie inside the operand. A size of -1 takes the rest."""
 
-    def span(self, index: int, size: int, start: int, end: int) -> range:
+    def span(self, index: int, size: int, start: int, end: int, step: int) -> range:
         stop = size if end == -1 else start + end
         if not 0 <= start <= stop <= size:
             raise ShapeError(f"{end} items from offset {start} don't fit axis {self.axes[index]}, whose size is {size}")
         return range(start, stop)
 
-    def infer(self, x: TensorType, starts: TensorType, ends: TensorType) -> TensorType:
-        sizes = list(super().infer(x, starts, ends).shape)
-        for axis, size in zip(self.axes, ends.integers(), strict=True):
+    def infer(self, x: TensorType, *bounds: TensorType) -> TensorType:
+        sizes = list(super().infer(x, *bounds).shape)
+        for axis, size in zip(self.axes, bounds[1].integers(), strict=True):
             if size >= 0:
                 sizes[axis] = size
         return TensorType(x.dtype, tuple(sizes))
+
+
+@dataclass(frozen=True)
+class Section(Slice):
+    """One of the parts that fill the one axis of `axes`. The bounds are the sizes of all parts, and this one's number.
+
+    Parts of size -1 share equally what the others leave.
+    """
+
+    def spans(self, x: TensorType, starts: TensorType, ends: TensorType, *steps: TensorType) -> dict[int, range | None]:
+        axis, stated, (number,) = x.axis(self.axes[0]), starts.integers(), ends.integers()
+        size = x.shape[axis]
+        if not isinstance(size, int) or not isinstance(number, int) or not all_known(stated):
+            return {axis: None}
+        share = (size - sum(part for part in stated if part != -1)) // max(stated.count(-1), 1)
+        parts = [share if part == -1 else part for part in stated]
+        if number >= len(parts) or min(parts) < 0 or sum(parts) != size:
+            wanted = f"{len(stated)} equal parts" if set(stated) == {-1} else f"parts of {list(stated)}"
+            raise ShapeError(f"axis {axis} of {x} can't be split into {wanted}")
+        return {axis: range(sum(parts[:number]), sum(parts[: number + 1]))}
+
+    def infer(self, x: TensorType, *bounds: TensorType) -> TensorType:
+        part, stated, (number,) = super().infer(x, *bounds), bounds[0].integers(), bounds[1].integers()
+        sizes = list(part.shape)
+        if sizes[self.axes[0]] is UNKNOWN and isinstance(number, int) and number < len(stated) and stated[number] >= 0:
+            sizes[self.axes[0]] = stated[number]
+            return TensorType(x.dtype, tuple(sizes))
+        return part
+
+
+@dataclass(frozen=True)
+class SetSlice(Op):
+    """The operand with one region replaced. Operands: the tensor, the region's new items, and its bounds."""
+
+    region: Slice
+    dropped_axes: tuple[int, ...] = ()
+    """The new items are broadcast against the region without these. They may have extra leading axes of size 1."""
+
+    shape_operands = slice(2, None)
+
+    def infer(self, x: TensorType, update: TensorType, *bounds: TensorType) -> TensorType:
+        region = self.region.infer(x, *bounds)
+        if product(region.shape) != 0:
+            sizes = Squeeze(self.dropped_axes).shape(region)
+            Expand(exact=True).infer(update, TensorType.of_integers((1,) * (update.rank - len(sizes)) + sizes))
+        return TensorType(common_dtype((x, update)), x.shape)
+
+    def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
+        return (TensorType(operands[0].dtype, operands[0].known_shape),)
+
+    def evaluate(self, x: Array, update: Array, *bounds: Array) -> Array:
+        result = x.copy()
+        if (region := self.region.evaluate(result, *bounds)).size:
+            region.squeeze(self.dropped_axes)[...] = update
+        return result
 
 
 def inverse_order(order: Sequence[int]) -> tuple[int, ...]:

@@ -8,7 +8,15 @@ from typing import Any, cast
 import numpy as np
 
 from oarlock.ir import INT64, UNKNOWN, Array, Op, Shape, ShapeError, TensorType, UnknownRankError, all_known, product
+from oarlock.ir.types import MOST_AXES
 from oarlock.ops.elementwise import broadcast
+
+
+def known_items(x: TensorType) -> Shape | None:
+    """What is known of the contents of a short integer tensor, which may go on to be a shape."""
+    if x.value is not None and x.dtype.kind == "i" and x.value.size <= MOST_AXES:
+        return tuple(x.value.reshape(-1).tolist())
+    return x.items
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,8 @@ class View(Op):
         raise NotImplementedError
 
     def infer(self, x: TensorType, *others: TensorType) -> TensorType:
-        return TensorType(x.dtype, self.shape(x, *others), items=x.items)
+        shape, items = self.shape(x, *others), known_items(x)
+        return TensorType(x.dtype, shape) if items is None else TensorType.of_integers(items, x.dtype, shape)
 
     def evaluate(self, *operands: Array) -> Array:
         return operands[0].reshape(cast("tuple[int, ...]", self.shape(*map(TensorType.of, operands))))
@@ -66,17 +75,16 @@ class Reshape(View):
         sizes = list(wanted)
         if any(size < -1 for size in sizes) or sizes.count(-1) > 1:
             raise ShapeError(f"the shape {sizes} may hold one -1, and no other negative size")
-        old = x.known_shape
-        for axis, size in enumerate(wanted):
-            if size == 0 and self.zero_copies:
-                if old is not None and axis >= len(old):
-                    raise ShapeError(f"the shape {list(wanted)} copies axis {axis}, which {x} doesn't have")
-                sizes[axis] = UNKNOWN if old is None else old[axis]
-        count = UNKNOWN if old is None else product(old)
+        old = (UNKNOWN,) * MOST_AXES if x.known_shape is None else x.shape
+        copied = [axis for axis, size in enumerate(wanted[: len(old)]) if size == 0 and self.zero_copies]
         if -1 in sizes:
-            others = -product(sizes)
-            sizes[sizes.index(-1)] = 0 if others == 0 else count // others
-        if product(sizes) != count:
+            # Copied axes cancel out, so that an unknown or empty batch doesn't hide the size.
+            left = product(size for axis, size in enumerate(old) if axis not in copied)
+            taken = -product(size for axis, size in enumerate(wanted) if axis not in copied)
+            sizes[sizes.index(-1)] = 0 if taken == 0 else left // taken
+        for axis in copied:
+            sizes[axis] = old[axis]
+        if product(sizes) != product(old):
             raise ShapeError(f"{x} can't take the shape {list(wanted)}")
         return tuple(sizes)
 
@@ -95,6 +103,22 @@ class Flatten(View):
         if first >= stop:
             raise ShapeError(f"axis {self.first} of {x} comes after axis {self.last}")
         return (*x.shape[:first], product(x.shape[first:stop]), *x.shape[stop:])
+
+
+@dataclass(frozen=True)
+class Unflatten(View):
+    """Divides one axis into several. One of `sizes` is -1, for what the others leave."""
+
+    axis: int
+    sizes: tuple[int, ...]
+
+    def shape(self, x: TensorType) -> Shape:
+        axis, factors = x.axis(self.axis), list(self.sizes)
+        factors.remove(-1)
+        if min(factors) < 1 or x.shape[axis] % product(factors) != 0:
+            raise ShapeError(f"axis {axis} of {x} can't be divided by {' x '.join(map(str, factors))}")
+        rest = x.shape[axis] // product(factors)
+        return (*x.shape[:axis], *(rest if size == -1 else size for size in self.sizes), *x.shape[axis + 1 :])
 
 
 @dataclass(frozen=True)
@@ -153,13 +177,28 @@ class Align(View):
 class Expand(Op):
     """Broadcasts the operand against a shape."""
 
+    exact: bool = False
+    """Whether the result must have that very shape, in which -1 then stands for the operand's size."""
+
     shape_operands = slice(1, None)
 
     def infer(self, x: TensorType, shape: TensorType) -> TensorType:
-        sizes = shape.integers()
+        sizes = self._exact_shape(x, shape.integers()) if self.exact else shape.integers()
         if any(size < 0 for size in sizes):
             raise ShapeError(f"the shape {list(sizes)} has a negative size")
-        return TensorType(x.dtype, broadcast([x.shape, sizes]))
+        sizes = broadcast([x.shape, sizes])
+        if product(sizes) == 1 and (items := known_items(x)):
+            return TensorType.of_integers(items, x.dtype, sizes)
+        return TensorType(x.dtype, sizes)
+
+    def _exact_shape(self, x: TensorType, wanted: Shape) -> Shape:
+        added = len(wanted) - x.rank
+        if added >= 0:
+            kept = [old if new == -1 else new for old, new in zip(x.shape, wanted[added:], strict=True)]
+            if not any(old != 1 and old != new for old, new in zip(x.shape, kept, strict=True)):
+                return (*wanted[:added], *kept)
+        raise ShapeError(f"{x} can't be expanded to {list(wanted)}")
 
     def evaluate(self, x: Array, shape: Array) -> Array:
-        return np.broadcast_to(x, np.broadcast_shapes(x.shape, shape.reshape(-1).tolist())).copy()
+        sizes = self.infer(TensorType.of(x), TensorType.of(shape)).shape
+        return np.broadcast_to(x, cast("tuple[int, ...]", sizes)).copy()

@@ -1,41 +1,39 @@
-"""Slicing, cropping, joining and transposing."""
+"""Joining, splitting, repeating and reordering."""
 
 from __future__ import annotations
 
-from oarlock import ops
+from collections.abc import Callable, Sequence
+
 from oarlock.errors import ModelError
-from oarlock.frontends.paddle import releases
-from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.operators.tensors import output_xshape
+from oarlock.frontends.paddle.operator import Lod, Operator, imports
+from oarlock.frontends.paddle.operators.tensors import axis_size, lod_if_rows_stay, output_xshape
+from oarlock.ir import INT64, Value
 from oarlock.ops import Emitter
+from oarlock.ops.emitter import TO_THE_END
+from oarlock.ops.indexing import Gather
+from oarlock.ops.movement import Concat, Repeat, Section, Tile
+from oarlock.ops.reduction import Reduce
+from oarlock.ops.sequences import JoinOffsets
+from oarlock.ops.shapes import Expand, Flatten, Squeeze, Unsqueeze
 
 
-@imports("slice")
-def slice_(g: Emitter, op: Operator) -> None:
-    x, axes, dropped = op.input("Input"), op.ints("axes"), op.ints("decrease_axis")
-    from_tensors = [axis for axis, flag in zip(axes, op.ints("infer_flags"), strict=False) if flag == -1]
-    taken = ops.Slice(
-        axes,
-        may_be_empty=op.version >= releases.EMPTY_SLICES,
-        indexed_axes=tuple(axis for axis in from_tensors if axis in dropped),
-    )
-    starts = op.integers("StartsTensor", "StartsTensorList", "starts")
-    y = g.apply(taken, x, starts, op.integers("EndsTensor", "EndsTensorList", "ends"))
-    if dropped:
-        y = g.apply(ops.Squeeze(dropped, least_rank=op.least_rank), y)
-    op.output(y, lod=op.lod("Input") if axes[:1] != (0,) else ())
+def along(g: Emitter, axis: Value, operands: Sequence[Value], act: Callable[..., list[Value]]) -> list[Value]:
+    """What `act(axis, *operands)` gives. If only running tells the axis, it acts on [before, axis, after] views."""
+    if (known := g.evaluate_now(axis)) is not None:
+        if known.size != 1:
+            raise ModelError(f"expected one axis, but got {known.tolist()}")
+        return act(known.item(), *operands)
+    shape = g.shape(operands[0])
+    before = g.slice(shape, 0, 0, axis)
+    after = g.slice(g.slice(shape, 0, axis, TO_THE_END), 0, 1, TO_THE_END)
+    outer, inner = (g.apply(Reduce("prod"), sizes) for sizes in (before, after))
+    views = [g.reshape(x, [outer, g.apply(Gather(), g.shape(x), axis), inner]) for x in operands]
+    return [g.reshape(y, [before, g.sizes(y, 1, -1), after]) for y in act(1, *views)]
 
 
-@imports("crop", "crop_tensor")
-def crop(g: Emitter, op: Operator) -> None:
-    x, reference = op.input(), op.optional("Y")
-    sizes = op.integers("Shape", "ShapeTensor", "shape")
-    offsets = op.integers("Offsets", "OffsetsTensor", "offsets")
-    if offsets.type.known_shape == (0,):
-        offsets = g.integers([0] * x.type.rank)
-    if reference:
-        sizes = g.shape(reference)
-    op.output(g.apply(ops.Crop(tuple(range(x.type.rank))), x, offsets, sizes))
+def _keeps_rows(g: Emitter, x: Value, axis: Value) -> bool:
+    known = g.evaluate_now(axis)
+    return known is not None and x.type.axis(known.item()) != 0
 
 
 @imports("transpose", "transpose2")
@@ -46,15 +44,99 @@ def transpose(g: Emitter, op: Operator) -> None:
     output_xshape(g, op)
 
 
+def _joined_lod(g: Emitter, lods: list[Lod]) -> Lod:
+    if not all(lods):
+        return ()
+    if len({len(lod) for lod in lods}) > 1:
+        raise ModelError("its inputs have different levels of LoD")
+    return tuple(g.apply(JoinOffsets(), *level) for level in zip(*lods, strict=True))
+
+
 @imports("concat")
 def concat(g: Emitter, op: Operator) -> None:
-    parts, axis = op.some_inputs("X"), op.attribute("axis", 0)
-    joined, lods = g.apply(ops.Concat(axis), *parts), op.lods("X")
-    if not lods[0] or parts[0].type.axis(axis) != 0:
-        op.output(joined, lod=lods[0])
-    elif not all(lods):
-        op.output(joined)
-    elif len({len(lod) for lod in lods}) > 1:
-        raise ModelError("its inputs have different levels of LoD")
+    parts, axis, lods = op.some_inputs("X"), op.integers("AxisTensor", "axis"), op.lods("X")
+    (joined,) = along(g, axis, parts, lambda axis, *views: [g.apply(Concat(axis), *views)])
+    op.output(joined, lod=lods[0] if lods[0] and _keeps_rows(g, parts[0], axis) else _joined_lod(g, lods))
+
+
+@imports("stack")
+def stack(g: Emitter, op: Operator) -> None:
+    axis = op.attribute("axis", 0)
+    parts = [g.apply(Unsqueeze(), part, g.integers([axis])) for part in op.some_inputs("X")]
+    op.output(g.apply(Concat(axis), *parts), "Y")
+
+
+def _sections(g: Emitter, x: Value, axis: int, sizes: Value, count: int) -> list[Value]:
+    return [g.apply(Section((axis,)), x, sizes, g.integers([number])) for number in range(count)]
+
+
+@imports("split")
+def split(g: Emitter, op: Operator) -> None:
+    x, count, axis = op.input(), op.output_count(), op.integers("AxisTensor", "axis")
+    sizes, equal_parts = op.integers("SectionsTensorList", "sections"), op.attribute("num", 0)
+    if equal_parts > 0 and not op.has("SectionsTensorList"):
+        sizes = g.integers([-1] * min(equal_parts, count + 1))
+    if sizes.type.rank and sizes.type.shape[0] != count:
+        raise ModelError(f"num or sections doesn't fit its {count} outputs")
+    parts = along(g, axis, [x], lambda axis, view: _sections(g, view, axis, sizes, count))
+    op.outputs(parts, lod=op.lod() if op.lod() and _keeps_rows(g, x, axis) else ())
+
+
+@imports("unbind", "unstack")
+def unbind(g: Emitter, op: Operator) -> None:
+    op.ignore("num")
+    slot, axis = "Y" if op.type == "unstack" else "Out", op.attribute("axis", 0)
+    count = op.output_count(slot)
+    parts = _sections(g, op.input(), axis, g.integers([1] * count), count)
+    op.outputs([g.apply(Squeeze((axis,)), part) for part in parts], slot)
+
+
+@imports("roll")
+def roll(g: Emitter, op: Operator) -> None:
+    x, axes = op.input(), op.ints("dims") or op.ints("axis")
+    shifts = g.cast(g.reshape(op.integers("ShiftsTensor", "shifts"), [len(axes) or 1]), INT64)
+    y = x if axes else g.apply(Flatten(0), x)
+    for index, axis in enumerate(axes or (0,)):
+        period = g.elementwise("maximum", axis_size(g, y, axis), 1)
+        cut = g.multiply(g.elementwise("floor_remainder", g.slice(shifts, 0, index, index + 1), period), -1)
+        y = g.apply(Concat(axis), g.slice(y, axis, cut, TO_THE_END), g.slice(y, axis, 0, cut))
+    op.output(g.reshape(y, g.shape(x)), lod=op.lod())
+
+
+@imports("tile", "expand")
+def tile(g: Emitter, op: Operator) -> None:
+    x = op.input()
+    if op.type == "tile":
+        times = op.integers("RepeatTimes", "repeat_times_tensor", "repeat_times")
     else:
-        op.output(joined, lod=tuple(g.apply(ops.JoinOffsets(), *level) for level in zip(*lods, strict=True)))
+        times = g.reshape(op.integers("ExpandTimes", "expand_times_tensor", "expand_times"), g.shape(g.shape(x)))
+    y = g.apply(Tile(), x, times)
+    op.output(y, lod=lod_if_rows_stay(g, op, y))
+
+
+@imports("expand_as")
+def expand_as(g: Emitter, op: Operator) -> None:
+    x, shape = op.input(), g.shape(op.input("target_tensor"))
+    op.output(g.apply(Expand(exact=True), g.apply(Tile(), x, g.elementwise("divide", shape, g.shape(x))), shape))
+
+
+@imports("expand_v2", "expand_as_v2")
+def expand_v2(g: Emitter, op: Operator) -> None:
+    sizes = op.integers("Shape", "expand_shapes_tensor", "shape" if op.type == "expand_v2" else "target_shape")
+    reference = op.optional("Y") or op.optional("target_tensor")
+    y = g.apply(Expand(exact=True), op.input(), g.shape(reference) if reference else sizes)
+    op.output(y, lod=lod_if_rows_stay(g, op, y))
+
+
+@imports("meshgrid")
+def meshgrid(g: Emitter, op: Operator) -> None:
+    vectors = [g.reshape(x, [1]) if x.type.known_shape == () else x for x in op.some_inputs("X")]
+    shape = g.integers([g.reshape(g.shape(x), [1]) for x in vectors])
+    columns = [g.apply(Unsqueeze(), x, g.integers([-1] * after)) for after, x in enumerate(reversed(vectors))]
+    op.outputs([g.apply(Expand(), column, shape) for column in reversed(columns)])
+
+
+@imports("repeat_interleave")
+def repeat_interleave(g: Emitter, op: Operator) -> None:
+    times = g.apply(Flatten(0), op.integers("RepeatsTensor", "Repeats"))
+    op.output(g.apply(Repeat(op.attribute("dim", 0)), op.input(), times), lod=op.lod())

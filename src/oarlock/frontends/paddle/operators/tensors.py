@@ -1,20 +1,26 @@
-"""Operators that make tensors, or change nothing but their shape."""
+"""Operators that read a tensor's shape, or change nothing else."""
 
 from __future__ import annotations
 
-import numpy as np
-
 from oarlock import ops
-from oarlock.errors import ModelError
-from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.operator import Lod, Operator, imports
 from oarlock.ir import INT32, Value
 from oarlock.ops import Emitter
+from oarlock.ops.indexing import Gather
+
+
+def axis_size(g: Emitter, x: Value, axis: int) -> Value:
+    """A scalar."""
+    return g.apply(Gather(), g.shape(x), g.constant(axis))
+
+
+def lod_if_rows_stay(g: Emitter, op: Operator, y: Value) -> Lod:
+    """The LoD of X, as long as `y` has as many rows."""
+    return tuple(g.apply(ops.KeepOffsets(), offsets, g.shape(op.input()), g.shape(y)) for offsets in op.lod())
 
 
 def _output_view(g: Emitter, op: Operator, y: Value) -> None:
-    """A view keeps the LoD as long as it keeps the row count."""
-    x = op.input()
-    op.output(y, lod=tuple(g.apply(ops.KeepOffsets(), offsets, g.shape(x), g.shape(y)) for offsets in op.lod()))
+    op.output(y, lod=lod_if_rows_stay(g, op, y))
     output_xshape(g, op)
 
 
@@ -32,7 +38,7 @@ def reshape(g: Emitter, op: Operator) -> None:
 
 @imports("squeeze", "squeeze2")
 def squeeze(g: Emitter, op: Operator) -> None:
-    squeezed = ops.Squeeze(op.ints("axes") or None, strict=False, least_rank=op.least_rank)
+    squeezed = ops.Squeeze(op.known_integers("axes") or None, strict=False)
     _output_view(g, op, g.apply(squeezed, op.input()))
 
 
@@ -54,25 +60,34 @@ def flatten_contiguous_range(g: Emitter, op: Operator) -> None:
     _output_view(g, op, g.apply(merged, op.input()))
 
 
-@imports("shape")
+@imports("shape", "shape64")
 def shape(g: Emitter, op: Operator) -> None:
-    op.output(g.cast(g.shape(op.input("Input")), INT32))
+    sizes = g.shape(op.input("Input"))
+    op.output(g.cast(sizes, INT32) if op.type == "shape" else sizes)
 
 
-@imports("fill_constant")
-def fill_constant(g: Emitter, op: Operator) -> None:
-    number: float = op.attribute("value", 0.0)
-    if text := op.attribute("str_value", ""):  # It has all the digits that the float attribute lacks.
-        try:
-            number = int(text) if text.lstrip("-").isdecimal() else float(text)
-        except ValueError:
-            raise ModelError(f"str_value is {text!r}, not a number") from None
-    stated = g.number(number, op.dtype())
-    sizes = op.integers("ShapeTensor", "ShapeTensorList", "shape")
-    op.output(g.apply(ops.Expand(), op.scalar("ValueTensor", stated) or stated, sizes))
+def _item_count(g: Emitter, op: Operator, x: Value) -> Value:
+    return g.reshape(g.shape(g.apply(ops.Flatten(0), x)), [1] * op.least_rank)
 
 
-@imports("assign_value")
-def assign_value(g: Emitter, op: Operator) -> None:
-    lists = [op.floats(f"{kind}values") for kind in ("", "bool_", "fp32_", "fp64_", "int32_", "int64_")]
-    op.output(g.reshape(g.constant(np.array(max(lists, key=len)).astype(op.dtype())), op.ints("shape")))
+@imports("size")
+def size(g: Emitter, op: Operator) -> None:
+    op.output(_item_count(g, op, op.input("Input")))
+
+
+@imports("is_empty")
+def is_empty(g: Emitter, op: Operator) -> None:
+    op.output(g.elementwise("equal", _item_count(g, op, op.input()), 0))
+
+
+@imports("share_data")
+def share_data(g: Emitter, op: Operator) -> None:
+    op.output(op.input())
+
+
+@imports("print")
+def print_(g: Emitter, op: Operator) -> None:
+    """Passes its input on, and prints nothing."""
+    op.ignore("first_n", "message", "summarize", "print_phase", "is_forward")
+    op.ignore(*(f"print_tensor_{part}" for part in ("name", "type", "shape", "layout", "lod")))
+    op.output(op.input("In"), lod=op.lod("In"))

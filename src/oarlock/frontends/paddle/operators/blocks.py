@@ -1,0 +1,125 @@
+"""Padding, and moving blocks of items between channels, space and time."""
+
+from __future__ import annotations
+
+from oarlock.errors import ModelError
+from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.operators.creation import fill_value
+from oarlock.frontends.paddle.operators.tensors import axis_size, lod_if_rows_stay
+from oarlock.ir import FLOAT32, INT64, Value
+from oarlock.ops import Emitter, Window
+from oarlock.ops.emitter import TO_THE_END
+from oarlock.ops.indexing import Gather
+from oarlock.ops.movement import Concat, Crop
+from oarlock.ops.padding import Pad, PadMode
+from oarlock.ops.patches import Patches, PatchGrid
+from oarlock.ops.shapes import Flatten, Unflatten
+
+PAD_MODES: dict[str, PadMode] = {
+    "constant": "constant",
+    "reflect": "reflect",
+    "edge": "edge",
+    "replicate": "edge",
+    "circular": "wrap",
+}
+
+
+def _pad(g: Emitter, op: Operator, widths: Value, pairs: list[int | None], value_name: str) -> None:
+    """`pairs` tells for each axis which pair of the widths is its own, if any. A stated negative width crops."""
+    x, count = op.input(), len(pairs) - pairs.count(None)
+    widths = g.integers([g.reshape(widths, [2 * count]), 0, 0])
+    places = [2 * (count if pair is None else pair) for pair in pairs]
+    before, after = (g.apply(Gather(), widths, g.integers([place + side for place in places])) for side in (0, 1))
+    padding, fill = Pad(op.choice("mode", "constant", PAD_MODES)), fill_value(g, op, x.type.dtype, value_name)
+    if (known := g.evaluate_now(widths)) is None or (known >= 0).all():
+        y = g.apply(padding, x, before, after, fill)
+    else:
+        y = g.apply(padding, x, g.relu(before), g.relu(after), fill)
+        offsets, sizes = g.relu(g.multiply(before, -1)), g.add(g.shape(x), g.add(before, after))
+        y = g.apply(Crop(tuple(range(len(pairs)))), y, offsets, sizes)
+    op.output(y, lod=lod_if_rows_stay(g, op, y))
+
+
+@imports("pad")
+def pad(g: Emitter, op: Operator) -> None:
+    widths = op.ints("paddings")
+    _pad(g, op, g.integers(widths), list(range(len(widths) // 2)), "pad_value")
+
+
+@imports("pad2d", "pad3d")
+def pad_images(g: Emitter, op: Operator) -> None:
+    spatial, value_name = ([0, 1], "pad_value") if op.type == "pad2d" else ([2, 1, 0], "value")
+    pairs = [None, None, *spatial] if op.channel_axis() == 1 else [None, *spatial, None]
+    _pad(g, op, op.integers("Paddings", "paddings"), pairs, value_name)
+
+
+def _regroup(g: Emitter, x: Value, factors: dict[str, int], before: str, after: str) -> Value:
+    """Each word of the two patterns is an axis, and each letter one of its factors. One a word is not in `factors`."""
+    words = before.split()
+    x.type.dims(len(words))
+    for axis, word in reversed(list(enumerate(words))):
+        if len(word) > 1:
+            x = g.apply(Unflatten(axis, tuple(factors.get(letter, -1) for letter in word)), x)
+    x = g.transpose(x, ["".join(words).index(letter) for letter in after.replace(" ", "")])
+    for axis, word in enumerate(after.split()):
+        if len(word) > 1:
+            x = g.apply(Flatten(axis, axis + len(word) - 1), x)
+    return x
+
+
+def _pixel_patterns(op: Operator) -> tuple[str, str]:
+    """An image with its blocks of y by x pixels in the channels, and with them in space."""
+    return ("n cyx h w", "n c hy wx") if op.channel_axis() == 1 else ("n h w cyx", "n hy wx c")
+
+
+@imports("pixel_shuffle")
+def pixel_shuffle(g: Emitter, op: Operator) -> None:
+    factors = dict.fromkeys("yx", op.attribute("upscale_factor", 1))
+    op.output(_regroup(g, op.input(), factors, *_pixel_patterns(op)))
+
+
+@imports("pixel_unshuffle")
+def pixel_unshuffle(g: Emitter, op: Operator) -> None:
+    factors = dict.fromkeys("yx", op.attribute("downscale_factor", 1))
+    op.output(_regroup(g, op.input(), factors, *reversed(_pixel_patterns(op))))
+
+
+@imports("shuffle_channel", "channel_shuffle")
+def shuffle_channel(g: Emitter, op: Operator) -> None:
+    groups = op.attribute("group" if op.type == "shuffle_channel" else "groups", 1)
+    patterns = ("n gc h w", "n cg h w") if op.channel_axis() == 1 else ("n h w gc", "n h w cg")
+    op.output(_regroup(g, op.input(), {"g": groups}, *patterns))
+
+
+@imports("space_to_depth")
+def space_to_depth(g: Emitter, op: Operator) -> None:
+    """Darknet's reorg: it moves the items from depth to space, and then states the opposite shape."""
+    x, factors = op.input(), dict.fromkeys("yx", op.attribute("blocksize", 2))
+    shape = g.shape(_regroup(g, x, factors, "n c hy wx", "n cyx h w"))
+    op.output(g.reshape(_regroup(g, x, factors, "n yxc h w", "n c hy wx"), shape), lod=op.lod())
+
+
+@imports("temporal_shift")
+def temporal_shift(g: Emitter, op: Operator) -> None:
+    x, frames, axis = op.input(), op.attribute("seg_num", 1), 2 if op.channel_axis() == 1 else 4
+    clips = g.apply(Unflatten(0, (-1, frames)), x)
+    shifted = g.multiply(g.cast(axis_size(g, clips, axis), FLOAT32), op.attribute("shift_ratio", 0.25))
+    first, second = g.cast(shifted, INT64), g.cast(g.multiply(shifted, 2), INT64)
+    one_frame, zero = g.integers([0, 1, 0, 0, 0]), g.number(0, x.type.dtype)
+    earlier, later = (
+        g.slice(g.apply(Pad(), part, one_frame, one_frame, zero), 1, start, start + frames)
+        for part, start in ((g.slice(clips, axis, 0, first), 0), (g.slice(clips, axis, first, second), 2))
+    )
+    joined = g.apply(Concat(axis), earlier, later, g.slice(clips, axis, second, TO_THE_END))
+    op.output(g.reshape(joined, g.shape(x)), lod=op.lod())
+
+
+@imports("unfold")
+def unfold(g: Emitter, op: Operator) -> None:
+    x, sizes, paddings = op.input(), op.ints("kernel_sizes"), op.ints("paddings")
+    if len(sizes) != 2:
+        raise ModelError(f"expected 2 kernel sizes, but got {list(sizes)}")
+    window = Window(sizes, op.ints("strides"), op.ints("dilations"), paddings[:2], paddings[2:])
+    grid, _ = g.apply_all(PatchGrid(window), g.shape(x))
+    rows = g.apply(Patches(window), x, grid)
+    op.output(g.transpose(g.reshape(rows, [axis_size(g, x, 0), -1, axis_size(g, rows, 1)]), (0, 2, 1)), "Y")

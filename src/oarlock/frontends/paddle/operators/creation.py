@@ -1,0 +1,105 @@
+"""Operators that make tensors from numbers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oarlock.errors import ModelError
+from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.operators.tensors import axis_size
+from oarlock.ir import INT64, DType, Value
+from oarlock.ops import Emitter
+from oarlock.ops.indexing import Range
+from oarlock.ops.shapes import Expand, Unsqueeze
+
+
+def positions(g: Emitter, count: Value) -> Value:
+    """The integers from 0 up to `count`, which is left out."""
+    return g.apply(Range(), g.constant(0, INT64), g.cast(count, INT64), g.constant(1, INT64))
+
+
+def diagonals(g: Emitter, rows: Value, columns: Value) -> Value:
+    """A matrix that tells how far each item lies to the right of the main diagonal."""
+    return g.elementwise("subtract", positions(g, columns), g.apply(Unsqueeze(), positions(g, rows), g.integers([1])))
+
+
+def fill_value(g: Emitter, op: Operator, dtype: DType, name: str = "value") -> Value:
+    """A scalar from a tensor, or else from an attribute."""
+    op.ignore(name, "str_value")
+    if tensor := op.optional("ValueTensor"):
+        return g.cast(g.reshape(tensor, []), dtype)
+    if text := op.attribute("str_value", ""):  # It has all the digits that the float attribute lacks.
+        try:
+            return g.number(int(text) if text.lstrip("-").isdecimal() else float(text), dtype)
+        except ValueError:
+            raise ModelError(f"str_value is {text!r}, not a number") from None
+    numbers = op.floats(name, (0,))
+    if len(numbers) != 1:
+        raise ModelError(f"{name} must be one number, but is {list(numbers)}")
+    return g.number(numbers[0], dtype)
+
+
+def listed_values(g: Emitter, op: Operator, dtype: DType) -> Value:
+    """The vector in whichever of the attributes for each dtype is filled."""
+    lists = [op.floats(f"{kind}values") for kind in ("", "bool_", "fp16_", "fp32_", "fp64_", "int32_", "int64_")]
+    with np.errstate(all="ignore"):
+        return g.constant(np.array(max(lists, key=len)).astype(dtype))
+
+
+@imports("fill_constant", "empty")
+def fill_constant(g: Emitter, op: Operator) -> None:
+    op.output(g.apply(Expand(), fill_value(g, op, op.dtype()), op.integers("ShapeTensor", "ShapeTensorList", "shape")))
+
+
+@imports("fill_constant_batch_size_like")
+def fill_constant_batch_size_like(g: Emitter, op: Operator) -> None:
+    source, target = op.attribute("input_dim_idx", 0), op.attribute("output_dim_idx", 0)
+    sizes: list[Value | int] = list(op.ints("shape"))
+    if not 0 <= target < len(sizes):
+        raise ModelError(f"the shape {sizes} has no axis {target}")
+    if source == 0 and op.lod("Input"):  # A batch of sequences counts those, not its rows.
+        sizes[target] = g.add(g.shape(op.offsets("Input")), -1)
+        op.ignore("Input")
+    else:
+        sizes[target] = axis_size(g, op.input("Input"), source)
+    op.output(g.apply(Expand(), fill_value(g, op, op.dtype()), g.integers(sizes)))
+
+
+@imports("fill_any_like", "fill_zeros_like")
+def fill_any_like(g: Emitter, op: Operator) -> None:
+    x = op.input()
+    dtype = x.type.dtype if op.attribute("dtype", -1) == -1 else op.dtype()
+    op.output(g.apply(Expand(), fill_value(g, op, dtype), g.shape(x)), lod=op.lod())
+
+
+@imports("assign_value")
+def assign_value(g: Emitter, op: Operator) -> None:
+    op.output(g.reshape(listed_values(g, op, op.dtype()), op.ints("shape")))
+
+
+@imports("range")
+def range_(g: Emitter, op: Operator) -> None:
+    start, end, step = map(op.input, ("Start", "End", "Step"))
+    op.output(g.apply(Range(), start, g.cast(end, start.type.dtype), g.cast(step, start.type.dtype)))
+
+
+@imports("linspace")
+def linspace(g: Emitter, op: Operator) -> None:
+    dtype, exact = op.dtype() if op.has("dtype") else op.input("Start").type.dtype, np.dtype(np.float64)
+    start, stop = (g.cast(g.cast(g.reshape(op.input(slot), []), dtype), exact) for slot in ("Start", "Stop"))
+    count = g.cast(g.reshape(op.input("Num"), []), exact)
+    index, gaps = g.cast(positions(g, count), exact), g.elementwise("maximum", g.add(count, -1), 1)
+    step = g.elementwise("divide", g.elementwise("subtract", stop, start), gaps)
+    # Each half is counted from its own end, which decides how integers round.
+    early = g.elementwise("less", g.multiply(index, 2), gaps)
+    from_stop = g.add(stop, g.multiply(step, g.elementwise("subtract", index, gaps)))
+    op.output(g.cast(g.elementwise("where", early, g.add(start, g.multiply(step, index)), from_stop), dtype))
+
+
+@imports("eye")
+def eye(g: Emitter, op: Operator) -> None:
+    rows, columns = (g.cast(op.integers(name), INT64) for name in ("num_rows", "num_columns"))
+    if op.has("num_columns"):
+        columns = g.elementwise("where", g.elementwise("equal", columns, -1), rows, columns)
+    ones = g.elementwise("equal", diagonals(g, rows, columns if op.has("num_columns") else rows), 0)
+    op.output(g.cast(ones, op.dtype()))
