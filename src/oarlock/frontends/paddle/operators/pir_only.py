@@ -3,14 +3,42 @@
 from __future__ import annotations
 
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.ops import Emitter
-
-
-@imports("shape64")
-def shape64(g: Emitter, op: Operator) -> None:
-    op.output(g.shape(op.input("Input")))
+from oarlock.frontends.paddle.operators.unary import affine
+from oarlock.ops import Emitter, MatMul
+from oarlock.ops.movement import Section
 
 
 @imports("full_int_array")
 def full_int_array(g: Emitter, op: Operator) -> None:
     op.output(g.cast(g.integers(op.ints("value")), op.dtype()))
+
+
+@imports("masked_fill")
+def masked_fill(g: Emitter, op: Operator) -> None:
+    x = op.input()
+    op.output(g.elementwise("where", op.input("Mask"), g.cast(op.input("Value"), x.type.dtype), x))
+
+
+@imports("trunc_divide")
+def trunc_divide(g: Emitter, op: Operator) -> None:
+    op.output(g.elementwise("truncate_divide", op.input(), op.input("Y")))
+
+
+@imports("baddbmm")
+def baddbmm(g: Emitter, op: Operator) -> None:
+    addend = affine(g, op.input("Input"), op.attribute("Beta", 1.0), 0)
+    op.output(affine(g, g.apply(MatMul(), op.input(), op.input("Y")), op.attribute("Alpha", 1.0), addend))
+
+
+@imports("linear_v2")
+def linear(g: Emitter, op: Operator) -> None:
+    weights = g.transpose(op.input("W"), [1, 0]) if op.attribute("transpose_weight", False) else op.input("W")
+    op.output(g.add(g.apply(MatMul(), op.input(), weights), op.input("Bias")))
+
+
+@imports("swiglu")
+def swiglu(g: Emitter, op: Operator) -> None:
+    gate, x = op.input(), op.optional("Y")
+    if x is None:
+        gate, x = (g.apply(Section((-1,)), gate, g.integers([-1, -1]), g.integers([half])) for half in (0, 1))
+    op.output(g.multiply(g.multiply(gate, g.elementwise("sigmoid", gate)), x))

@@ -1,0 +1,102 @@
+"""What indexing with tensors is written as, and its relatives: diagonals and unpooling."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from oarlock.errors import ModelError, UnsupportedError
+from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.operators.creation import diagonals, positions
+from oarlock.frontends.paddle.operators.tensors import axis_size
+from oarlock.ir import INT64, Value
+from oarlock.ops import Emitter
+from oarlock.ops.indexing import Combination, Gather, NonZero, ScatterAt
+from oarlock.ops.movement import Concat
+from oarlock.ops.shapes import Expand, Flatten, Unsqueeze
+
+
+def _broadcast(g: Emitter, tensors: Sequence[Value]) -> list[Value]:
+    shape = g.shape(tensors[0])
+    for x in tensors[1:]:
+        shape = g.shape(g.apply(Expand(), x, shape))
+    return [g.apply(Expand(), x, shape) for x in tensors]
+
+
+def _coordinates(g: Emitter, index: Value) -> list[Value]:
+    """A mask stands for the positions of its true items, on each of its axes."""
+    if index.type.dtype.kind != "b":
+        return [g.cast(index, INT64)]
+    found = g.apply(NonZero(), index)
+    return [g.apply(Gather(1), found, g.constant(axis)) for axis in range(index.type.rank)]
+
+
+@imports("broadcast_tensors")
+def broadcast_tensors(g: Emitter, op: Operator) -> None:
+    op.outputs(_broadcast(g, op.some_inputs("X")))
+
+
+@imports("index_put")
+def index_put(g: Emitter, op: Operator) -> None:
+    x, columns = op.input("x"), [column for index in op.some_inputs("indices") for column in _coordinates(g, index)]
+    if not columns:
+        raise UnsupportedError("its mask has no axes")
+    places = g.apply(Concat(-1), *(g.apply(Unsqueeze(), c, g.integers([-1])) for c in _broadcast(g, columns)))
+    shape = g.integers([g.sizes(places, 0, -1), g.sizes(x, len(columns))])
+    combination: Combination = "add" if op.attribute("accumulate", False) else "replace"
+    updates = g.apply(Expand(exact=True), op.input("value"), shape)
+    op.output(g.apply(ScatterAt(combination=combination), x, places, updates), "out")
+
+
+@imports("index_add")
+def index_add(g: Emitter, op: Operator) -> None:
+    x, updates = op.input(), op.input("AddValue")
+    axis = x.type.axis(op.attribute("axis", 0))
+    places = g.apply(Expand(exact=True), g.align(op.input("Index"), x, axis), g.shape(updates))
+    op.output(g.apply(ScatterAt(axis, combination="add"), x, places, updates))
+
+
+def _diagonal(g: Emitter, x: Value, offset: int) -> Value:
+    """Of the last two axes."""
+    top, left, width = max(-offset, 0), max(offset, 0), axis_size(g, x, -1)
+    count = g.elementwise("minimum", g.add(axis_size(g, x, -2), -top), g.add(width, -left))
+    steps = positions(g, count)
+    places = g.add(g.multiply(g.add(steps, top), width), g.add(steps, left))
+    return g.apply(Gather(-1), g.apply(Flatten(-2), x), places)
+
+
+@imports("diagonal")
+def diagonal(g: Emitter, op: Operator) -> None:
+    x = op.input("Input")
+    plane = [x.type.axis(op.attribute("axis1", 0)), x.type.axis(op.attribute("axis2", 1))]
+    x = g.transpose(x, [axis for axis in range(x.type.rank) if axis not in plane] + plane)
+    op.output(_diagonal(g, x, op.attribute("offset", 0)))
+
+
+@imports("diag_v2")
+def diag(g: Emitter, op: Operator) -> None:
+    """The diagonal of a matrix, or the matrix with a given diagonal."""
+    x, offset, padding = op.input(), op.attribute("offset", 0), op.attribute("padding_value", 0.0)
+    if x.type.rank > 2:
+        raise ModelError(f"X must be a vector or a matrix, but is {x.type}")
+    if x.type.rank == 2:
+        op.output(_diagonal(g, x, offset))
+        return
+    filler = g.number(padding, x.type.dtype)
+    margin, vector = g.apply(Expand(), filler, g.integers([abs(offset)])), g.reshape(x, [-1])
+    by_column = g.apply(Concat(0), *((margin, vector) if offset > 0 else (vector, margin)))
+    size = axis_size(g, by_column, 0)
+    op.output(g.elementwise("where", g.elementwise("equal", diagonals(g, size, size), offset), by_column, filler))
+
+
+@imports("unpool")
+def unpool(g: Emitter, op: Operator) -> None:
+    """Puts each item back where max pooling found it, among zeros."""
+    op.ignore("ksize", "strides", "paddings")  # Paddle's API has already worked the output's size out from them.
+    op.choice("unpooling_type", "max", {"max": None})
+    op.choice("data_format", "NCHW", {"NCHW": None})
+    x, sizes = op.input(), op.integers("output_size")
+    x.type.dims(4, "X")
+    shape = g.integers([g.sizes(x, 0, 2), g.reshape(sizes, [2])])
+    blank = g.apply(Expand(), g.number(0, x.type.dtype), shape)
+    rows = (g.apply(Flatten(2), tensor) for tensor in (blank, op.input("Indices"), x))
+    op.output(g.reshape(g.apply(ScatterAt(2, from_end=False), *rows), shape))
