@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.unary import affine
 from oarlock.ops import Emitter, MatMul
+from oarlock.ops.indexing import Range
 from oarlock.ops.movement import Section
 
 
 @imports("full_int_array")
 def full_int_array(g: Emitter, op: Operator) -> None:
     op.output(g.cast(g.integers(op.ints("value")), op.dtype()))
+
+
+@imports("arange")
+def arange(g: Emitter, op: Operator) -> None:
+    """As `range`, but the bounds may have other dtypes than the result."""
+    dtype, bounds = op.dtype(), [op.input(slot) for slot in ("Start", "End", "Step")]
+    common = np.result_type(*(bound.type.dtype for bound in bounds))
+    op.output(g.cast(g.apply(Range(), *(g.cast(bound, common) for bound in bounds)), dtype))
 
 
 @imports("masked_fill")

@@ -83,7 +83,7 @@ class _Adapter:
         attributes = {
             form.renamed.get(name, name): value
             for name, value in operator.attributes.items()
-            if name not in _BOOKKEEPING
+            if name not in _BOOKKEEPING and name not in form.ignored
         }
         record = OperatorRecord(form.type, {}, {}, attributes | form.fixed, operator.name)
         for index, operand in enumerate(operator.operands):
@@ -105,7 +105,7 @@ class _Adapter:
     def _set(self, record: OperatorRecord, setting: Setting, names: list[str]) -> None:
         """A constant operand becomes the attribute that it was before PIR. Any other stays a tensor."""
         if all(name in self._numbers for name in names):
-            items = tuple(item for name in names for item in self._numbers[name])
+            items = tuple(_whole(item) for name in names for item in self._numbers[name])
             record.attributes[setting.attribute] = items[0] if len(items) == 1 and not setting.is_list else items
         elif setting.slot:
             record.inputs[setting.slot] = names
@@ -219,7 +219,7 @@ class _Adapter:
             self._emit("assign", {"X": [source]}, {"Out": [target]})
 
     def _emit(self, type: str, inputs: dict[str, list[str]], outputs: dict[str, list[str]], **attributes: Any) -> None:
-        self._open[-1].operators.append(OperatorRecord(type, inputs, outputs, attributes))
+        self._open[-1].operators.append(OperatorRecord(type, inputs, outputs, attributes, f"pd_op.{type}"))
 
 
 STRUCTURE: dict[str, Callable[[_Adapter, PirOperator], None]] = {
@@ -240,6 +240,11 @@ STRUCTURE: dict[str, Callable[[_Adapter, PirOperator], None]] = {
 """The operators that give a program its structure. All others go by their `Form`."""
 
 BOUNDARY = (PARAMETER, "pd_op.data", "pd_op.feed", "pd_op.fetch")
+
+
+def _whole(number: float) -> float:
+    """Counts and axes are often held in float tensors."""
+    return int(number) if abs(number) < 2**53 and number % 1 == 0 else number
 
 
 def _only(items: Sequence[T]) -> T:

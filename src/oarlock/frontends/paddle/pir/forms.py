@@ -25,6 +25,7 @@ class Form:
     results: tuple[str, ...] = ("Out",)
     renamed: dict[str, str] = field(default_factory=dict)
     fixed: dict[str, Any] = field(default_factory=dict)
+    ignored: frozenset[str] = frozenset()
     overwrites: int | None = None
     """The operand that the first result is written to, in place."""
     variadic: bool = False
@@ -57,6 +58,7 @@ def forms(
     results: str = "Out",
     *,
     fixed: dict[str, Any] | None = None,
+    ignored: str = "",
     overwrites: int | None = None,
     renamed: dict[str, str] | None = None,
     **plainly_renamed: str,
@@ -68,9 +70,10 @@ def forms(
     """
     roles = tuple(map(_role, operands.split()))
     renamed = plainly_renamed | (renamed or {})
+    shared = Form("", roles, tuple(results.split()), renamed, fixed or {}, frozenset(ignored.split()), overwrites)
     for spelling in names.split():
         name, _, classic = spelling.partition(":")
-        FORMS[f"pd_op.{name}"] = Form(classic or name, roles, tuple(results.split()), renamed, fixed or {}, overwrites)
+        FORMS[f"pd_op.{name}"] = replace(shared, type=classic or name)
 
 
 def _role(spelling: str) -> str | Setting | None:
