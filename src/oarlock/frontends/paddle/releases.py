@@ -26,6 +26,8 @@ FIXED_ACTIVATIONS = 2006000
 """`relu6`, `swish` and `hard_swish` ignore their attributes."""
 FLOORED_DIVISION = 2006000
 """Integer `floordiv` rounds down, where it truncated."""
+CONV_DROPS_LOD = 2006000
+"""A convolution's result has no LoD, where it had the input's."""
 SHAPED_MOMENTS = 2006000
 """The mean and the variance of `layer_norm` keep the leading axes, where they were vectors."""
 CENTRED_LONE_PIXELS = 3000000

@@ -8,12 +8,14 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
+from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.windows import image_axes, image_layout, sliding_window, spatial_rank
 from oarlock.ir import INT64, Value
 from oarlock.ops import Alignment, Emitter, Window
 from oarlock.ops.indexing import Range
 from oarlock.ops.sampling import Sample
+from oarlock.ops.shapes import Unflatten
 
 
 def _filter_window(op: Operator) -> Window:
@@ -26,16 +28,16 @@ def _filter_window(op: Operator) -> Window:
     return sliding_window(op, sizes)
 
 
-def _output_with_bias(g: Emitter, op: Operator, y: Value) -> None:
-    if bias := op.optional("Bias"):
-        y = g.add(y, g.align(bias, y, op.channel_axis()))
-    op.output(y, "Output", op.lod("Input"))
+def _with_bias(g: Emitter, op: Operator, y: Value) -> Value:
+    bias = op.optional("Bias")
+    return g.add(y, g.align(bias, y, op.channel_axis())) if bias else y
 
 
 @imports("conv2d", "depthwise_conv2d", "conv3d")
 def conv(g: Emitter, op: Operator) -> None:
     convolve = ops.Conv(_filter_window(op), op.attribute("groups", 1), layout=image_layout(op))
-    _output_with_bias(g, op, g.apply(convolve, op.input("Input"), op.input("Filter")))
+    y = _with_bias(g, op, g.apply(convolve, op.input("Input"), op.input("Filter")))
+    op.output(y, "Output", op.lod("Input") if op.version < releases.CONV_DROPS_LOD else ())
 
 
 @imports("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose")
@@ -49,7 +51,7 @@ def conv_transpose(g: Emitter, op: Operator) -> None:
         largest = g.apply(replace(convolve, extra=tuple(stride - 1 for stride in window.strides)), x, weights)
         axes = image_axes(layout, len(window.sizes))
         y = g.apply(ops.Crop(axes), largest, g.integers([0] * len(axes)), wanted)
-    _output_with_bias(g, op, y)
+    op.output(_with_bias(g, op, y), "Output")
 
 
 @imports("deformable_conv", "deformable_conv_v1")
@@ -62,8 +64,7 @@ def deformable_conv(g: Emitter, op: Operator) -> None:
     batch, channels = g.sizes(x, 0, 1), g.sizes(x, 1, 2)
     images = g.multiply(batch, parts)
     if parts > 1:  # Channels that move alike become an image of their own.
-        x = g.reshape(x, [batch, parts, -1, g.sizes(x, 2)])
-        x = g.apply(ops.Flatten(0, 1), x)
+        x = g.apply(ops.Flatten(0, 1), g.apply(Unflatten(1, (parts, -1)), x))
 
     moves = _tiled(g, op.input("Offset"), images, window, 2)
     places = g.apply(ops.Elementwise("add", broadcasts=False), _resting_places(g, x, window), moves)
@@ -75,7 +76,7 @@ def deformable_conv(g: Emitter, op: Operator) -> None:
         tiles = g.reshape(tiles, [batch, channels, g.sizes(tiles, 2)])
 
     convolve = ops.Conv(Window(window.sizes, window.sizes, (1, 1), (0, 0), (0, 0)), op.attribute("groups", 1))
-    _output_with_bias(g, op, g.apply(convolve, tiles, op.input("Filter")))
+    op.output(_with_bias(g, op, g.apply(convolve, tiles, op.input("Filter"))), "Output")
 
 
 def _tiled(g: Emitter, maps: Value, images: Value, window: Window, depth: int) -> Value:

@@ -19,6 +19,7 @@ from oarlock.ops.indexing import Range
 from oarlock.ops.padding import Pad
 from oarlock.ops.reduction import Reduce
 from oarlock.ops.sampling import Outside, Sample, SampleMethod
+from oarlock.ops.shapes import Unflatten
 
 _INTERPOLATIONS: dict[str, tuple[ops.ResizeMethod, int]] = {
     "nearest": ("nearest", 2),
@@ -57,7 +58,7 @@ def interpolate(g: Emitter, op: Operator) -> None:
     else:
         target = g.constant(scales, FLOAT32) if scales else g.integers(stated)
     pixels = g.cast(x, FLOAT32) if x.type.dtype == np.uint8 and method == "linear" else x
-    op.output(g.cast(g.apply(resize, pixels, target), x.type.dtype))
+    op.output(g.cast(g.apply(resize, pixels, target), x.type.dtype), lod=op.lod() if size and not listed else ())
 
 
 @imports("grid_sampler")
@@ -103,7 +104,7 @@ def polygon_box_transform(g: Emitter, op: Operator) -> None:
     x = op.input("Input")
     x.type.dims(4)
     pixels = g.transpose(_coordinates(g, g.sizes(x, 2), 2, x.type.dtype), (2, 0, 1))
-    pairs = g.reshape(x, [g.sizes(x, 0, 1), -1, 2, g.sizes(x, 2)])
+    pairs = g.apply(Unflatten(1, (-1, 2)), x)
     op.output(g.reshape(g.elementwise("subtract", g.multiply(pixels, 4), pairs), g.shape(x)), "Output")
 
 

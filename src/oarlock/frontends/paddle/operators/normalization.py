@@ -9,6 +9,7 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import Value
 from oarlock.ops import Divisor, Emitter, Layout, Window
 from oarlock.ops.reduction import Reduce
+from oarlock.ops.shapes import Unflatten
 
 
 def _moments(g: Emitter, rows: Value) -> tuple[Value, Value]:
@@ -79,7 +80,7 @@ def group_norm(g: Emitter, op: Operator) -> None:
     if groups < 1:
         raise ModelError(f"groups must be positive, but is {groups}")
     images = _by_image_and_channel(g, x, axis)
-    rows = g.apply(ops.Flatten(2), g.reshape(images, [g.sizes(x, 0, 1), groups, -1, g.sizes(images, 2)]))
+    rows = g.apply(ops.Flatten(2), g.apply(Unflatten(1, (groups, -1)), images))
     y = g.apply(ops.LayerNorm(op.attribute("epsilon", 1e-5)), rows)
     if axis != 1:
         y = g.transpose(g.reshape(y, g.shape(images)), (0, 2, 1))

@@ -11,7 +11,7 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.windows import image_axes, image_layout, sliding_window, spatial_rank
 from oarlock.ir import INT64, Value
 from oarlock.ops import Divisor, Emitter, Layout, Rounding
-from oarlock.ops.indexing import Range
+from oarlock.ops.indexing import Range, ScatterAt
 from oarlock.ops.pooling import MaximumPositions
 from oarlock.ops.reduction import Reduce
 
@@ -86,3 +86,18 @@ def max_pool_with_index(g: Emitter, op: Operator) -> None:
     x, pooling = op.input(), _pooling(op, "max")
     op.output(g.apply(pooling, x))
     op.output(g.apply(MaximumPositions(pooling), x), "Mask")
+
+
+@imports("unpool")
+def unpool(g: Emitter, op: Operator) -> None:
+    """Puts each item back where `max_pool2d_with_index` found it, in an image of zeros."""
+    op.choice("unpooling_type", "max", {"max": None})
+    op.choice("data_format", "NCHW", {"NCHW": None})
+    x, window, sizes = op.input(), sliding_window(op, op.ints("ksize")), op.integers("output_size")
+    if (stated := g.evaluate_now(sizes)) is not None and not stated.any():
+        overlaps = [window.sizes[axis] - window.strides[axis] - 2 * window.before[axis] for axis in range(2)]
+        sizes = g.add(g.multiply(g.sizes(x, 2), g.integers(window.strides)), g.integers(overlaps))
+    shape = g.integers([g.sizes(x, 0, 2), g.reshape(sizes, [2])])
+    zeros = g.apply(ops.Expand(), g.number(0, x.type.dtype), shape)
+    rows = [g.apply(ops.Flatten(2), image) for image in (zeros, op.input("Indices"), x)]
+    op.output(g.reshape(g.apply(ScatterAt(along=2, from_end=False), *rows), shape))
