@@ -1,0 +1,66 @@
+"""The text of one LLVM function, as it is being written."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from oarlock.jit.target import Target
+
+
+class Function:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._parameters: list[str] = []
+        self._slots: list[str] = []
+        self._lines: list[str] = []
+        self._declarations: dict[str, None] = {}
+        self._computed: ChainMap[str, str] = ChainMap()
+        self._names = 0
+
+    def fresh_name(self) -> str:
+        self._names += 1
+        return f"v{self._names}"
+
+    def parameter(self, type: str) -> str:
+        name = f"%{self.fresh_name()}"
+        self._parameters.append(f"{type} {name}")
+        return name
+
+    def slot(self, type: str) -> str:
+        name = f"%{self.fresh_name()}"
+        self._slots.append(f"{name} = alloca {type}")
+        return name
+
+    def emit(self, line: str) -> None:
+        self._lines.append(line)
+
+    def result(self, instruction: str) -> str:
+        name = f"%{self.fresh_name()}"
+        self.emit(f"{name} = {instruction}")
+        return name
+
+    def pure(self, instruction: str) -> str:
+        """The result of an instruction that always gives the same, so that an earlier one in scope can stand in."""
+        if (name := self._computed.get(instruction)) is None:
+            name = self._computed[instruction] = self.result(instruction)
+        return name
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Code that may not run, so that its results aren't there afterwards."""
+        self._computed = self._computed.new_child()
+        yield
+        self._computed = self._computed.parents
+
+    def intrinsic(self, returns: str, name: str, *arguments: tuple[str, str]) -> str:
+        """The instruction that calls an LLVM intrinsic with (type, value) arguments."""
+        self._declarations[f"declare {returns} @llvm.{name}({', '.join(type for type, _ in arguments)})"] = None
+        return f"call {returns} @llvm.{name}({', '.join(map(' '.join, arguments))})"
+
+    def source(self, symbol: str) -> str:
+        width = 32 * self.target.lanes
+        attributes = f'nounwind "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}" "no-builtins"'
+        head = f"define void @{symbol}({', '.join(self._parameters)}) {attributes} {{"
+        return "\n".join([*self._declarations, head, *self._slots, *self._lines, "ret void", "}"])

@@ -1,0 +1,132 @@
+"""Functions of floats, written in plain arithmetic so that no kernel calls a library. All pass NaN on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+from oarlock.jit.values import Bool, Float, Real
+
+MANTISSA_BITS = 23
+EXPONENT_BIAS = 127
+SMALLEST_NORMAL = 2.0**-126
+FIRST_WITHOUT_FRACTION = 2.0**MANTISSA_BITS
+# ln 2 in two parts, of which the first times any exponent is exact.
+LN2_HIGH = 355 / 512
+LN2_LOW = math.log(2) - LN2_HIGH
+
+
+def where(condition: Bool, chosen: Real, otherwise: Real) -> Float:
+    _, first, second = Float.literal(condition.function, 0, condition.lanes).matched(chosen, otherwise)
+    return first.named(first.function.pure(f"select {condition}, {first}, {second}"))
+
+
+def _extreme(x: Float, y: Real, beats: Callable[[Float, Float], Bool]) -> Float:
+    x, y = x.matched(y)
+    if not x.may_be_nan:
+        x, y = y, x
+    winner = where(beats(y, x), y, x)  # This keeps a NaN in x, and is one instruction.
+    return where(y.is_nan(), y, winner) if y.may_be_nan else winner
+
+
+def maximum(x: Float, y: Real) -> Float:
+    return _extreme(x, y, Float.__gt__)
+
+
+def minimum(x: Float, y: Real) -> Float:
+    return _extreme(x, y, Float.__lt__)
+
+
+def sqrt(x: Float) -> Float:
+    return x.call("sqrt")
+
+
+def copysign(magnitude: Float, sign: Real) -> Float:
+    return magnitude.call("copysign", sign)
+
+
+def round_half_even(x: Float) -> Float:
+    if x.function.target.rounds:
+        return x.call("roundeven")
+    rounded = copysign(abs(x) + FIRST_WITHOUT_FRACTION - FIRST_WITHOUT_FRACTION, x)
+    return where(abs(x) < FIRST_WITHOUT_FRACTION, rounded, x)
+
+
+def floor(x: Float) -> Float:
+    if x.function.target.rounds:
+        return x.call("floor")
+    nearest = round_half_even(x)
+    return where(nearest > x, nearest - 1, nearest)
+
+
+def round_half_away(x: Float) -> Float:
+    whole = floor(abs(x))
+    return copysign(where(abs(x) - whole >= 0.5, whole + 1, whole), x)
+
+
+def polynomial(x: Float, coefficients: Sequence[float]) -> Float:
+    """The coefficients start with the constant term."""
+    _, total = x.matched(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total.multiply_add(x, coefficient)
+    return total
+
+
+def exp(x: Float) -> Float:
+    """As 2^n * e^r. What would be below 3e-38 is 0, since subnormal floats are slow."""
+    x = minimum(maximum(x, -87.3), 89.0)
+    # After this addition the low bits hold n - 1, with the exponent's bias. The - 1 lets n reach 128.
+    offset = 1.5 * FIRST_WITHOUT_FRACTION + EXPONENT_BIAS - 1
+    shifted = x.multiply_add(1 / math.log(2), offset)
+    n = shifted - offset
+    r = n.multiply_add(-LN2_LOW, n.multiply_add(-LN2_HIGH, x))
+    return polynomial(r, [2 / math.factorial(power) for power in range(7)]) * shifted.with_bits(("shl", MANTISSA_BITS))
+
+
+def log(x: Float) -> Float:
+    """As n * ln 2 + ln m, with m near 1 and ln m = 2 atanh((m - 1) / (m + 1))."""
+    tiny = x < SMALLEST_NORMAL
+    normal = where(tiny, x * FIRST_WITHOUT_FRACTION, x)
+    m = normal.with_bits(("and", 2**MANTISSA_BITS - 1), ("or", EXPONENT_BIAS << MANTISSA_BITS))
+    exponent = normal.with_bits(("lshr", MANTISSA_BITS), ("or", (EXPONENT_BIAS + MANTISSA_BITS) << MANTISSA_BITS))
+    n = exponent - (FIRST_WITHOUT_FRACTION + EXPONENT_BIAS) - where(tiny, MANTISSA_BITS, 0)
+    large = m > math.sqrt(2)
+    m, n = where(large, m * 0.5, m), where(large, n + 1, n)
+    s = (m - 1) / (m + 1)
+    result = n.multiply_add(math.log(2), s * polynomial(s * s, [2 / odd for odd in range(1, 11, 2)]))
+    return where(x > 0, where(x < math.inf, result, x), where(x.equals(0), -math.inf, math.nan))
+
+
+def sigmoid(x: Float) -> Float:
+    return 1 / (1 + exp(-x))
+
+
+def tanh(x: Float) -> Float:
+    near_zero = x * polynomial(x * x, [1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835])
+    return where(abs(x) < 0.3, near_zero, 1 - 2 / (exp(x + x) + 1))
+
+
+def erf(x: Float) -> Float:
+    """The Taylor series near 0, and formula 7.1.26 of Abramowitz and Stegun elsewhere."""
+    series = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(6)]
+    t = 1 / abs(x).multiply_add(0.3275911, 1)
+    tail = t * polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429]) * exp(-(x * x))
+    return where(abs(x) < 0.5, x * polynomial(x * x, series), copysign(1 - tail, x))
+
+
+def across_lanes(x: Float, combine: Callable[[Float, Float], Float]) -> Float:
+    """Combines all of a vector's lanes, and gives the result in each."""
+    distance = x.lanes // 2
+    while distance:
+        x = combine(x, x.shuffled(x, [lane ^ distance for lane in range(x.lanes)]))
+        distance //= 2
+    return x
+
+
+def transposed(rows: Sequence[Float]) -> list[Float]:
+    """The columns of a square of vectors. Interleaving its two halves log2(n) times does it."""
+    size, half = len(rows), len(rows) // 2
+    zips = [[start + lane // 2 + lane % 2 * size for lane in range(size)] for start in (0, half)]
+    for _ in range(size.bit_length() - 1):
+        rows = [rows[index].shuffled(rows[index + half], picks) for index in range(half) for picks in zips]
+    return list(rows)

@@ -1,0 +1,51 @@
+"""The instruction sets that kernels are generated for."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Literal
+
+from oarlock.errors import UnsupportedError
+from oarlock.jit import llvm
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    architecture: Literal["x86_64", "aarch64"]
+    features: tuple[str, ...]
+    lanes: int
+    """Floats in a vector register."""
+    registers: int
+    rounds: bool = True
+    """Whether there are instructions that round a float to a whole number."""
+
+    def triple(self) -> str:
+        """The host's, if it has this architecture."""
+        return llvm.host_triple() if self.architecture == llvm.host_architecture() else f"{self.architecture}-linux-gnu"
+
+    def runs_here(self) -> bool:
+        return self.architecture == llvm.host_architecture() and llvm.host_features().issuperset(self.features)
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        Target("avx512", "x86_64", ("avx512f", "avx512vl", "avx512dq", "avx512bw", "fma"), lanes=16, registers=32),
+        Target("avx2", "x86_64", ("avx2", "fma"), lanes=8, registers=16),
+        Target("sse", "x86_64", (), lanes=4, registers=16, rounds=False),
+        Target("neon", "aarch64", (), lanes=4, registers=32),
+    )
+}
+
+
+def choose_target() -> Target:
+    """The best instruction set of this CPU, or the one that OARLOCK_ISA names."""
+    usable = [name for name, target in TARGETS.items() if target.runs_here()]
+    if not usable:
+        raise UnsupportedError(f"Oarlock has no kernels for {llvm.host_triple()}; backend='reference' runs anywhere")
+    name = os.environ.get("OARLOCK_ISA", "").lower() or usable[0]
+    if name not in usable:
+        raise UnsupportedError(f"OARLOCK_ISA is {name!r}, but this CPU runs {', '.join(usable)}")
+    return TARGETS[name]
