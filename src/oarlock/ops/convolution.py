@@ -47,9 +47,7 @@ class Conv(_Filtering):
         grouped = weights.reshape(self.groups, -1, *weights.shape[1:])
         y = np.zeros((batch, self.groups, grouped.shape[1], pixels), x.dtype)
         for tap, met in self.window.taps(counts):
-            y += grouped[tap].copy() @ padded[met].reshape(
-                batch, self.groups, weights.shape[1], pixels
-            )
+            y += grouped[tap].copy() @ padded[met].reshape(batch, self.groups, weights.shape[1], pixels)
         return y.reshape(batch, len(weights), *counts)
 
 

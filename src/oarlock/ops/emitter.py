@@ -28,8 +28,8 @@ class Emitter(Builder):
             return self.constant(number, dtype)
 
     def elementwise(self, function: str, *operands: Operand) -> Value:
-        """Numbers among the operands take the dtype of the values."""
-        dtype = next(operand.type.dtype for operand in operands if isinstance(operand, Value))
+        """Numbers among the operands take the dtype of the last value."""
+        dtype = next(operand.type.dtype for operand in reversed(operands) if isinstance(operand, Value))
         values = [operand if isinstance(operand, Value) else self.number(operand, dtype) for operand in operands]
         return self.apply(Elementwise(function), *values)
 

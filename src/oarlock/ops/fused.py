@@ -2,14 +2,36 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from oarlock.ir import Array, Op, TensorType
-from oarlock.ops.elementwise import Elementwise
+from oarlock.ir import FLOAT32, Array, Op, Shape, TensorType
+from oarlock.ops.elementwise import Elementwise, broadcast
 
 T = TypeVar("T")
+
+
+class Spread(enum.Enum):
+    """How an operand of a formula covers the result, whose last axis makes its columns."""
+
+    SCALAR = enum.auto()
+    COLUMNS = enum.auto()
+    """One item for each column."""
+    WHOLE = enum.auto()
+
+
+def spread_of(operand: Shape, result: Shape) -> Spread | None:
+    """None for any other broadcast. Sizes that aren't known yet are taken not to be 1, which bind has to check."""
+    if all(size == 1 for size in operand):
+        return Spread.SCALAR
+    padded = (1,) * (len(result) - len(operand)) + operand
+    covers = [wanted == 1 or size not in (1,) for size, wanted in zip(padded, result, strict=True)]
+    if covers[-1] and all(size == 1 for size in padded[:-1]):
+        return Spread.COLUMNS
+    return Spread.WHOLE if all(covers) else None
 
 
 class Step(NamedTuple):
@@ -24,6 +46,10 @@ class Formula:
 
     steps: tuple[Step, ...] = ()
 
+    @cached_property
+    def broadcasts(self) -> bool:
+        return all(step.op.broadcasts for step in self.steps)
+
     def apply(self, operands: Sequence[T], call: Callable[[Elementwise, list[T]], T]) -> T:
         values = list(operands)
         for step in self.steps:
@@ -36,15 +62,22 @@ class Formula:
 
 @dataclass(frozen=True)
 class Fused(Op):
-    """A formula whose first operand is the result of `head`, if there is one, on the first `head_arity` operands."""
+    """A float32 formula. If there is a `head`, its result on the first `head_arity` operands is the formula's first."""
 
     head: Op | None
     head_arity: int
     formula: Formula
 
+    @property
+    def shape_operands(self) -> slice:  # type: ignore[override]
+        return slice(*self.head.shape_operands.indices(self.head_arity)) if self.head else slice(0)
+
     def infer(self, *operands: TensorType) -> TensorType:
         first = self.head.result_types(operands[: self.head_arity]) if self.head else ()
-        return self.formula.apply([*first, *operands[self.head_arity :]], lambda op, types: op.infer(*types))
+        terms = [*first, *operands[self.head_arity :]]
+        if self.formula.broadcasts:
+            return TensorType(FLOAT32, broadcast([term.shape for term in terms]))
+        return self.formula.apply(terms, lambda op, types: op.infer(*types))
 
     def evaluate(self, *operands: Array) -> Array:
         first = self.head.results(operands[: self.head_arity]) if self.head else ()

@@ -1,0 +1,22 @@
+"""Graph to graph. Each pass keeps the meaning, and any of them can be left out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from oarlock.ir import Graph, Node
+from oarlock.passes.affine import merge_affine
+from oarlock.passes.folding import fold_constants
+from oarlock.passes.fusion import fuse
+from oarlock.passes.layout import choose_layout
+from oarlock.passes.static import static_values
+
+__all__ = ["Pass", "pipeline", "static_values"]
+
+Pass = Callable[[Graph], Graph]
+
+
+def pipeline(fusable: Callable[[Node], bool]) -> Sequence[Pass]:
+    """The passes in order. `fusable` tells the nodes that a back end can run inside a `Fused` one."""
+    return [fold_constants, merge_affine, choose_layout, partial(fuse, fusable=fusable)]

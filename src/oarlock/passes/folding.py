@@ -1,0 +1,50 @@
+"""Computes now what doesn't depend on the inputs, and only once what is computed twice."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+
+from oarlock.ir import Graph, Node, RegionOp, Value, all_known
+from oarlock.passes.rewriter import Rewriter
+
+LARGEST_GROWTH = 2**22
+"""Items that a folded result may have beyond its operands'. A small file can describe a huge constant."""
+LARGEST_COMPARED_CONSTANT = 8
+
+
+def fold_constants(graph: Graph) -> Graph:
+    return _Folder(graph).run()
+
+
+class _Folder(Rewriter):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self._seen: dict[Hashable, Sequence[Value]] = {}
+
+    def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        key = (node.op, *map(_identity, inputs))
+        if key not in self._seen:
+            self._seen[key] = self._folded(node, inputs)
+        return self._seen[key]
+
+    def _folded(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        results = self.g.apply_all(node.op, *inputs)
+        arrays = [result.type.value for result in results if result.type.value is not None]
+        if len(arrays) == len(results):
+            return list(map(self.g.constant, arrays))
+        operands = [value.constant for value in inputs if value.constant is not None]
+        if len(operands) < len(inputs) or isinstance(node.op, RegionOp):
+            return results
+        shapes = [result.type.known_shape or () for result in results]
+        size = sum(math.prod(shape) for shape in shapes if all_known(shape))
+        if size > sum(operand.size for operand in operands) + LARGEST_GROWTH:
+            return results
+        return list(map(self.g.constant, node.op.results(operands)))
+
+
+def _identity(value: Value) -> Hashable:
+    constant = value.constant
+    if constant is None or constant.size > LARGEST_COMPARED_CONSTANT or constant.dtype.hasobject:
+        return value
+    return constant.dtype, constant.shape, constant.tobytes()
