@@ -1,0 +1,43 @@
+"""What a lowering is given at bind. The runtime implements it."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from oarlock.ir import Array, TensorType
+from oarlock.jit import Compiled
+
+
+class DeclinedError(Exception):
+    """Raised at bind for sizes that the compiled kernels don't cover. The node then runs in NumPy for those sizes."""
+
+
+class Operand(Protocol):
+    @property
+    def type(self) -> TensorType: ...
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def value(self) -> Array:
+        """The contents of a constant, or of one of the operator's `shape_operands`."""
+
+    def at(self, offset: int = 0) -> int:
+        """The kernel argument that points to an item. The items are contiguous."""
+
+
+class Plan(Protocol):
+    @property
+    def threads(self) -> int: ...
+
+    def launch(self, kernel: Compiled, units: int, work: int, *arguments: int, scratch: int = 0) -> None:
+        """Runs a kernel that shares out `units`, and takes about `work` vector instructions in all.
+
+        `scratch` counts the floats that each thread needs.
+        """
+
+    def temporary(self, *shape: int) -> Operand:
+        """Floats that last until the node's last launch."""
+
+    def constant(self, array: Array) -> Operand: ...

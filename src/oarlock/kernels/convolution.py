@@ -1,0 +1,149 @@
+"""Chooses the kernels for a convolution or a transposed one."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.ir import Array
+from oarlock.kernels import winograd
+from oarlock.kernels.binding import Operand, Plan
+from oarlock.kernels.dense import Dense, Grid
+from oarlock.kernels.depthwise import Depthwise
+from oarlock.kernels.lowering import Bind, Site, lowers
+from oarlock.kernels.padding import Padder
+from oarlock.ops import Layout, Window
+
+MOST_PHASES = 4096
+
+Convolve = Callable[..., None]
+"""Takes the plan, the image, the output, the padding before each axis, the number of windows along each, the grid
+that the results go to, and the epilogue's arguments. Negative padding skips pixels."""
+
+
+def _convolver(site: Site[object], window: Window, groups: int, weights: Array, planar: bool = False) -> Convolve:
+    outputs, inputs = weights.shape[:2]
+    if inputs == 1 and outputs == groups > 1:
+        return Depthwise(site, window, weights).launch
+
+    (filter_rows, filter_columns), (row_gap, column_gap) = window.sizes, window.dilations
+    channels = 1 if planar else inputs * groups
+    # A row of the window is one contiguous run, unless gaps or other groups' channels lie in between.
+    whole_rows = column_gap == 1 and groups == 1
+    loops = (inputs if planar else 1, filter_rows, 1 if whole_rows else filter_columns)
+    by_depth = weights if planar else weights.transpose(0, 2, 3, 1)
+    dense = Dense(site, by_depth.reshape(groups, outputs // groups, -1).swapaxes(1, 2), loops, windows=True)
+    pad, axis = Padder(site), 2 if planar else 1
+
+    def convolve(
+        plan: Plan, x: Operand, y: Operand, before: list[int], counts: tuple[int, ...], grid: Grid, *tail: int
+    ) -> None:
+        top, left = (max(-size, 0) for size in before)
+        reach = top + window.reach(0, counts[0]), left + window.reach(1, counts[1])
+        x = pad(plan, x, axis, [max(size, 0) for size in before], reach)
+        line = x.shape[axis + 1] * channels
+        steps = math.prod(x.shape[1:]), window.strides[0] * line, window.strides[1] * channels
+        strides = x.shape[axis] * line, row_gap * line, column_gap * channels
+        source = Grid(top * line + left * channels, *steps)
+        dense.launch(plan, x.at(), y.at(), x.shape[0] * math.prod(counts), *strides, *counts, *source, *grid, *tail)
+
+    return convolve
+
+
+def _constant_weights(site: Site[ops.Conv | ops.ConvTranspose]) -> Array | None:
+    suited = site.op.spatial_rank == 2 and site.op.layout is not Layout.CHANNELS_FIRST
+    return site.inputs[1].value if suited else None
+
+
+@lowers(ops.Conv, epilogue=True)
+def lower_conv(site: Site[ops.Conv]) -> Bind | None:
+    if (weights := _constant_weights(site)) is None:
+        return None
+    window, groups, planar = site.op.window, site.op.groups, site.op.layout is Layout.FIRST_TO_LAST
+    if window.sizes == window.strides == (1, 1) and not any(window.before + window.after) and not planar:
+        return _pointwise(Dense(site, weights.reshape(groups, len(weights) // groups, -1).swapaxes(1, 2)))
+    convolve = _convolver(site, window, groups, weights, planar)
+    fast = winograd.Winograd(site, weights) if not planar and winograd.suits(site.op, weights) else None
+
+    def bind(plan: Plan, x: Operand, _: Operand, y: Operand, *tail: int) -> None:
+        image, (rows, columns, channels) = x.shape[2:] if planar else x.shape[1:3], y.shape[1:]
+        before = [window.padding(axis, size)[0] for axis, size in enumerate(image)]
+        if fast and fast.pays(y.shape):
+            fast.launch(plan, x, y, before, *tail)
+        else:
+            grid = Grid(0, rows * columns * channels, columns * channels, channels)
+            convolve(plan, x, y, before, (rows, columns), grid, *tail)
+
+    return bind
+
+
+def _pointwise(dense: Dense) -> Bind:
+    def bind(plan: Plan, x: Operand, _: Operand, y: Operand, *tail: int) -> None:
+        dense.launch(plan, x.at(), y.at(), math.prod(y.shape[:-1]), *tail)
+
+    return bind
+
+
+@dataclass(frozen=True)
+class _Phase:
+    """Along one axis of a transposed convolution, every `stride`th result meets the same taps of the filter."""
+
+    remainder: int
+    taps: list[int]
+    """Last first, which is the order that a convolution meets them in."""
+    gap: int
+    back: int
+    """How many pixels before its own the first of them reads."""
+
+    @staticmethod
+    def along(window: Window, axis: int) -> list[_Phase]:
+        stride, dilation, phases = window.strides[axis], window.dilations[axis], []
+        for remainder in range(stride):
+            taps = [tap for tap in reversed(range(window.sizes[axis])) if tap * dilation % stride == remainder]
+            back = taps[0] * dilation // stride if taps else 0
+            phases.append(_Phase(remainder, taps, dilation // math.gcd(stride, dilation), back))
+        return phases
+
+    def span(self, stride: int, cut: int, size: int) -> tuple[range, int]:
+        """The results in this phase, once `cut` are cut off the start, and the first input pixel that they read."""
+        results = range((self.remainder - cut) % stride, size, stride)
+        return results, (results.start + cut) // stride - self.back
+
+
+@lowers(ops.ConvTranspose, epilogue=True)
+def lower_conv_transpose(site: Site[ops.ConvTranspose]) -> Bind | None:
+    """An ordinary convolution for each phase, whose results interleave."""
+    window, groups = site.op.window, site.op.groups
+    weights = _constant_weights(site)
+    if weights is None or math.prod(window.strides) > MOST_PHASES:
+        return None
+    grouped = weights.reshape(groups, -1, *weights.shape[1:]).swapaxes(1, 2)
+    weights = grouped.reshape(-1, *grouped.shape[2:])
+    phases, pad = [], Padder(site)
+    for down, across in itertools.product(_Phase.along(window, 0), _Phase.along(window, 1)):
+        part = weights[:, :, down.taps][..., across.taps]
+        part = part if part.size else np.zeros_like(weights[:, :, :1, :1])
+        inner = Window(part.shape[2:], (1, 1), (down.gap, across.gap), (0, 0), (0, 0))
+        phases.append((down, across, _convolver(site, inner, groups, part)))
+    margins = [(extent - 1) // stride for extent, stride in zip(window.extents, window.strides, strict=True)]
+
+    def bind(plan: Plan, x: Operand, _: Operand, y: Operand, *tail: int) -> None:
+        (height, width, channels), (row_stride, column_stride) = y.shape[1:], window.strides
+        top, left = (window.padding(axis, size)[0] for axis, size in enumerate(x.shape[1:3]))
+        reach = margins[0] + (top + height - 1) // row_stride + 1, margins[1] + (left + width - 1) // column_stride + 1
+        x = pad(plan, x, 1, margins, reach)
+        steps = height * width * channels, row_stride * width * channels, column_stride * channels
+        for down, across, convolve in phases:
+            rows, first_row = down.span(row_stride, top, height)
+            columns, first_column = across.span(column_stride, left, width)
+            if rows and columns:
+                before = [-margins[0] - first_row, -margins[1] - first_column]
+                grid = Grid((rows.start * width + columns.start) * channels, *steps)
+                convolve(plan, x, y, before, (len(rows), len(columns)), grid, *tail)
+
+    return bind

@@ -1,0 +1,142 @@
+"""Rows times constant weights: dense and grouped convolution, and fully connected layers.
+
+A convolution's rows are its windows, read in place from an image that is padded already.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from oarlock.ir import Array
+from oarlock.jit import Floats, Index, Int
+from oarlock.kernels.binding import Plan
+from oarlock.kernels.formula import Epilogue
+from oarlock.kernels.kernel import LINE_FLOATS, Kernel
+from oarlock.kernels.lowering import Site
+from oarlock.kernels.product import Panels, Prefetcher, multiply
+
+BLOCK_FLOATS = 2**16
+"""A block of rows meets every panel, so it should stay in the second-level cache."""
+RESIDENT_WEIGHTS = 2**16
+"""So few weights stay cached too, and blocks can be short enough for the first level."""
+SHORT_BLOCK_FLOATS = 2**12
+MOST_BLOCK_ROWS = 512
+
+
+class Grid(NamedTuple):
+    """Where the pixels of a batch of images are, in floats."""
+
+    start: int
+    image_stride: int
+    row_stride: int
+    pixel_stride: int
+
+
+@dataclass(frozen=True)
+class Product:
+    panels: Panels
+    groups: int
+    run: int
+    """Items of a row that lie side by side."""
+    loops: tuple[int, ...]
+    """The counts of the loops that lead from run to run. Their strides are arguments."""
+    windows: bool
+    """Whether rows and results lie on grids, and not simply one after another."""
+    epilogue: Epilogue
+
+    @property
+    def depth(self) -> int:
+        return self.run * math.prod(self.loops)
+
+
+Places = Callable[[Int], tuple[Index, Index]]
+"""The offsets of a row in the input and in the output."""
+
+
+def dense(k: Kernel, product: Product, /, x: Floats, weights: Floats, y: Floats, rows: Int, blocks: Int) -> None:
+    """A unit is a block of rows times one panel."""
+    panels, depth = product.panels, product.depth
+    loops = [(count, k.next_int()) for count in product.loops]
+    locate = _grid_places(k) if product.windows else _plain_places(product)
+    finish = product.epilogue.start(k)
+    tiles, panel_floats = (rows + panels.rows - 1) // panels.rows, depth * panels.width
+    with k.share(blocks * (product.groups * panels.count)) as unit:
+        block, index = divmod(unit, product.groups * panels.count)
+        group, panel = divmod(index, panels.count)
+        first_tile, stop_tile = block * tiles // blocks, (block + 1) * tiles // blocks
+        first, stop = first_tile * panels.rows, (stop_tile * panels.rows).at_most(rows)
+        places, packed = locate(first, stop), weights + index * panel_floats
+        source, first_column = x + group * product.run, group * panels.columns + panel * panels.width
+        prefetcher = None
+        if product.groups * panels.count * panel_floats > RESIDENT_WEIGHTS:
+            step = (panels.width // (stop_tile - first_tile) + 1).at_most(LINE_FLOATS)
+            prefetcher = Prefetcher(packed + panel_floats, step)
+
+        def compute(tile: Sequence[Int], counts: Sequence[int]) -> None:
+            sources = [source + places(row)[0] for row in tile]
+            sums = multiply(k, sources, packed, panels.width, len(counts), product.run, loops, prefetcher)
+            for row, vectors in zip(tile, sums, strict=True):
+                offset = places(row)[1] + first_column
+                for vector, (total, count) in enumerate(zip(vectors, counts, strict=True)):
+                    skip = vector * k.lanes
+                    (y + offset).store(skip, finish(total, offset + skip, first_column + skip, count), count)
+
+        # One or two rows left over go alone. More fill a tile, by repeating the last.
+        left_over = (stop - first) % panels.rows
+        tiled = k.select(left_over <= 2, stop - left_over, stop)
+        for counts in panels.cases(k, panel):
+            with k.loop(first, tiled, panels.rows) as top:
+                compute([(top + row).at_most(stop - 1) for row in range(panels.rows)], counts)
+            with k.loop(tiled, stop) as row:
+                compute([row], counts)
+
+
+def _plain_places(product: Product) -> Callable[[Int, Int], Places]:
+    inputs, outputs = product.groups * product.depth, product.groups * product.panels.columns
+    return lambda first, stop: lambda row: (row * inputs, row * outputs)
+
+
+def _grid_places(k: Kernel) -> Callable[[Int, Int], Places]:
+    """Tabulates a block's offsets in the scratch memory, which saves two divisions a row."""
+    height, width, table = k.next_int(), k.next_int(), k.scratch.as_ints()
+    grids = [[k.next_int() for _ in Grid._fields] for _ in ("input", "output")]
+
+    def locate(first: Int, stop: Int) -> Places:
+        with k.loop(first // width, (stop - 1) // width + 1) as line:
+            image, row = divmod(line, height)
+            start = line * width
+            with k.loop((first - start).at_least(0), (stop - start).at_most(width)) as column:
+                for side, (origin, image_stride, row_stride, pixel_stride) in enumerate(grids):
+                    place = origin + image * image_stride + row * row_stride + column * pixel_stride
+                    table[(start + column - first) * 2 + side] = place
+        return lambda row: (table[(row - first) * 2], table[(row - first) * 2 + 1])
+
+    return locate
+
+
+class Dense:
+    """A compiled product with its packed weights, which are given as [groups, depth, columns]."""
+
+    def __init__(
+        self, site: Site[object], weights: Array, loops: tuple[int, ...] = (), *, windows: bool = False
+    ) -> None:
+        groups, depth, columns = weights.shape
+        panels = Panels.choose(site.target, depth, columns)
+        self._product = Product(panels, groups, depth // math.prod(loops), loops, windows, site.epilogue)
+        self._kernel, self._weights = site.compile(dense, self._product), panels.pack(weights)
+
+    def launch(self, plan: Plan, x: int, y: int, rows: int, *arguments: int) -> None:
+        """`arguments` are the loops' strides, the height, width and two grids of any windows, and the epilogue's."""
+        product, panels = self._product, self._product.panels
+        panel_count, tiles = product.groups * panels.count, -(-rows // panels.rows)
+        floats = SHORT_BLOCK_FLOATS if self._weights.size <= RESIDENT_WEIGHTS else BLOCK_FLOATS
+        block_tiles = min(max(floats // (product.run * panels.rows), 4), MOST_BLOCK_ROWS // panels.rows)
+        blocks = -(-tiles // block_tiles)
+        if blocks > 1 or panel_count < 4 * plan.threads:
+            blocks = min(-(-blocks // plan.threads) * plan.threads, tiles)
+        work = max(rows, 4) * self._weights.size // panels.lanes
+        arguments = (x, plan.constant(self._weights).at(), y, rows, blocks, *arguments)
+        plan.launch(self._kernel, blocks * panel_count, work, *arguments, scratch=4 * MOST_BLOCK_ROWS)

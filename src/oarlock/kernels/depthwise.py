@@ -1,0 +1,103 @@
+"""Depthwise convolution, a row of pixels at a time, with the channels across a vector's lanes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from oarlock.ir import Array
+from oarlock.jit import Floats, Index, Int, Variable
+from oarlock.kernels.binding import Operand, Plan
+from oarlock.kernels.dense import Grid
+from oarlock.kernels.formula import Epilogue
+from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.lowering import Site
+from oarlock.kernels.product import Panels, aligned_zeros
+from oarlock.ops import Window
+
+PIXELS = 7
+"""Computed side by side, so that they share their loads. Many networks' maps are a multiple of 7 wide."""
+WIDEST_SHARED_WINDOW = 15
+
+
+@dataclass(frozen=True)
+class Filter:
+    channels: int
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    overhang: tuple[int, int]
+    """The most padding to the left and right. Only the one window of a too small image reaches further."""
+    epilogue: Epilogue
+
+
+def depthwise(
+    k: Kernel,
+    f: Filter,
+    /,
+    x: Floats,
+    weights: Floats,
+    zeros: Floats,
+    y: Floats,
+    batch: Int,
+    height: Int,
+    width: Int,
+    top: Int,
+    left: Int,
+    rows: Int,
+    columns: Int,
+) -> None:
+    origin, image_stride, row_stride, pixel_stride = (k.next_int() for _ in Grid._fields)
+    finish = f.epilogue.start(k)
+    (filter_rows, filter_columns), (down, across), (row_gap, column_gap) = f.sizes, f.strides, f.dilations
+
+    def convolve(pixels: int, column: Int, channel: Index, count: Index) -> None:
+        sums, start = [Variable(k.vector(0)) for _ in range(pixels)], column * across - left
+        last = (pixels - 1) * across + (filter_columns - 1) * column_gap
+        with k.loop(first_tap, stop_tap) as tap_row:
+            line = x + ((image * height + first_row + tap_row * row_gap) * width + start) * f.channels + channel
+            taps = weights + channel * (filter_rows * filter_columns) + tap_row * (filter_columns * k.lanes)
+            met = sorted((p * across + t * column_gap, p, t) for p in range(pixels) for t in range(filter_columns))
+            for step, pixel, tap in met:
+                source = line + step * f.channels
+                if pixels == 1 or step < f.overhang[0] or step > last - f.overhang[1]:
+                    source = k.select((start + step).within(width), source, zeros)
+                item = source.load(0, count, constant=True)
+                sums[pixel].value = item.multiply_add(taps.load(tap * k.lanes, constant=True), sums[pixel].value)
+        for pixel, total in enumerate(sums):
+            offset = origin + image * image_stride + row * row_stride + (column + pixel) * pixel_stride + channel
+            y.store(offset, finish(total.value, offset, channel, count), count)
+
+    with k.share(batch * rows) as unit:
+        image, row = divmod(unit, rows)
+        first_row = row * down - top
+        first_tap = ((0 - first_row).at_least(0) + row_gap - 1) // row_gap
+        stop_tap = (((height - first_row).at_least(0) + row_gap - 1) // row_gap).at_most(filter_rows)
+        shared = PIXELS if filter_columns <= WIDEST_SHARED_WINDOW else 2
+        with k.when(columns >= shared), k.loop(0, columns, shared) as column:
+            for channel, count in k.vectors(f.channels):
+                convolve(shared, column.at_most(columns - shared), channel, count)
+        with k.when(columns < shared), k.loop(columns) as column:
+            for channel, count in k.vectors(f.channels):
+                convolve(1, column, channel, count)
+
+
+class Depthwise:
+    """The compiled kernel with its packed weights, which are given as [channels, 1, height, width]."""
+
+    def __init__(self, site: Site[object], window: Window, weights: Array) -> None:
+        channels, lanes, extent = len(weights), site.target.lanes, window.extents[1]
+        overhang = ((extent - 1) // 2, extent // 2) if window.same else (window.before[1], window.after[1])
+        self._filter = Filter(channels, window.sizes, window.strides, window.dilations, overhang, site.epilogue)
+        self._kernel, self._lanes = site.compile(depthwise, self._filter), lanes
+        self._weights = Panels(channels, lanes, vectors=1, rows=1).pack(weights.reshape(channels, -1).T)
+        self._zeros = aligned_zeros(lanes)
+
+    def launch(
+        self, plan: Plan, x: Operand, y: Operand, before: list[int], counts: tuple[int, ...], grid: Grid, *tail: int
+    ) -> None:
+        batch, height, width, _ = x.shape
+        pointers = x.at(), plan.constant(self._weights).at(), plan.constant(self._zeros).at(), y.at()
+        work = 2 * batch * counts[0] * counts[1] * self._weights.size // self._lanes
+        plan.launch(
+            self._kernel, batch * counts[0], work, *pointers, batch, height, width, *before, *counts, *grid, *tail
+        )

@@ -1,0 +1,129 @@
+"""The heart of every matrix product: a few rows times a panel of columns, summed in registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from oarlock.ir import FLOAT32, Array
+from oarlock.jit import Float, Floats, Index, Int, Target, Variable
+from oarlock.kernels.kernel import FLOAT_BYTES, LINE_FLOATS, Kernel
+
+MOST_ROWS = 8
+"""Each row needs a pointer, and x86 has few registers for those."""
+LARGEST_PANEL = 2**17
+"""Floats. Each tile of rows reads the whole panel, so it should stay in the second-level cache."""
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Floats that start on a cache line."""
+    size = int(np.prod(shape))
+    spare = np.zeros(size + LINE_FLOATS, FLOAT32)
+    start = -spare.ctypes.data // FLOAT_BYTES % LINE_FLOATS
+    return spare[start : start + size].reshape(shape)
+
+
+@dataclass(frozen=True)
+class Panels:
+    """How a matrix's columns are cut into panels, and how many rows meet a panel at once."""
+
+    columns: int
+    lanes: int
+    vectors: int
+    rows: int
+
+    @staticmethod
+    def choose(target: Target, depth: int, columns: int) -> Panels:
+        """The register tile that wastes the least on loads, and on columns that a last panel lacks."""
+        needed = -(-columns // target.lanes)
+
+        def rows(vectors: int) -> int:
+            return min((target.registers - vectors - 1) // vectors, MOST_ROWS)
+
+        def cost(vectors: int) -> float:
+            whole, rest = divmod(needed, vectors)
+            loads = whole * (rows(vectors) + vectors) + (rows(vectors) + rest if rest else 0)
+            return loads / rows(vectors) * (2 if depth * vectors * target.lanes > LARGEST_PANEL else 1)
+
+        widest = 4 if target.registers >= 32 else 2
+        vectors = min(range(min(needed, widest), min(needed, 2) - 1, -1), key=cost)
+        return Panels(columns, target.lanes, vectors, rows(vectors))
+
+    @property
+    def width(self) -> int:
+        return self.vectors * self.lanes
+
+    @property
+    def count(self) -> int:
+        return -(-self.columns // self.width)
+
+    def pack(self, matrices: Array) -> Array:
+        """[..., depth, columns] as [..., panel, depth, width], with zeros after the last column."""
+        packed = aligned_zeros(*matrices.shape[:-2], self.count, matrices.shape[-2], self.width)
+        for panel in range(self.count):
+            part = matrices[..., panel * self.width : (panel + 1) * self.width]
+            packed[..., panel, :, : part.shape[-1]] = part
+        return packed
+
+    def cases(self, k: Kernel, panel: Int) -> Iterator[list[int]]:
+        """The `for` body is written for whole panels and for a last, narrower one. It gets each vector's lane count."""
+        whole, rest = divmod(self.columns, self.width)
+        if whole:
+            with k.when(panel < whole if rest else True):
+                yield [self.lanes] * self.vectors
+        if rest:
+            with k.when(panel >= whole if whole else True):
+                yield [min(self.lanes, rest - start) for start in range(0, rest, self.lanes)]
+
+
+class Prefetcher:
+    """Brings the next panel into the cache a little at each step, while the current one is in use."""
+
+    def __init__(self, start: Floats, step: Index) -> None:
+        self._next, self._step = Variable(start), step
+
+    def advance(self) -> None:
+        self._next.value.prefetch()
+        self._next.value += self._step
+
+
+@contextmanager
+def _nested(k: Kernel, loops: Sequence[tuple[Index, Index]]) -> Iterator[Index]:
+    with ExitStack() as stack:
+        yield sum((stack.enter_context(k.loop(count)) * stride for count, stride in loops), k.integer(0))
+
+
+def multiply(
+    k: Kernel,
+    rows: Sequence[Floats],
+    panel: Floats,
+    width: int,
+    vectors: int,
+    run: Index,
+    loops: Sequence[tuple[Index, Index]] = (),
+    prefetcher: Prefetcher | None = None,
+) -> list[list[Float]]:
+    """For each row, its product with the first `vectors` vectors of a panel that is `width` floats wide.
+
+    A row's items come in contiguous runs. `loops` gives the count and the stride of each loop around a run.
+    """
+    sums = [[Variable(k.vector(0)) for _ in range(vectors)] for _ in rows]
+    weights = Variable(panel)
+    unroll = 1 if isinstance(run, Int) else next(n for n in (3, 2, 1) if run % n == 0 and (n < 3 or run % 2))
+    with _nested(k, loops) as start, k.loop(0, run, unroll) as position:
+        line, totals = weights.value, [[total.value for total in row] for row in sums]
+        for step in range(unroll):
+            if prefetcher:
+                prefetcher.advance()
+            columns = [line.load(step * width + vector * k.lanes) for vector in range(vectors)]
+            for index, row in enumerate(rows):
+                item = (row + start + position)[step].spread()
+                totals[index] = [item.multiply_add(*pair) for pair in zip(columns, totals[index], strict=True)]
+        weights.value = line + unroll * width
+        for row_sums, row_totals in zip(sums, totals, strict=True):
+            for variable, total in zip(row_sums, row_totals, strict=True):
+                variable.value = total
+    return [[total.value for total in row] for row in sums]
