@@ -17,7 +17,10 @@ from oarlock.errors import InputError
 from oarlock.frontends import ImportedModel, import_model
 from oarlock.frontends.imported import naming
 from oarlock.ir import Array, Runner, ShapeError, TensorType, propagate
+from oarlock.jit import choose_target
 from oarlock.runtime.interpreter import interpret
+from oarlock.runtime.native import NativeBackend
+from oarlock.runtime.team import usable_cores
 
 
 @dataclass(frozen=True)
@@ -84,5 +87,6 @@ def load(
     imported = import_model(Path(path), None if weights is None else Path(weights))
     if backend == "reference":
         return Model(imported, interpret(imported.graph))
+    native = NativeBackend(choose_target(), usable_cores() if threads is None else int(threads))
     with naming(imported.path):
-        return Model(imported, interpret(imported.graph))
+        return Model(imported, native.prepare(imported.graph))

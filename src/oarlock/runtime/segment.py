@@ -1,0 +1,147 @@
+"""A run of nodes that one native call replays, and its binding to sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.ir import Array, DType, Graph, Node, Runner, ShapeError, TensorType, Value
+from oarlock.kernels.binding import DeclinedError
+from oarlock.kernels.lowering import Bind
+from oarlock.runtime.interpreter import last_uses
+from oarlock.runtime.plan import Plan, PlanBuilder, Tensor
+from oarlock.runtime.team import Replayer
+
+MOST_PLANS = 64
+MOST_CACHED_BYTES = 2**25
+"""Of what bind computes from shapes, such as anchors."""
+
+
+@dataclass(frozen=True)
+class _Bound:
+    plan: Plan
+    replayer: Replayer
+    fresh: list[tuple[tuple[int, ...], DType]]
+    """The arrays that each call allocates."""
+    results: list[tuple[int, tuple[int, ...]] | Array]
+    """For each output, which of the call's arrays it is and its shape, or its contents."""
+
+    def __call__(self, operands: Sequence[Array]) -> list[Array]:
+        arrays = [x if x.flags.c_contiguous and x.flags.aligned else x.copy() for x in operands]
+        arrays += [np.empty(shape, dtype) for shape, dtype in self.fresh]
+        if self.plan.origins:
+            self.replayer.run(self.plan, arrays)
+        return [_shaped(arrays[x[0]], x[1]) if isinstance(x, tuple) else x for x in self.results]
+
+
+def _shaped(array: Array, shape: tuple[int, ...]) -> Array:
+    return array if array.shape == shape else array.reshape(shape)
+
+
+class Segment:
+    """Each node is a view, has a bind function, or is static: computed at bind, from shapes and constants."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        binds: Mapping[Node, Bind],
+        static: set[Value],
+        replayer: Replayer,
+        without: Callable[[Graph, Node], Runner],
+    ) -> None:
+        """`without` prepares the graph to run with one node in NumPy."""
+        self.inputs: Sequence[Value] = graph.inputs
+        self.outputs: Sequence[Value] = graph.outputs
+        self.graph = graph
+        self._binds, self._static, self._replayer, self._without = binds, static, replayer, without
+        self._dying = last_uses([node.inputs + node.outputs for node in graph.nodes], graph.outputs)
+        read = {value for node in graph.nodes for value in node.inputs[node.op.shape_operands]}
+        computed = [node for node in graph.nodes if self._is_static(node) and not isinstance(node.op, ops.ShapeOf)]
+        read.update(value for node in computed for value in node.inputs)
+        self._contents_matter = [value in read for value in graph.inputs]
+        self._leaving = {_viewed(value, graph.inputs) for value in graph.outputs}
+        self._runners: dict[Hashable, tuple[Runner, int]] = {}
+
+    def run(self, operands: Sequence[Array]) -> list[Array]:
+        signature = tuple(
+            (x.shape, x.tobytes()) if matters else x.shape
+            for x, matters in zip(operands, self._contents_matter, strict=True)
+        )
+        runner, _ = self._runners.get(signature) or self._remember(signature, self._bind(operands))
+        return runner(operands)
+
+    def _remember(self, signature: Hashable, entry: tuple[Runner, int]) -> tuple[Runner, int]:
+        """The dictionary is replaced, never changed, so that concurrent calls need no lock."""
+        kept = [*self._runners.items()][1 - MOST_PLANS :]
+        while kept and entry[1] + sum(size for _, (_, size) in kept) > MOST_CACHED_BYTES:
+            del kept[0]
+        self._runners = dict([*kept, (signature, entry)])
+        return entry
+
+    def _is_static(self, node: Node) -> bool:
+        return node.outputs[0] in self._static
+
+    def _bind(self, operands: Sequence[Array]) -> tuple[Runner, int]:
+        """Checks every size, and so is what keeps the kernels inside their buffers. Gives the bytes it holds, too."""
+        leaving = [x for node in self.graph.nodes if node in self._binds for x in node.outputs if x in self._leaving]
+        plan = PlanBuilder(self._replayer.threads, len(operands) + len(leaving))
+        numbers = {value: number for number, value in enumerate([*self.inputs, *leaving])}
+        tensors = {
+            value: plan.array(numbers[value], TensorType(x.dtype, x.shape, x.copy() if matters else None))
+            for value, x, matters in zip(self.inputs, operands, self._contents_matter, strict=True)
+        }
+        for node, dying in zip(self.graph.nodes, self._dying, strict=True):
+            inputs = [tensors.get(value) or Tensor(plan, value.type) for value in node.inputs]
+            try:
+                tensors.update(zip(node.outputs, self._bind_node(plan, node, inputs, numbers), strict=True))
+            except ShapeError as error:
+                raise node.blame(error) from None
+            except DeclinedError:
+                return self._without(self.graph, node), 0
+            for value in dying:
+                if value in tensors:
+                    plan.release(tensors[value])
+
+        def result(value: Value) -> tuple[int, tuple[int, ...]] | Array:
+            number = numbers.get(_viewed(value, self.inputs))
+            return tensors[value].value if number is None or value in self._static else (number, tensors[value].shape)
+
+        fresh = [(tensors[value].shape, value.type.dtype) for value in leaving]
+        held = sum(x.value.nbytes for value, x in tensors.items() if value in self._static)
+        return _Bound(plan.finish(), self._replayer, fresh, list(map(result, self.outputs))), held
+
+    def _bind_node(
+        self, plan: PlanBuilder, node: Node, inputs: list[Tensor], numbers: Mapping[Value, int]
+    ) -> list[Tensor]:
+        if self._is_static(node) and not isinstance(node.op, ops.ShapeOf):
+            return [plan.constant(_read_only(array)) for array in node.op.results([x.value for x in inputs])]
+        types = node.op.result_types([x.type for x in inputs])
+        if isinstance(node.op, ops.ShapeOf):
+            return [plan.constant(_read_only(Tensor(plan, types[0]).value))]
+        if isinstance(node.op, ops.View):
+            return [plan.view(inputs[0], types[0])]
+        outputs = [
+            plan.array(numbers[value], type) if value in numbers else plan.allocate(type)
+            for value, type in zip(node.outputs, types, strict=True)
+        ]
+        if any(0 not in y.shape for y in outputs):
+            plan.origin = node.origin
+            self._binds[node](plan, *inputs, *outputs)
+            plan.release_temporaries()
+        return outputs
+
+
+def _viewed(value: Value, inputs: Sequence[Value]) -> Value:
+    """The value whose memory this one shares."""
+    while value not in inputs and value.producer and isinstance(value.producer.op, ops.View):
+        value = value.producer.inputs[0]
+    return value
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view

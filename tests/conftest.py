@@ -1,0 +1,24 @@
+import os
+
+import numpy as np
+import pytest
+
+from oarlock.jit import TARGETS
+
+
+def pytest_configure(config):
+    """Kernels are cached with the project, not in the user's home."""
+    os.environ.setdefault("OARLOCK_CACHE_DIR", str(config.rootpath / "build" / "test-cache"))
+
+
+@pytest.fixture(params=[name for name, target in TARGETS.items() if target.runs_here()])
+def isa(request, monkeypatch):
+    """Runs a test on each instruction set that this CPU has."""
+    monkeypatch.setenv("OARLOCK_ISA", request.param)
+    return request.param
+
+
+@pytest.fixture
+def random(request):
+    """Seeded by the test's name."""
+    return np.random.default_rng(list(request.node.name.encode()))

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from graphs import check_native, floats, seeds
+
+from oarlock import ops
+from oarlock.kernels.winograd import Winograd
+
+pytestmark = pytest.mark.usefixtures("isa")
+
+
+def pairs(random, low, high):
+    return tuple(random.integers(low, high + 1, 2).tolist())
+
+
+def random_window(random, largest=4):
+    sizes, strides, dilations = pairs(random, 1, largest), pairs(random, 1, 3), pairs(random, 1, 1 + random.integers(2))
+    return ops.Window(sizes, strides, dilations, pairs(random, 0, 3), pairs(random, 0, 3), same=random.random() < 0.2)
+
+
+def images(random, channels, least=(1, 1), count=3):
+    return [
+        [floats(random, random.integers(1, 4), channels, *np.add(least, pairs(random, 0, 22)))] for _ in range(count)
+    ]
+
+
+def with_epilogue(random, op, weights, channels):
+    bias = floats(random, channels, 1, 1)
+    return lambda g, x: g.relu(g.add(g.apply(op, x, g.constant(weights)), g.constant(bias)))
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_dense_and_grouped(random, seed):
+    window, groups = random_window(random), int(random.choice([1, 1, 2, 3]))
+    inputs, outputs = random.choice([1, 3, 5, 18]), groups * random.choice([1, 7, 16, 35, 72])
+    build = with_epilogue(random, ops.Conv(window, groups), floats(random, outputs, inputs, *window.sizes), outputs)
+    check_native(build, *images(random, inputs * groups, window.extents))
+
+
+@pytest.mark.parametrize("seed", seeds(3))
+def test_pointwise_with_a_residual(random, seed):
+    window, channels = ops.Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0)), random.choice([5, 48, 67, 300])
+    weights = floats(random, channels, channels, 1, 1)
+    check_native(lambda g, x: g.add(g.apply(ops.Conv(window), x, g.constant(weights)), x), *images(random, channels))
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_depthwise(random, seed):
+    window, channels = random_window(random, largest=5), int(random.choice([2, 16, 19, 40]))
+    build = with_epilogue(random, ops.Conv(window, channels), floats(random, channels, 1, *window.sizes), channels)
+    check_native(build, *images(random, channels, window.extents))
+
+
+@pytest.mark.parametrize("groups", [1, 6])
+def test_window_that_overhangs_a_small_image(random, groups):
+    conv = ops.Conv(ops.Window((3, 3), (2, 2), (1, 1), (0, 0), (0, 0)), groups)
+    build = with_epilogue(random, conv, floats(random, 6, 6 // groups, 3, 3), 6)
+    check_native(build, [floats(random, 1, 6, 2, 2)], [floats(random, 2, 6, 2, 31)])
+
+
+@pytest.mark.parametrize("seed", seeds(3))
+def test_winograd(random, seed, monkeypatch):
+    monkeypatch.setattr(Winograd, "pays", lambda self, shape: True)
+    window = ops.Window((3, 3), (1, 1), (1, 1), pairs(random, 0, 2), pairs(random, 0, 2))
+    inputs, outputs = random.choice([16, 21, 32]), random.choice([16, 27, 80])
+    build = with_epilogue(random, ops.Conv(window), floats(random, outputs, inputs, 3, 3), outputs)
+    check_native(build, *images(random, inputs, (3, 3)))
+
+
+@pytest.mark.parametrize("seed", seeds(6))
+def test_transposed(random, seed):
+    window, groups = random_window(random), int(random.choice([1, 2, 9]))
+    inputs, outputs = (1, 1) if groups == 9 else (random.choice([2, 7]), random.choice([1, 5, 20]))
+    conv = ops.ConvTranspose(window, groups, extra=tuple(int(random.integers(stride)) for stride in window.strides))
+    build = with_epilogue(random, conv, floats(random, inputs * groups, outputs, *window.sizes), outputs * groups)
+    check_native(build, *images(random, inputs * groups, (7, 7)))

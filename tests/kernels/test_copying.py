@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from graphs import check_native, floats, seeds
+
+from oarlock import ops
+from oarlock.ops.padding import Pad
+
+pytestmark = pytest.mark.usefixtures("isa")
+
+
+def applying(op, length, *numbers):
+    """The operator on a tensor, integer vectors of this length, and constants."""
+    return lambda g, x, *vectors: g.apply(
+        op, x, *(g.reshape(vector, [length]) for vector in vectors), *(g.constant(n, "f4") for n in numbers)
+    )
+
+
+def shape(random, rank, least=1):
+    sizes = random.integers(least, 5, rank)
+    sizes[random.integers(rank, size=2)] = random.integers(least, 90, 2)
+    return sizes
+
+
+@pytest.mark.parametrize("seed", seeds(12))
+def test_transpose(random, seed):
+    rank = random.integers(2, 7)
+    order = random.permutation(rank).tolist()
+    check_native(lambda g, x: g.transpose(x, order), *([floats(random, *shape(random, rank))] for _ in range(4)))
+
+
+@pytest.mark.parametrize("seed", seeds(8))
+def test_slice(random, seed):
+    axes, steps = tuple(random.permutation(3)[:2].tolist()), tuple(random.choice([1, 1, 2, -1, -3], 2).tolist())
+    runs = [[floats(random, *shape(random, 3)), *random.integers(-40, 40, (2, 2))] for _ in range(12)]
+    check_native(applying(ops.Slice(axes, steps), 2), *runs, numpy_ops=ops.View)
+
+
+def test_crop(random):
+    runs = [[floats(random, 4, 9, 40), random.integers(0, 4, 2), np.array([-1, size])] for size in (0, 1, 33)]
+    check_native(applying(ops.Crop((1, 2)), 2), *runs, numpy_ops=ops.View)
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_concat(random, axis):
+    def parts():
+        sizes = shape(random, 3)
+        return [floats(random, *np.where(np.arange(3) == axis % 3, size, sizes)) for size in random.integers(0, 20, 3)]
+
+    check_native(lambda g, *parts: g.apply(ops.Concat(axis), *parts), *(parts() for _ in range(5)))
+
+
+def test_expand(random):
+    runs = [[floats(random, *own), np.array([3, 5, 37])] for own in [(1, 1), (5, 1), (1, 37), (5, 37)]]
+    check_native(applying(ops.Expand(), 3), *runs, numpy_ops=ops.View)
+
+
+def test_pad(random):
+    runs = [[floats(random, *shape(random, 3, least=0)), *random.integers(0, 4, (2, 3))] for _ in range(12)]
+    check_native(applying(Pad(), 3, 2.5), *runs, numpy_ops=ops.View)
+
+
+@pytest.mark.parametrize("seed", seeds(6))
+def test_patches(random, seed):
+    sizes, strides = (tuple(random.integers(1, 4, 2).tolist()) for _ in range(2))
+    window = ops.Window(sizes, strides, (1, 1), *(tuple(random.integers(0, 3, 2).tolist()) for _ in range(2)))
+
+    def build(g, x, real_sizes):
+        grid, offsets = g.apply_all(ops.PatchGrid(window), g.shape(x), real_sizes)
+        return g.apply(ops.Patches(window), x, grid), offsets
+
+    runs = [[floats(random, n, 3, *random.integers(3, 25, 2)), random.integers(3, 25, (n, 2))] for n in (1, 2, 3)]
+    check_native(build, *runs, numpy_ops=ops.PatchGrid)

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from graphs import build_graph, check_native, floats, seeds
+
+from oarlock import ops
+from oarlock.jit import choose_target
+from oarlock.kernels.formula import FUNCTIONS
+from oarlock.runtime.interpreter import interpret
+from oarlock.runtime.native import NativeBackend
+
+pytestmark = pytest.mark.usefixtures("isa")
+
+BINARY = ["add", "subtract", "multiply", "divide", "maximum", "minimum", "prelu"]
+COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+LOGIC = ["logical_not", "logical_and", "logical_or", "where"]
+UNARY = sorted(FUNCTIONS.keys() - {*BINARY, *COMPARISONS, *LOGIC})
+SPECIAL = np.array([0, 0.5, 1, 1.5, 2.5, 0.49999997, 1e-40, 1e-20, 88.5, 100, 8388609, 3e38, np.inf, np.nan], "f4")
+SIGNED = np.concatenate([SPECIAL, -SPECIAL])
+
+
+@pytest.mark.parametrize("function", UNARY)
+def test_function_is_accurate_to_a_few_last_places(function):
+    magnitudes = np.geomspace(1e-6, 80, 4001).astype(np.float32)
+    x = np.concatenate([SIGNED, magnitudes, -magnitudes])
+    graph = build_graph(lambda g, x: g.elementwise(function, x), [x])
+    (got,) = NativeBackend(choose_target(), 1).prepare(graph)([x])
+    with np.errstate(over="ignore"):
+        want = interpret(graph)([x.astype(np.float64)])[0].astype(np.float32)
+    np.testing.assert_allclose(got, want, rtol=2e-6, atol=1e-37)
+
+
+@pytest.mark.parametrize("function", BINARY)
+def test_nan_and_infinity_pass_through(function):
+    def build(g, x, y):
+        return g.elementwise(function, x, y), g.elementwise(function, x, 0.5), g.elementwise(function, 0.5, y)
+
+    check_native(build, [SIGNED[:, None].copy(), SIGNED[None]])
+
+
+@pytest.mark.parametrize("function", COMPARISONS)
+def test_comparison_inside_a_formula(function):
+    def build(g, x, y):
+        either = g.elementwise("logical_or", g.elementwise(function, x, y), g.elementwise("greater", x, 50))
+        both = g.elementwise("logical_and", either, g.elementwise("logical_not", g.elementwise("less", y, -50)))
+        return g.elementwise("where", both, g.constant(7, "f4"), y)
+
+    check_native(build, [SIGNED[:, None].copy(), SIGNED[None]])
+
+
+@pytest.mark.parametrize("rank", range(6))
+@pytest.mark.parametrize("seed", seeds(1))
+def test_any_broadcast(random, rank, seed):
+    def operands():
+        shape = random.integers(1, [4, 4, 5, 9, 70][5 - rank :])
+        return [floats(random, *np.where(random.random(rank) < 0.3, 1, shape)[cut:]) for cut in (0, 0, rank // 2)]
+
+    check_native(lambda g, a, b, c: g.add(g.multiply(a, b), g.relu(c)), *(operands() for _ in range(12)))
+
+
+def test_long_rows_and_empty_tensors(random):
+    check_native(lambda g, x: g.relu(x), [floats(random, 3, 9001)], [floats(random, 0, 4)])
+
+
+def test_epilogue_whose_operand_turns_out_to_broadcast(random):
+    weights = floats(random, 4, 5)
+    shapes = [((3, 4), (3, 5)), ((3, 4), (1, 5)), ((1, 4), (3, 5)), ((3, 4), (3, 1))]
+    check_native(
+        lambda g, x, y: g.add(g.apply(ops.MatMul(), x, g.constant(weights)), y),
+        *([floats(random, *x), floats(random, *y)] for x, y in shapes),
+        numpy_ops=ops.Fused,
+    )
