@@ -88,7 +88,7 @@ def test_topk_pooling():
     ],
 )
 def test_refuses_lengths_that_dont_fit(type, slot, others, output, lengths):
-    with pytest.raises(ShapeError, match="length|numbers of sequences"):
+    with pytest.raises(ShapeError, match=r"length|numbers of sequences"):
         run(type, {slot: [(floats(2, 3, 2),)], "Length": [(np.int64(lengths),)], **others}, output)
 
 
