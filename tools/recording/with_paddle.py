@@ -73,7 +73,8 @@ def build_pir(case: OperatorCase | NetCase, prefix: str, executor: Any) -> Seque
         return runs
     with paddle.pir_utils.OldIrGuard():
         program, feeds, runs, fetches = build(case, executor)
-        program = paddle.pir.translate_to_pir(with_ports(program, feeds, fetches).desc)
+        # PIR's inputs go by file order, and each feed is put in front of the one before.
+        program = paddle.pir.translate_to_pir(with_ports(program, feeds[::-1], fetches).desc)
     base.core.serialize_pir_program(program, f"{prefix}.json", True, False, True)
     if any(op.name() == "builtin.parameter" for op in program.global_block().ops):
         static.pir_io.save_vars_pir(str(Path(prefix).parent), program, filename="model.pdiparams")
