@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 
-from oarlock.ir import Graph, Node, RegionOp, Value, all_known
+from oarlock import ops
+from oarlock.ir import Graph, Node, Op, RegionOp, Value, all_known
 from oarlock.passes.rewriter import Rewriter
 
 LARGEST_GROWTH = 2**22
@@ -33,6 +34,8 @@ class _Folder(Rewriter):
         arrays = [result.type.value for result in results if result.type.value is not None]
         if len(arrays) == len(results):
             return list(map(self.g.constant, arrays))
+        if _changes_nothing(node.op, inputs, results):
+            return inputs[:1]
         operands = [value.constant for value in inputs if value.constant is not None]
         if len(operands) < len(inputs) or isinstance(node.op, RegionOp):
             return results
@@ -41,6 +44,18 @@ class _Folder(Rewriter):
         if size > sum(operand.size for operand in operands) + LARGEST_GROWTH:
             return results
         return list(map(self.g.constant, node.op.results(operands)))
+
+
+def _changes_nothing(op: Op, inputs: Sequence[Value], results: Sequence[Value]) -> bool:
+    if isinstance(op, ops.Concat):
+        return len(inputs) == 1
+    if not isinstance(op, ops.View):
+        return False
+    before, after = inputs[0].type.known_shape, results[0].type.known_shape
+    if before is None or after is None or len(before) != len(after):
+        return False
+    # Other views could give sizes that aren't known yet to other axes.
+    return isinstance(op, ops.Align | ops.Flatten) or (all_known(before + after) and before == after)
 
 
 def _identity(value: Value) -> Hashable:

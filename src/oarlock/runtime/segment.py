@@ -110,7 +110,7 @@ class Segment:
             return tensors[value].value if number is None or value in self._static else (number, tensors[value].shape)
 
         fresh = [(tensors[value].shape, value.type.dtype) for value in leaving]
-        held = sum(x.value.nbytes for value, x in tensors.items() if value in self._static)
+        held = sum(x.type.value.nbytes for x in tensors.values() if x.type.value is not None)
         return _Bound(plan.finish(), self._replayer, fresh, list(map(result, self.outputs))), held
 
     def _bind_node(
