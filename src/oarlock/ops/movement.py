@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from oarlock.ir import UNKNOWN, Array, Dim, Op, ShapeError, TensorType, all_known, product
+from oarlock.ir import UNKNOWN, Array, Dim, Op, Shape, ShapeError, TensorType, all_known, product
 from oarlock.ir.types import MOST_AXES
 from oarlock.ops.elementwise import common_dtype
 from oarlock.ops.shapes import Expand, Squeeze, known_items
@@ -163,6 +164,8 @@ class Crop(Slice):
         stop = size if end == -1 else start + end
         if not 0 <= start <= stop <= size:
             raise ShapeError(f"{end} items from offset {start} don't fit axis {self.axes[index]}, whose size is {size}")
+        if end == 0 < size and not self.may_be_empty:
+            raise ShapeError(f"a size of 0 takes nothing from axis {self.axes[index]}")
         return range(start, stop)
 
     def infer(self, x: TensorType, *bounds: TensorType) -> TensorType:
@@ -207,15 +210,22 @@ class SetSlice(Op):
 
     region: Slice
     dropped_axes: tuple[int, ...] = ()
-    """The new items are broadcast against the region without these. They may have extra leading axes of size 1."""
+    new_axes: tuple[int, ...] = ()
+    """The new items broadcast against the region without `dropped_axes`, and with a 1 before each of `new_axes`."""
 
     shape_operands = slice(2, None)
+
+    def _target(self, region: TensorType, rank: int) -> Shape:
+        """The shape to broadcast against, with at least `rank` axes."""
+        sizes = list(Squeeze(self.dropped_axes).shape(region))
+        for axis in sorted(self.new_axes, reverse=True):
+            sizes.insert(axis - sum(dropped < axis for dropped in self.dropped_axes), 1)
+        return (1,) * (rank - len(sizes)) + tuple(sizes)
 
     def infer(self, x: TensorType, update: TensorType, *bounds: TensorType) -> TensorType:
         region = self.region.infer(x, *bounds)
         if product(region.shape) != 0:
-            sizes = Squeeze(self.dropped_axes).shape(region)
-            Expand(exact=True).infer(update, TensorType.of_integers((1,) * (update.rank - len(sizes)) + sizes))
+            Expand(exact=True).infer(update, TensorType.of_integers(self._target(region, update.rank)))
         return TensorType(common_dtype((x, update)), x.shape)
 
     def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
@@ -224,7 +234,8 @@ class SetSlice(Op):
     def evaluate(self, x: Array, update: Array, *bounds: Array) -> Array:
         result = x.copy()
         if (region := self.region.evaluate(result, *bounds)).size:
-            region.squeeze(self.dropped_axes)[...] = update
+            target = cast("tuple[int, ...]", self._target(TensorType.of(region), update.ndim))
+            region[...] = np.broadcast_to(update, target).reshape(region.shape)
         return result
 
 

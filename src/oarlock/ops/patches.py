@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oarlock.ir import INT64, UNKNOWN, Array, Op, ShapeError, TensorType
+from oarlock.ir import INT64, UNKNOWN, Array, Op, ShapeError, TensorType, product
 from oarlock.ops.window import Window
 
 
@@ -32,7 +32,7 @@ class PatchGrid(Op):
             raise ShapeError(f"expected two positive output strides, but got {list(self.size_divisors)}")
         batch = sizes[0]
         for table in real_sizes:
-            if batch > 1 and (table.dims(2, "the real sizes")[0] != batch or table.shape[1] != 2):
+            if batch > 1 and product(table.shape) != 2 * batch:
                 raise ShapeError(f"{batch} images need real sizes of shape [{batch}, 2], but got {table}")
         return TensorType(INT64, (batch, 2)), TensorType(INT64, (batch + 1,))
 
@@ -45,7 +45,7 @@ class PatchGrid(Op):
         if real_sizes and batch > 1:
             if not (np.abs(real_sizes[0]) < 2**31).all():
                 raise ShapeError(f"the real sizes {real_sizes[0].tolist()} are not image sizes")
-            images = (-(-real_sizes[0].astype(INT64) // self.size_divisors)).tolist()
+            images = (-(-real_sizes[0].reshape(batch, 2).astype(INT64) // self.size_divisors)).tolist()
         grid = np.array([self.window.counts(image) for image in images], INT64).reshape(batch, 2)
         return grid, np.cumsum([0, *grid.prod(1)], dtype=INT64)
 

@@ -131,6 +131,8 @@ class Squeeze(View):
     least_rank: int = 0
 
     def shape(self, x: TensorType) -> Shape:
+        if x.rank == 0 and set(self.axes or ()) <= {0, -1}:
+            return (1,) * self.least_rank
         axes = set(range(x.rank) if self.axes is None else map(x.axis, self.axes))
         if self.strict:
             for axis in axes:

@@ -16,6 +16,10 @@ PIECEWISE_ACTIVATIONS = 2000000
 """`leaky_relu` and `elu` go by the input's sign, where they took extremes; `mish` has no lower threshold."""
 STAND_IN_PROPOSALS = 2000000
 """An image without a proposal gets a box of zeros, where it got none."""
+BACKWARD_STEPS_FROM_START = 2000000
+"""A backward `strided_slice` steps from its start and stops short of item 0, where it stepped from its end."""
+PHI_KERNELS = 2003000
+"""Rewritten kernels: more of them pass LoD on, a tensor wins over a list of tensors, and `str_value` is a double."""
 COUNTED_DETECTIONS = 2004000
 """`matrix_nms`, `multiclass_nms3` and `generate_proposals_v2` give counts alone, where they gave LoD too."""
 ZERO_RANK = 2005000
@@ -34,6 +38,5 @@ CENTRED_LONE_PIXELS = 3000000
 """Half-pixel `linear_interp` and `trilinear_interp` to a size of 1 read an axis's middle, where they read its start."""
 HALVES_TO_EVEN = 3000000
 """A half rounds to even, where it went away from zero. 3.0.0 still did that, but PIR files don't state a release."""
-"""`round` takes a half to the even neighbour, where it took it away from zero."""
 PYTHON_INDICES = 3000000
 """Slices mean what they do in Python, crossed and backward ones too, and `gather` and `scatter` take negative rows."""

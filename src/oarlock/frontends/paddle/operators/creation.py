@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.errors import ModelError
+from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.tensors import axis_size
 from oarlock.ir import INT64, DType, Value
@@ -26,11 +27,12 @@ def diagonals(g: Emitter, rows: Value, columns: Value) -> Value:
 def fill_value(g: Emitter, op: Operator, dtype: DType, name: str = "value") -> Value:
     """A scalar from a tensor, or else from an attribute."""
     op.ignore(name, "str_value")
-    if tensor := op.optional("ValueTensor"):
+    if tensor := op.optional("ValueTensor") or op.referenced(name):
         return g.cast(g.reshape(tensor, []), dtype)
     if text := op.attribute("str_value", ""):  # It has all the digits that the float attribute lacks.
         try:
-            return g.number(int(text) if text.lstrip("-").isdecimal() else float(text), dtype)
+            is_exact = text.lstrip("-").isdecimal() and op.version < releases.PHI_KERNELS
+            return g.number(int(text) if is_exact else float(text), dtype)
         except ValueError:
             raise ModelError(f"str_value is {text!r}, not a number") from None
     numbers = op.floats(name, (0,))
@@ -79,8 +81,10 @@ def assign_value(g: Emitter, op: Operator) -> None:
 
 @imports("range")
 def range_(g: Emitter, op: Operator) -> None:
-    start, end, step = map(op.input, ("Start", "End", "Step"))
-    op.output(g.apply(Range(), start, g.cast(end, start.type.dtype), g.cast(step, start.type.dtype)))
+    bounds = [op.input(slot) for slot in ("Start", "End", "Step")]
+    common = np.result_type(*(bound.type.dtype for bound in bounds))
+    numbers = g.apply(Range(), *(g.cast(bound, common) for bound in bounds))
+    op.output(g.cast(numbers, op.dtype() if op.has("dtype") else bounds[0].type.dtype))
 
 
 @imports("linspace")

@@ -6,10 +6,11 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.creation import diagonals, positions
 from oarlock.frontends.paddle.operators.movement import along
-from oarlock.frontends.paddle.operators.tensors import axis_size
+from oarlock.frontends.paddle.operators.tensors import axis_size, phi_lod
 from oarlock.ir import INT64, Value
 from oarlock.ops import Emitter
 from oarlock.ops.indexing import Combination, Gather, GatherAt, NonZero, ScatterAt, Unique
+from oarlock.ops.movement import Slice
 from oarlock.ops.shapes import Expand, Flatten, Squeeze, Unsqueeze
 
 COMBINATIONS: dict[str, Combination] = {
@@ -21,6 +22,10 @@ COMBINATIONS: dict[str, Combination] = {
     "amax": "maximum",
     "amin": "minimum",
 }
+
+
+def _zero(g: Emitter, like: Value) -> Value:
+    return g.number(0, like.type.dtype)
 
 
 def _column(g: Emitter, x: Value) -> Value:
@@ -38,7 +43,7 @@ def gather(g: Emitter, op: Operator) -> None:
     indices, from_end = _row_numbers(g, op.input("Index")), op.version >= releases.PYTHON_INDICES
     axis = op.integers("Axis", "axis") if op.has("Axis") or op.has("axis") else g.integers([0])
     (y,) = along(g, axis, [op.input()], lambda axis, x: [g.apply(Gather(axis, from_end), x, indices)])
-    op.output(y, lod=op.lod())
+    op.output(y, lod=phi_lod(op))
 
 
 @imports("index_select")
@@ -70,14 +75,13 @@ def lookup_table(g: Emitter, op: Operator) -> None:
     table.type.dims(2, "the table")
     if op.type == "lookup_table":
         ids = g.apply(Squeeze((-1,)), ids)
-    rows = g.apply(Gather(from_end=False), table, ids)
-    if padding != -1:
-        rows = g.elementwise("where", _column(g, g.elementwise("equal", ids, padding)), _zero(g, table), rows)
+    if padding == -1:
+        rows = g.apply(Gather(from_end=False), table, ids)
+    else:  # The padding id need not be a row of the table.
+        is_padding = g.elementwise("equal", ids, padding)
+        rows = g.apply(Gather(from_end=False), table, g.elementwise("where", is_padding, _zero(g, ids), ids))
+        rows = g.elementwise("where", _column(g, is_padding), _zero(g, table), rows)
     op.output(rows, lod=op.lod("Ids"))
-
-
-def _zero(g: Emitter, like: Value) -> Value:
-    return g.number(0, like.type.dtype)
 
 
 @imports("one_hot", "one_hot_v2")
@@ -99,7 +103,7 @@ def scatter(g: Emitter, op: Operator) -> None:
     else:
         cleared = g.apply(ScatterAt(None, from_end), x, rows, _zero(g, x))
         y = g.apply(ScatterAt(combination="add"), cleared, rows, updates)
-    op.output(y, lod=op.lod())
+    op.output(y, lod=phi_lod(op))
 
 
 @imports("scatter_nd_add")
@@ -111,7 +115,10 @@ def scatter_nd_add(g: Emitter, op: Operator) -> None:
 def put_along_axis(g: Emitter, op: Operator) -> None:
     x, indices, axis = op.input("Input"), op.input("Index"), op.attribute("Axis", 0)
     combination, includes_self = op.choice("Reduce", "assign", COMBINATIONS), op.attribute("Include_self", True)
-    updates = g.apply(Expand(exact=True), op.input("Value"), g.shape(indices))
+    updates, shape = op.input("Value"), g.shape(indices)
+    if (sizes := updates.type.known_shape) and len(sizes) == len(indices.type.known_shape or ()):  # They may be larger.
+        updates = g.apply(Slice(tuple(range(len(sizes)))), updates, g.integers([0] * len(sizes)), shape)
+    updates = g.apply(Expand(exact=True), updates, shape)
     if not includes_self and combination != "replace":
         neutral = {"add": 0, "multiply": 1, "maximum": -float("inf"), "minimum": float("inf")}[combination]
         x = g.apply(ScatterAt(axis), x, indices, g.number(neutral, x.type.dtype))
@@ -120,7 +127,7 @@ def put_along_axis(g: Emitter, op: Operator) -> None:
         own = g.apply(Expand(), g.number(includes_self, x.type.dtype), g.shape(x))
         counts = g.apply(ScatterAt(axis, combination="add"), own, indices, g.number(1, x.type.dtype))
         y = g.elementwise("divide", y, g.elementwise("maximum", counts, 1))
-    op.output(y, "Result")
+    op.output(y, "Result", op.lod("Input"))
 
 
 @imports("where_index")

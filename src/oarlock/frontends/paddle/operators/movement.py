@@ -31,11 +31,6 @@ def along(g: Emitter, axis: Value, operands: Sequence[Value], act: Callable[...,
     return [g.reshape(y, [before, g.sizes(y, 1, -1), after]) for y in act(1, *views)]
 
 
-def _keeps_rows(g: Emitter, x: Value, axis: Value) -> bool:
-    known = g.evaluate_now(axis)
-    return known is not None and x.type.axis(known.item()) != 0
-
-
 @imports("transpose", "transpose2")
 def transpose(g: Emitter, op: Operator) -> None:
     op.ignore("data_format")
@@ -44,26 +39,32 @@ def transpose(g: Emitter, op: Operator) -> None:
     output_xshape(g, op)
 
 
-def _joined_lod(g: Emitter, lods: list[Lod]) -> Lod:
-    if not all(lods):
-        return ()
+def _joined_lod(g: Emitter, lods: list[Lod], axis: Value, rank: Value) -> Lod:
+    """The first LoD, followed by the others if all parts have one and are joined by rows."""
+    if not all(lods) or ((known := g.evaluate_now(axis)) is not None and known.item() > 0):
+        return lods[0]
     if len({len(lod) for lod in lods}) > 1:
         raise ModelError("its inputs have different levels of LoD")
-    return tuple(g.apply(JoinOffsets(), *level) for level in zip(*lods, strict=True))
+    by_rows = g.elementwise("equal", g.elementwise("floor_remainder", g.cast(axis, INT64), rank), 0)
+    kept = g.elementwise("where", by_rows, g.integers([TO_THE_END]), g.integers([1]))
+    return tuple(
+        g.apply(JoinOffsets(), first, *(g.slice(offsets, 0, 0, kept) for offsets in others))
+        for first, *others in zip(*lods, strict=True)
+    )
 
 
 @imports("concat")
 def concat(g: Emitter, op: Operator) -> None:
-    parts, axis, lods = op.some_inputs("X"), op.integers("AxisTensor", "axis"), op.lods("X")
+    parts, axis = op.some_inputs("X"), op.integers("AxisTensor", "axis")
     (joined,) = along(g, axis, parts, lambda axis, *views: [g.apply(Concat(axis), *views)])
-    op.output(joined, lod=lods[0] if lods[0] and _keeps_rows(g, parts[0], axis) else _joined_lod(g, lods))
+    op.output(joined, lod=_joined_lod(g, op.lods("X"), axis, g.shape(g.shape(joined))))
 
 
 @imports("stack")
 def stack(g: Emitter, op: Operator) -> None:
     axis = op.attribute("axis", 0)
     parts = [g.apply(Unsqueeze(), part, g.integers([axis])) for part in op.some_inputs("X")]
-    op.output(g.apply(Concat(axis), *parts), "Y")
+    op.output(g.apply(Concat(axis), *parts), "Y", op.lod())
 
 
 def _sections(g: Emitter, x: Value, axis: int, sizes: Value, count: int) -> list[Value]:
@@ -79,7 +80,7 @@ def split(g: Emitter, op: Operator) -> None:
     if sizes.type.rank and sizes.type.shape[0] != count:
         raise ModelError(f"num or sections doesn't fit its {count} outputs")
     parts = along(g, axis, [x], lambda axis, view: _sections(g, view, axis, sizes, count))
-    op.outputs(parts, lod=op.lod() if op.lod() and _keeps_rows(g, x, axis) else ())
+    op.outputs(parts, lod=lod_if_rows_stay(g, op, parts[0]))
 
 
 @imports("unbind", "unstack")
@@ -88,7 +89,7 @@ def unbind(g: Emitter, op: Operator) -> None:
     slot, axis = "Y" if op.type == "unstack" else "Out", op.attribute("axis", 0)
     count = op.output_count(slot)
     parts = _sections(g, op.input(), axis, g.integers([1] * count), count)
-    op.outputs([g.apply(Squeeze((axis,)), part) for part in parts], slot)
+    op.outputs([g.apply(Squeeze((axis,)), part) for part in parts], slot, op.lod() if op.type == "unbind" else ())
 
 
 @imports("roll")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.creation import listed_values
+from oarlock.frontends.paddle.operators.tensors import phi_lod, tensor_or_list
 from oarlock.ir import INT64, Value
 from oarlock.ops import Emitter
 from oarlock.ops.emitter import TO_THE_END
@@ -23,75 +24,101 @@ def _bounds(op: Operator, name: str) -> Value:
     return op.integers(f"{name.title()}Tensor", f"{name.title()}TensorList", name)
 
 
-def _decreased(g: Emitter, op: Operator, y: Value) -> Value:
+def _region(g: Emitter, op: Operator, starts: Value, ends: Value, steps: Value) -> tuple[Slice, list[Value]]:
+    """A slice on the operator's axes, and its bounds."""
+    known = g.evaluate_now(steps)
+    region = Slice(
+        op.ints("axes"),
+        None if known is None else tuple(known.reshape(-1).tolist()),
+        may_be_empty=op.version >= releases.EMPTY_SLICES,
+        may_cross=op.version >= releases.PYTHON_INDICES,
+        indexed_axes=_indexed_axes(op),
+    )
+    return region, [starts, ends, steps] if known is None else [starts, ends]
+
+
+def _take(g: Emitter, op: Operator, x: Value, starts: Value, ends: Value, steps: Value) -> Value:
+    region, bounds = _region(g, op, starts, ends, steps)
+    return g.apply(region, x, *bounds)
+
+
+def _steps(g: Emitter, op: Operator, name: str) -> Value:
+    steps = _bounds(op, name) if op.has(name) or op.has(f"{name.title()}TensorList") else g.integers([])
+    return g.integers([1] * len(op.ints("axes"))) if steps.type.known_shape == (0,) else g.cast(steps, INT64)
+
+
+def _has_old_backward_bounds(g: Emitter, op: Operator, steps: Value) -> bool:
+    known = g.evaluate_now(steps)
+    return op.version < releases.PYTHON_INDICES and (known is None or bool((known < 0).any()))
+
+
+def _python_bounds(g: Emitter, op: Operator, steps: Value, *, clamps_ends: bool) -> tuple[Value, Value]:
+    """Going backwards, an end of -1 lay before the first item, and a bound below the first item meant that item."""
+    starts, ends = _bounds(op, "starts"), _bounds(op, "ends")
+    if not _has_old_backward_bounds(g, op, steps):
+        return starts, ends
+    starts, ends = g.cast(starts, INT64), g.cast(ends, INT64)
+    first = g.multiply(g.apply(Gather(), g.shape(op.input("Input")), g.integers(op.ints("axes"))), -1)
+    is_open = g.elementwise("logical_and", g.elementwise("equal", ends, -1), g.elementwise("less", steps, 0))
+    if clamps_ends:
+        ends = g.elementwise("maximum", ends, first)
+    ends = g.elementwise("where", is_open, g.constant(-TO_THE_END, INT64), ends)
+    return g.elementwise("maximum", starts, first), ends
+
+
+def _decreased(g: Emitter, op: Operator, y: Value, least_rank: int) -> Value:
     dropped = op.ints("decrease_axis")
-    return g.apply(Squeeze(dropped, least_rank=op.least_rank), y) if dropped else y
+    return g.apply(Squeeze(dropped, least_rank=least_rank), y) if dropped else y
 
 
 @imports("slice")
 def slice_(g: Emitter, op: Operator) -> None:
     axes = op.ints("axes")
-    taken = Slice(
-        axes,
-        may_be_empty=op.version >= releases.EMPTY_SLICES,
-        may_cross=op.version >= releases.PYTHON_INDICES,
-        indexed_axes=_indexed_axes(op),
-    )
-    y = g.apply(taken, op.input("Input"), _bounds(op, "starts"), _bounds(op, "ends"))
-    op.output(_decreased(g, op, y), lod=op.lod("Input") if axes[:1] != (0,) else ())
-
-
-def _stepped(g: Emitter, op: Operator, steps: Value, floor: Value | None = None) -> tuple[Slice, list[Value]]:
-    """A slice with steps, and its bounds in Python's meaning. No bound of a backward range counts as below `floor`."""
-    axes, starts, ends = op.ints("axes"), _bounds(op, "starts"), _bounds(op, "ends")
-    known = g.evaluate_now(steps)
-    if op.version < releases.PYTHON_INDICES and (known is None or (known < 0).any()):
-        starts, ends, steps = (g.cast(bound, INT64) for bound in (starts, ends, steps))
-        # Going backwards, an end of -1 lay before the first item.
-        is_open = g.elementwise("logical_and", g.elementwise("equal", ends, -1), g.elementwise("less", steps, 0))
-        if floor:
-            starts, ends = (g.elementwise("maximum", bound, floor) for bound in (starts, ends))
-        ends = g.elementwise("where", is_open, g.constant(-TO_THE_END, INT64), ends)
-    stated = None if known is None else tuple(known.reshape(-1).tolist())
-    taken = Slice(axes, stated, indexed_axes=_indexed_axes(op))
-    return taken, [starts, ends, steps] if known is None else [starts, ends]
+    y = _take(g, op, op.input("Input"), _bounds(op, "starts"), _bounds(op, "ends"), g.integers([1] * len(axes)))
+    op.output(_decreased(g, op, y, op.least_rank), lod=op.lod("Input") if axes[:1] != (0,) else ())
 
 
 @imports("strided_slice")
 def strided_slice(g: Emitter, op: Operator) -> None:
-    x = op.input("Input")
-    floor = g.multiply(g.apply(Gather(), g.shape(x), g.integers(op.ints("axes"))), -1)
-    taken, bounds = _stepped(g, op, _bounds(op, "strides"), floor)
-    op.output(_decreased(g, op, g.apply(taken, x, *bounds)), lod=op.lod("Input"))
+    x, steps, from_start = op.input("Input"), _steps(g, op, "strides"), op.version >= releases.BACKWARD_STEPS_FROM_START
+    starts, ends = _python_bounds(g, op, steps, clamps_ends=from_start)
+    if from_start or not _has_old_backward_bounds(g, op, steps):
+        y = _take(g, op, x, starts, ends, steps)
+    else:  # The range is taken whole, then stepped through from its far end, and turned again.
+        signs = g.clip(steps, -1, 1)
+        whole = g.multiply(signs, -TO_THE_END), g.multiply(signs, TO_THE_END)
+        y = _take(g, op, _take(g, op, _take(g, op, x, starts, ends, signs), *whole, steps), *whole, signs)
+    op.output(_decreased(g, op, y, least_rank=1), lod=op.lod("Input"))
 
 
 @imports("set_value")
 def set_value(g: Emitter, op: Operator) -> None:
-    x, dropped = op.input("Input"), op.ints("decrease_axes")
-    op.ignore("dtype", "none_axes")
+    op.ignore("dtype")
+    x, steps = op.input("Input"), _steps(g, op, "steps")
     listed, sizes = listed_values(g, op, x.type.dtype), op.ints("shape")
-    update = op.optional("ValueTensor") or g.reshape(listed, sizes)
-    steps = _bounds(op, "steps")
-    if steps.type.known_shape == (0,):
-        steps = g.integers([1] * len(op.ints("axes")))
-    region, bounds = _stepped(g, op, steps)
-    op.output(g.apply(SetSlice(region, dropped), x, g.cast(update, x.type.dtype), *bounds), lod=op.lod("Input"))
+    update = g.cast(op.optional("ValueTensor") or g.reshape(listed, sizes), x.type.dtype)
+    region, bounds = _region(g, op, *_python_bounds(g, op, steps, clamps_ends=False), steps)
+    op.output(g.apply(SetSlice(region, op.ints("decrease_axes"), op.ints("none_axes")), x, update, *bounds))
 
 
 @imports("flip", "reverse")
 def flip(g: Emitter, op: Operator) -> None:
     axes = op.ints("dims") or op.known_integers("axis")
     starts, ends = g.integers([-1] * len(axes)), g.integers([-TO_THE_END] * len(axes))
-    op.output(g.apply(Slice(axes, (-1,) * len(axes)), op.input(), starts, ends), lod=op.lod())
+    op.output(
+        g.apply(Slice(axes, (-1,) * len(axes)), op.input(), starts, ends),
+        lod=op.lod() if op.type == "flip" else phi_lod(op),
+    )
 
 
 @imports("crop", "crop_tensor")
 def crop(g: Emitter, op: Operator) -> None:
     x, reference = op.input(), op.optional("Y")
-    sizes = op.integers("Shape", "ShapeTensor", "shape")
-    offsets = op.integers("Offsets", "OffsetsTensor", "offsets")
+    sizes = tensor_or_list(op, "Shape", "ShapeTensor", "shape")
+    offsets = tensor_or_list(op, "Offsets", "OffsetsTensor", "offsets")
     if offsets.type.known_shape == (0,):
         offsets = g.integers([0] * x.type.rank)
     if reference:
         sizes = g.shape(reference)
-    op.output(g.apply(Crop(tuple(range(x.type.rank))), x, offsets, sizes))
+    y = g.apply(Crop(tuple(range(x.type.rank)), may_be_empty=op.type == "crop"), x, offsets, sizes)
+    op.output(y, lod=() if op.type == "crop" else phi_lod(op))

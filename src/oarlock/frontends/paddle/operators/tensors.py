@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from oarlock import ops
+from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Lod, Operator, imports
 from oarlock.ir import INT32, Value
 from oarlock.ops import Emitter
@@ -19,6 +20,16 @@ def lod_if_rows_stay(g: Emitter, op: Operator, y: Value) -> Lod:
     return tuple(g.apply(ops.KeepOffsets(), offsets, g.shape(op.input()), g.shape(y)) for offsets in op.lod())
 
 
+def phi_lod(op: Operator) -> Lod:
+    """The LoD of X, for an operator that used to drop it."""
+    return op.lod() if op.version >= releases.PHI_KERNELS else ()
+
+
+def tensor_or_list(op: Operator, tensor: str, tensors: str, attribute: str) -> Value:
+    """An integer vector, for an operator that used to prefer the list of tensors."""
+    return op.integers(*((tensor, tensors) if op.version >= releases.PHI_KERNELS else (tensors, tensor)), attribute)
+
+
 def _output_view(g: Emitter, op: Operator, y: Value) -> None:
     op.output(y, lod=lod_if_rows_stay(g, op, y))
     output_xshape(g, op)
@@ -33,7 +44,10 @@ def output_xshape(g: Emitter, op: Operator) -> None:
 @imports("reshape", "reshape2")
 def reshape(g: Emitter, op: Operator) -> None:
     op.ignore("inplace")
-    _output_view(g, op, g.apply(ops.Reshape(), op.input(), op.integers("ShapeTensor", "Shape", "shape")))
+    y = g.apply(ops.Reshape(), op.input(), op.integers("ShapeTensor", "Shape", "shape"))
+    _output_view(g, op, y)
+    if op.version >= releases.PHI_KERNELS or (op.has("Shape") and not op.has("ShapeTensor")):
+        op.output(y, lod=op.lod())  # Whether or not it still fits the rows.
 
 
 @imports("squeeze", "squeeze2")
@@ -44,7 +58,10 @@ def squeeze(g: Emitter, op: Operator) -> None:
 
 @imports("unsqueeze", "unsqueeze2")
 def unsqueeze(g: Emitter, op: Operator) -> None:
-    _output_view(g, op, g.apply(ops.Unsqueeze(), op.input(), op.integers("AxesTensorList", "AxesTensor", "axes")))
+    axes = tensor_or_list(op, "AxesTensor", "AxesTensorList", "axes")
+    if op.version < releases.PHI_KERNELS and op.ints("axes"):
+        axes = g.integers(op.ints("axes"))
+    _output_view(g, op, g.apply(ops.Unsqueeze(), op.input(), axes))
 
 
 @imports("flatten", "flatten2")
@@ -60,10 +77,9 @@ def flatten_contiguous_range(g: Emitter, op: Operator) -> None:
     _output_view(g, op, g.apply(merged, op.input()))
 
 
-@imports("shape", "shape64")
+@imports("shape")
 def shape(g: Emitter, op: Operator) -> None:
-    sizes = g.shape(op.input("Input"))
-    op.output(g.cast(sizes, INT32) if op.type == "shape" else sizes)
+    op.output(g.cast(g.shape(op.input("Input")), INT32))
 
 
 def _item_count(g: Emitter, op: Operator, x: Value) -> Value:
