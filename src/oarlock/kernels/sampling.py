@@ -1,0 +1,103 @@
+"""Sampling at places that are only known when the kernel runs, so that it checks each one itself."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.ir import FLOAT32
+from oarlock.jit import Float, Floats, Int, maths
+from oarlock.kernels.binding import Operand, Plan
+from oarlock.kernels.formula import FUNCTIONS, Epilogue
+from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.lowering import Bind, Site, fixed, lowers
+from oarlock.ops import Alignment
+from oarlock.ops.sampling import Sample
+
+WORK_PER_PLACE = 40
+
+
+@dataclass(frozen=True)
+class _Neighbour:
+    """A pixel along one axis. Its index may be anything, and is tested before use."""
+
+    index: Int
+    weight: Float
+
+
+def _in_pixels(op: Sample, place: Float, size: Float) -> Float:
+    if op.alignment is Alignment.CORNERS:
+        place = (place + 1) * ((size - 1) * 0.5)
+    elif op.alignment is Alignment.EDGES:
+        place = (place + 1) * (size * 0.5) - 0.5
+    if op.outside == "zero":
+        return maths.minimum(maths.maximum(place, -1), size.never_nan())
+    if op.outside == "reflect":
+        margin = 0.5 if op.alignment is Alignment.EDGES else 0
+        period, distance = maths.maximum((size - 1) * 2 + 4 * margin, 1), abs(place + margin)
+        phase = distance - maths.floor(distance / period) * period
+        place = maths.minimum(phase, period - phase) - margin
+    return maths.minimum(maths.maximum(place, 0), (size - 1).never_nan())
+
+
+def _neighbours(k: Kernel, op: Sample, place: Float, size: Int) -> list[_Neighbour]:
+    place = _in_pixels(op, place, size.to_float())
+    if op.method != "linear":
+        return [_Neighbour(maths.where(place.is_nan(), -1, FUNCTIONS[op.method](place)).to_int(), k.scalar(1))]
+    first = maths.floor(place)
+    return [_Neighbour(first.to_int(), first + 1 - place), _Neighbour(first.to_int() + 1, place - first)]
+
+
+def sample(
+    k: Kernel,
+    op: Sample,
+    fixed_channels: int | None,
+    epilogue: Epilogue,
+    /,
+    x: Floats,
+    places: Floats,
+    y: Floats,
+    zeros: Floats,
+    batch: Int,
+    height: Int,
+    width: Int,
+    given_channels: Int,
+    rows: Int,
+    columns: Int,
+) -> None:
+    """A pixel outside the image is read from `zeros`: a weight of 0 wouldn't hide an infinite one inside."""
+    channels, finish = fixed_channels or given_channels, epilogue.start(k)
+    with k.share(batch * rows) as unit:
+        image = x + unit // rows * height * width * channels
+        with k.loop(unit * columns, (unit + 1) * columns) as place:
+            down = _neighbours(k, op, places[place * 2 + 1], height)
+            across = _neighbours(k, op, places[place * 2], width)
+            corners = []
+            for row, column in itertools.product(down, across):
+                inside = row.index.within(height) & column.index.within(width)
+                pixel = image + (row.index * width + column.index) * channels
+                corners.append((k.select(inside, pixel, zeros), (row.weight * column.weight).spread()))
+            for channel, count in k.vectors(channels):
+                parts = [source.load(channel, count) * weight for source, weight in corners]
+                offset = place * channels + channel
+                y.store(offset, finish(functools.reduce(Float.__add__, parts), offset, channel, count), count)
+
+
+@lowers(Sample, epilogue=True)
+def lower_sample(site: Site[Sample]) -> Bind | None:
+    op = site.op
+    if op.layout is not ops.Layout.CHANNELS_LAST or op.spatial_rank != 2:
+        return None
+    kernel = site.compile(sample, op, fixed(site.inputs[0].shape[-1]), site.epilogue)
+
+    def bind(plan: Plan, x: Operand, places: Operand, y: Operand, *tail: int) -> None:
+        pointers = x.at(), places.at(), y.at(), plan.constant(np.zeros(x.shape[3], FLOAT32)).at()
+        work = math.prod(y.shape[:3]) * (WORK_PER_PLACE + 8 * -(-y.shape[3] // site.target.lanes))
+        plan.launch(kernel, y.shape[0] * y.shape[1], work, *pointers, *x.shape, *y.shape[1:3], *tail)
+
+    return bind
