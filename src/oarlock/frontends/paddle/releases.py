@@ -20,12 +20,18 @@ BACKWARD_STEPS_FROM_START = 2000000
 """A backward `strided_slice` steps from its start and stops short of item 0, where it stepped from its end."""
 PHI_KERNELS = 2003000
 """Rewritten kernels: more of them pass LoD on, a tensor wins over a list of tensors, and `str_value` is a double."""
+PADDED_RANK = 2000000
+"""`arg_max` and `p_norm` of a vector are [1] like other reductions, where they were 0-D."""
+TEXT_TOLERANCES = 2000000
+"""`allclose` writes its tolerances as strings, where they were floats."""
 COUNTED_DETECTIONS = 2004000
 """`matrix_nms`, `multiclass_nms3` and `generate_proposals_v2` give counts alone, where they gave LoD too."""
 ZERO_RANK = 2005000
 """A fully decreased slice or a full reduction is 0-D, where it was [1]."""
 WIDE_SUMS = 2005000
 """`reduce_sum` of int32 is int64, where it kept the dtype."""
+FEWER_LODS = 2005000
+"""Reductions, `abs`, `matmul_v2` and the `isfinite_v2` family drop the LoD, where they kept it."""
 FIXED_ACTIVATIONS = 2006000
 """`relu6`, `swish` and `hard_swish` ignore their attributes."""
 FLOORED_DIVISION = 2006000
