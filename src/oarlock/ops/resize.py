@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, cast
 
 import numpy as np
 
-from oarlock.ir import UNKNOWN, Array, Shape, ShapeError, TensorType
+from oarlock.ir import UNKNOWN, Array, Shape, ShapeError, TensorType, UnknownRankError
 from oarlock.ops.window import ImageOp
 
 ResizeMethod = Literal["nearest", "linear", "cubic"]
@@ -53,7 +54,8 @@ class Resize(ImageOp):
     def image_shape(self, image: Shape, target: TensorType) -> Shape:
         sizes: Shape = (UNKNOWN,) * self.axis_count
         if target.dtype.kind != "f":
-            sizes = target.integers()
+            with suppress(UnknownRankError):  # However long a fed vector turns out, the result's rank is known.
+                sizes = target.integers()
         elif target.value is not None:
             scaled = zip(image[1:], self._scales(target.value), strict=True)
             sizes = tuple(_scaled(size, scale) if isinstance(size, int) else size for size, scale in scaled)
