@@ -22,7 +22,7 @@ def add(type, inputs, result="Out", spare="", **attributes):
 def stored(block, array):
     from with_paddle import as_tensor, static
 
-    name = f"w{len(block.vars)}"
+    name = f"layer{len(block.vars)}.w"
     as_tensor(Lod(array, []), static.global_scope().var(name).get_tensor())
     return block.create_var(name=name, shape=array.shape, dtype=array.dtype, persistable=True)
 

@@ -15,7 +15,7 @@ from oarlock.frontends.paddle.unfusing.draft import Draft
 CONVERSIONS = ("calib", "calib_once", "calib_inplace", "io_copy", "io_copy_once", "layout", "layout_once")
 
 _NOTES = re.compile(
-    r"[A-Z]\w*\d+_(input_)?scale|(input|output)_scale|\w+_fp16|inplace|eleminate_success|fuse_(sigmoid|tanh|swish|abs)"
+    r"[A-Z]\w*\d+_(input_)?scale|(input|output)_scale|.+_fp16|inplace|eleminate_success|fuse_(sigmoid|tanh|swish|abs)"
 )
 _PRODUCTS = re.compile(r"conv2d|^(fc|mul|matmul)")
 _DTYPE_CODES = {"int32": 2, "int64": 3, "fp16": 5, "fp32": 5}

@@ -38,17 +38,18 @@ _RANKS = {
 }
 _DTYPES = {
     _INT64: _pattern(r"\w+\.(Ids|Length|Label|pre_ids)|(one_hot\w*|sequence_mask)\.X"),
-    _INT32: _pattern(r"\w+\.(ImgSize|OutSize|RoisNum|Shape|ShapeTensor|SequenceLength)"),
+    _INT32: _pattern(r"\w+\.(ImgSize|OutSize|RoisNum|Shape|ShapeTensor|SequenceLength)|ctc_align\.Input"),
 }
 _LOD_LEVELS = {
     1: _pattern(
-        r"sequence_(?!mask|unpad|expand)\w+\.[XY]|sequence_expand\w*\.Y|(gru|lstm|ctc_align)\.Input",
+        r"sequence_(?!mask|unpad|expand)\w+\.(X|Y|Ids|ROW|COLUMN)|sequence_expand\w*\.Y|(gru|lstm|ctc_align)\.Input",
         r"crf_decoding\.(Emission|Label)|(roi_\w+|psroi_pool)\.ROIs|distribute_fpn_proposals\.FpnRois|box_clip\.Input",
-        r"(match_matrix_tensor|attention_padding_mask)\.[XY]|lod_reset\.Y",
+        r"(match_matrix_tensor|attention_padding_mask|search_\w+)\.[XY]|var_conv_2d\.(X|ROW|COLUMN)",
+        r"collect_fpn_proposals\.MultiLevel(Rois|Scores)",
     ),
     2: _pattern(r"beam_search\.\w+"),
 }
-_IN_PLACE_OF_LOD = {"Length", "InputLength", "RoisNum", "RoisLod"}
+_IN_PLACE_OF_LOD = {"Length", "InputLength", "RoisNum", "RoisLod", "MultiLevelRoIsNum"}
 
 
 @dataclass(frozen=True)
