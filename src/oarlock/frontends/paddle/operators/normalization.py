@@ -108,5 +108,6 @@ def lrn(g: Emitter, op: Operator) -> None:
     around = ops.Pool("mean", Window(sizes, (1, 1), (1, 1), padding, padding), Divisor.WINDOW, layout=layout)
     energy = g.multiply(g.apply(around, g.multiply(x, x)), size * op.attribute("alpha", 1e-4))
     base = g.add(energy, op.attribute("k", 2.0))
-    op.output(g.multiply(x, g.elementwise("power", base, -op.attribute("beta", 0.75))), lod=op.lod())
+    factor = g.elementwise("exp", g.multiply(g.elementwise("log", base), -op.attribute("beta", 0.75)))
+    op.output(g.multiply(x, factor), lod=op.lod())
     op.output(base, "MidOut")
