@@ -5,8 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.operators.arrays import pick
 from oarlock.frontends.paddle.operators.unary import affine
+from oarlock.ir import INT64
 from oarlock.ops import Emitter, MatMul
+from oarlock.ops.arrays import ArrayLength, ArrayRead
 from oarlock.ops.indexing import Range
 from oarlock.ops.movement import Section
 
@@ -53,3 +56,12 @@ def swiglu(g: Emitter, op: Operator) -> None:
     if x is None:
         gate, x = (g.apply(Section((-1,)), gate, g.integers([-1, -1]), g.integers([half])) for half in (0, 1))
     op.output(g.multiply(g.multiply(gate, g.elementwise("sigmoid", gate)), x))
+
+
+@imports("slice_array_dense")
+def slice_array_dense(g: Emitter, op: Operator) -> None:
+    """As `read_from_array`, but the index may count from the end."""
+    array, index = op.array(), g.cast(op.input("I"), INT64)
+    from_end = g.add(index, g.apply(ArrayLength(), array.value))
+    index = g.elementwise("where", g.elementwise("less", index, 0), from_end, index)
+    op.results[op.output_name()] = pick(g, ArrayRead(), array, index)
