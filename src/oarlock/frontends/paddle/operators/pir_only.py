@@ -14,6 +14,11 @@ from oarlock.ops.indexing import Range
 from oarlock.ops.movement import Section
 
 
+@imports("shape64")
+def shape64(g: Emitter, op: Operator) -> None:
+    op.output(g.shape(op.input("Input")))
+
+
 @imports("full_int_array")
 def full_int_array(g: Emitter, op: Operator) -> None:
     op.output(g.cast(g.integers(op.ints("value")), op.dtype()))

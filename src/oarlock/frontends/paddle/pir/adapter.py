@@ -49,7 +49,6 @@ class _Adapter:
         """The variables of each value: one for a tensor, and any number for a list."""
         self._numbers: dict[str, list[Any]] = {}
         """The items of the small constants, which may be settings of later operators."""
-        self._used = {operand for operator in main.walk() for operand in operator.operands}
         self._overwritten = {
             operand
             for operator in main.walk()
@@ -98,9 +97,7 @@ class _Adapter:
                 self._names[result.id] = self._read_all(operator.operands[form.overwrites :][:1])
             else:
                 self._define(result)
-            # A list that the operator wasn't asked for may have any length.
-            is_idle = index > 0 and result.items is not None and result.id not in self._used
-            if (names := self._names[result.id]) and not is_idle:
+            if names := self._names[result.id]:
                 record.outputs.setdefault(form.result(index), []).extend(names)
         self._open[-1].operators.append(record)
         self._note_constant(operator)

@@ -6,7 +6,7 @@ from oarlock.frontends.paddle.pir.forms import forms
 forms("abs acos acosh asin asinh atan atanh ceil cos cosh erf exp expm1 floor log log10 log1p log2 reciprocal round")
 forms("rsqrt sign sin sinh sqrt square tan tanh trunc bitwise_not logical_not")
 forms("isfinite:isfinite_v2 isinf:isinf_v2 isnan:isnan_v2")
-forms("celu elu gelu logit logsigmoid relu relu6 selu sigmoid silu softplus softsign soft_relu stanh swish tanh_shrink")
+forms("celu elu gelu logit logsigmoid relu relu6 selu sigmoid silu softplus softsign stanh swish tanh_shrink")
 forms("hardshrink:hard_shrink hardsigmoid:hard_sigmoid hardswish:hard_swish hardtanh:brelu thresholded_relu")
 forms("softmax log_softmax")
 forms("rrelu", results="Out Noise")
