@@ -49,6 +49,8 @@ class Viterbi(Op):
     starting and of stopping at one. An empty sequence scores 0.
     """
 
+    shape_operands = slice(1, 2)  # So that the offsets are checked before native code runs.
+
     def infer(
         self, scores: TensorType, offsets: TensorType, transitions: TensorType, start: TensorType, stop: TensorType
     ) -> tuple[TensorType, TensorType]:

@@ -53,6 +53,7 @@ class Recurrent(Op):
     """Of the candidate for the new state."""
 
     state_count: ClassVar[int] = 1
+    shape_operands = slice(1, 2)  # So that the offsets are checked before native code runs.
 
     @property
     def vectors(self) -> int:

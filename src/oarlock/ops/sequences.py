@@ -92,21 +92,6 @@ class SequencePlaces(Op):
 
 
 @dataclass(frozen=True)
-class Require(Op):
-    """Passes its first operand on if the second is true throughout, and otherwise fails with the message."""
-
-    message: str
-
-    def infer(self, x: TensorType, holds: TensorType) -> TensorType:
-        return TensorType(x.dtype, x.known_shape)
-
-    def evaluate(self, x: Array, holds: Array) -> Array:
-        if not holds.all():
-            raise ShapeError(self.message)
-        return x
-
-
-@dataclass(frozen=True)
 class KeepOffsets(Op):
     """The offsets if two shapes have as many rows, and otherwise an empty vector, which stands for no LoD."""
 
@@ -144,6 +129,8 @@ class SequencePool(Op):
 
     kind: str
     empty_value: float = 0.0
+
+    shape_operands = slice(1, None)  # So that the offsets are checked before native code runs.
 
     def infer(self, x: TensorType, offsets: TensorType) -> TensorType:
         x.axis(0)

@@ -9,9 +9,10 @@ from oarlock.errors import UnsupportedError
 from oarlock.frontends.paddle.operator import Operator
 from oarlock.ir import INT64, Value
 from oarlock.ops import Concat, Emitter, Expand, Unsqueeze
+from oarlock.ops.control import Check
 from oarlock.ops.indexing import Gather, Range
 from oarlock.ops.reduction import Reduce
-from oarlock.ops.sequences import Require, SequenceLengths, SequenceOffsets, SequencePlaces
+from oarlock.ops.sequences import SequenceLengths, SequenceOffsets, SequencePlaces
 
 
 def take(g: Emitter, x: Value, rows: Value) -> Value:
@@ -36,9 +37,14 @@ def vector(g: Emitter, integers: Value) -> Value:
     return g.cast(g.reshape(integers, [-1]), INT64)
 
 
+def checked(g: Emitter, x: Value, holds: Value, message: str) -> Value:
+    """`x`, unless an item of `holds` is false."""
+    return g.apply(Check(message), g.apply(Reduce("all"), holds), x)
+
+
 def require(g: Emitter, x: Value, comparison: str, other: Value | int, message: str) -> Value:
     """`x`, which must compare so with `other`."""
-    return g.apply(Require(message), x, g.elementwise(comparison, x, other))
+    return checked(g, x, g.elementwise(comparison, x, other), message)
 
 
 def with_spare_row(g: Emitter, x: Value, fill: Value | float) -> Value:
@@ -83,7 +89,7 @@ class Ragged:
         """These sequences, of which there must be one for each row of `x`."""
         g = self._g
         fits = g.elementwise("equal", g.shape(self.lengths), g.sizes(x, 0, 1))
-        return Ragged(g, g.apply(Require("its inputs have different numbers of sequences"), self.lengths, fits))
+        return Ragged(g, checked(g, self.lengths, fits, "its inputs have different numbers of sequences"))
 
     @cached_property
     def offsets(self) -> Value:

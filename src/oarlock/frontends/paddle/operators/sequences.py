@@ -5,11 +5,21 @@ from __future__ import annotations
 from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.ragged import Ragged, column, count_to, largest, require, take, take_or_fill, vector
+from oarlock.frontends.paddle.ragged import (
+    Ragged,
+    checked,
+    column,
+    count_to,
+    largest,
+    require,
+    take,
+    take_or_fill,
+    vector,
+)
 from oarlock.ir import INT32, INT64, Value
 from oarlock.ops import Emitter
 from oarlock.ops.reduction import Reduce
-from oarlock.ops.sequences import SEQUENCE_POOLS, Require, SequenceLengths, SequencePool
+from oarlock.ops.sequences import SEQUENCE_POOLS, SequenceLengths, SequencePool
 
 POOL_KINDS = {kind.upper(): kind for kind in SEQUENCE_POOLS}
 
@@ -146,7 +156,7 @@ def sequence_reshape(g: Emitter, op: Operator) -> None:
         raise ModelError(f"new_dim is {width}, but must be positive")
     items = g.multiply(Ragged.of_input(g, op).lengths, g.sizes(x, 1, 2))
     divides = g.elementwise("equal", g.elementwise("floor_remainder", items, width), 0)
-    y = g.apply(Require(f"a sequence can't be cut into rows of {width}"), g.reshape(x, [-1, width]), divides)
+    y = checked(g, g.reshape(x, [-1, width]), divides, f"a sequence can't be cut into rows of {width}")
     op.output(y, lod=(Ragged(g, g.elementwise("floor_divide", items, width)).offsets,))
 
 

@@ -10,12 +10,11 @@ import numpy as np
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.ragged import Ragged, column, count_to, largest, take, take_or_fill
+from oarlock.frontends.paddle.ragged import Ragged, checked, column, count_to, largest, take, take_or_fill
 from oarlock.ir import INT32, INT64, Value
 from oarlock.ops import Emitter
 from oarlock.ops.padding import Pad
 from oarlock.ops.reduction import Reduce
-from oarlock.ops.sequences import Require
 
 
 class _Maps:
@@ -34,7 +33,7 @@ class _Maps:
         g = self._g
         stored = Ragged.of_input(g, op).as_many_as(self.heights)
         message = "the size of X is not the channels times the lengths in ROW and COLUMN"
-        x = g.apply(Require(message), op.input(), g.elementwise("equal", stored.lengths, self.items.lengths))
+        x = checked(g, op.input(), g.elementwise("equal", stored.lengths, self.items.lengths), message)
         height, width, start = (g.reshape(v, [-1, 1, 1, 1]) for v in (self.heights, self.widths, stored.starts))
         channel = g.reshape(count_to(g, g.integers([self._channels])), [-1, 1, 1])
         row, place = column(g, count_to(g, largest(g, height, 1))), count_to(g, largest(g, width, least_width))

@@ -1,0 +1,246 @@
+"""Recurrent cells. A thread takes a group of sequences through all their steps, and keeps their states in scratch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from oarlock.ir import INT64
+from oarlock.jit import Float, Floats, Index, Int, Ints, Variable, maths
+from oarlock.kernels.binding import Operand, Plan
+from oarlock.kernels.kernel import LINE_FLOATS, Kernel
+from oarlock.kernels.lowering import Bind, Site, lowers
+from oarlock.kernels.product import Panels, multiply
+from oarlock.ops.recurrent import Gru, Lstm, Recurrent, SimpleRnn
+
+ACTIVATIONS: dict[str, Callable[[Float], Float]] = {
+    "identity": lambda x: x,
+    "relu": lambda x: maths.maximum(x, 0),
+    "sigmoid": maths.sigmoid,
+    "tanh": maths.tanh,
+}
+NUMBER, FIRST_ROW, LENGTH, FIELDS = range(4)
+"""A sequence's entry in the table. In a group, the longest comes first, so those still running are the first few."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    cell: Recurrent
+    hidden: int
+    products: tuple[tuple[str, Panels], ...]
+    """The gates whose weights are multiplied in one go, and how those are packed."""
+    has_first_states: bool
+
+    @cached_property
+    def group_size(self) -> int:
+        return min(panels.rows for _, panels in self.products)
+
+    @cached_property
+    def pitch(self) -> int:
+        """Floats of scratch for a sequence's state or gate."""
+        return -(-self.hidden // LINE_FLOATS) * LINE_FLOATS
+
+    @property
+    def sequence_scratch(self) -> int:
+        """Its states, a spare one, and its gates."""
+        return self.pitch * (self.cell.state_count + 1 + len(self.cell.gates))
+
+
+class Group:
+    """The code that reaches a group's memory. Takes the kernel's next arguments."""
+
+    def __init__(self, k: Kernel, layer: Layer) -> None:
+        self.k, self.layer, states = k, layer, range(layer.cell.state_count)
+        self.x, self.stride = k.next_pointer(Floats), k.next_int()
+        self.weights = [k.next_pointer(Floats) for _ in layer.products]
+        self.vectors = [k.next_pointer(Floats) for _ in range(layer.cell.vectors)]
+        self.firsts = [k.next_pointer(Floats) for _ in states if layer.has_first_states]
+        self.histories, self.lasts = ([k.next_pointer(Floats) for _ in states] for _ in range(2))
+
+    def state(self, member: Index, index: int) -> Floats:
+        """The index after the last state's is the spare one."""
+        return self.k.scratch + member * self.layer.sequence_scratch + index * self.layer.pitch
+
+    def sums(self, member: Index, gate: str) -> Floats:
+        """A gate's product with the weights. Gates that are multiplied in one go lie side by side."""
+        order = "".join(gates for gates, _ in self.layer.products)
+        return self.state(member, self.layer.cell.state_count + 1) + order.index(gate) * self.layer.hidden
+
+    def copy(self, source: Floats | None, destination: Floats) -> None:
+        """One state, or zeros."""
+        for column, count in self.k.vectors(self.layer.hidden):
+            destination.store(column, self.k.vector(0) if source is None else source.load(column, count), count)
+
+
+@dataclass
+class Step:
+    """One step of the first `running` sequences of a group."""
+
+    group: Group
+    table: Ints
+    number: Int
+    running: Int
+
+    def multiply(self, product: int, state: int = 0) -> None:
+        group, k, layer = self.group, self.group.k, self.group.layer
+        gates, panels = layer.products[product]
+        sizes = sorted({1, layer.group_size // 2, layer.group_size})
+        for fewer, size in zip([0, *sizes], sizes, strict=False):
+            with k.when((self.running > fewer) & (self.running <= size)), k.loop(panels.count) as turn:
+                # Every other step goes backwards, and so starts with the weights that are still cached.
+                panel = k.select((self.number % 2).equals(0), turn, panels.count - 1 - turn)
+                packed = group.weights[product] + panel * (layer.hidden * panels.width)
+                rows = [group.state(member, state) for member in range(size)]
+                for counts in panels.cases(k, panel):
+                    sums = multiply(k, rows, packed, panels.width, len(counts), layer.hidden)
+                    for member, totals in enumerate(sums):
+                        for vector, (total, count) in enumerate(zip(totals, counts, strict=True)):
+                            group.sums(member, gates[0]).store(panel * panels.width + vector * k.lanes, total, count)
+
+    def items(self) -> Iterator[Items]:
+        group, k = self.group, self.group.k
+        with k.loop(self.running) as member:
+            row = self.table[member * FIELDS + FIRST_ROW] + self.number * group.stride
+            for column, count in k.vectors(group.layer.hidden):
+                yield Items(group, member, row, column, count)
+
+
+@dataclass
+class Items:
+    """A vector of one sequence's items, at one step."""
+
+    group: Group
+    member: Int
+    row: Int
+    column: Index
+    count: Index
+
+    def _load(self, source: Floats) -> Float:
+        return source.load(self.column, self.count)
+
+    def input(self, gate: str) -> Float:
+        gates, hidden = self.group.layer.cell.gates, self.group.layer.hidden
+        return self._load(self.group.x + (self.row * len(gates) + gates.index(gate)) * hidden)
+
+    def product(self, gate: str) -> Float:
+        return self._load(self.group.sums(self.member, gate))
+
+    def total(self, gate: str) -> Float:
+        return self.input(gate) + self.product(gate)
+
+    def vector(self, index: int) -> Float:
+        return self._load(self.group.vectors[index])
+
+    def state(self, index: int = 0) -> Float:
+        return self._load(self.group.state(self.member, index))
+
+    def set_state(self, index: int, value: Float) -> None:
+        self.group.state(self.member, index).store(self.column, value, self.count)
+
+    def finish(self, *states: Float) -> None:
+        for index, (history, value) in enumerate(zip(self.group.histories, states, strict=True)):
+            self.set_state(index, value)
+            history.store(self.row * self.group.layer.hidden + self.column, value, self.count)
+
+
+def _simple_step(cell: Recurrent, step: Step) -> None:
+    step.multiply(0)
+    for items in step.items():
+        items.finish(ACTIVATIONS[cell.activation](items.total("c")))
+
+
+def _gru_step(cell: Gru, step: Step) -> None:
+    gate, spare = ACTIVATIONS[cell.gate_activation], cell.state_count
+    step.multiply(0)
+    if not cell.resets_product:
+        for items in step.items():
+            items.set_state(spare, gate(items.total("r")) * items.state())
+        step.multiply(1, spare)
+    for items in step.items():
+        recalled = items.product("c")
+        if cell.resets_product:
+            recalled = gate(items.total("r")) * (recalled + items.vector(0))
+        candidate, update = ACTIVATIONS[cell.activation](items.input("c") + recalled), gate(items.total("u"))
+        start, end = (candidate, items.state()) if cell.update_keeps_state else (items.state(), candidate)
+        items.finish(update.multiply_add(end - start, start))
+
+
+def _lstm_step(cell: Lstm, step: Step) -> None:
+    def gate(items: Items, name: str, seen: Float) -> Float:
+        total = items.total(name)
+        peeped = seen.multiply_add(items.vector("ifo".index(name)), total) if cell.peepholes else total
+        return ACTIVATIONS[cell.gate_activation](peeped)
+
+    step.multiply(0)
+    for items in step.items():
+        memory, candidate = items.state(1), ACTIVATIONS[cell.activation](items.total("c"))
+        memory = gate(items, "f", memory).multiply_add(memory, gate(items, "i", memory) * candidate)
+        items.finish(gate(items, "o", memory) * ACTIVATIONS[cell.memory_activation](memory), memory)
+
+
+STEPS: dict[type[Recurrent], Callable[..., None]] = {SimpleRnn: _simple_step, Gru: _gru_step, Lstm: _lstm_step}
+
+
+def recur(k: Kernel, layer: Layer, /, sequences: Ints, count: Int, groups: Int, padded_steps: Int) -> None:
+    group, hidden = Group(k, layer), layer.hidden
+    with k.share(groups) as unit:
+        first = unit * count // groups
+        table, members = sequences + first * FIELDS, (unit + 1) * count // groups - first
+        # A product may cover more rows than the group has members, so all the rows get a state.
+        with k.loop(layer.group_size) as member:
+            number = table[member.at_most(members - 1) * FIELDS + NUMBER]
+            for index in range(layer.cell.state_count + 1):
+                given = group.firsts[index] + number * hidden if index < len(group.firsts) else None
+                group.copy(given, group.state(member, index))
+
+        running = Variable(members)
+        with k.loop(table[LENGTH]) as number:
+            with k.repeat() as leave_if:
+                leave_if(table[(running.value - 1) * FIELDS + LENGTH] > number)
+                running.value -= 1
+            STEPS[type(layer.cell)](layer.cell, Step(group, table, number, running.value))
+
+        with k.loop(members) as member:
+            number = table[member * FIELDS + NUMBER]
+            for index, (history, last) in enumerate(zip(group.histories, group.lasts, strict=True)):
+                group.copy(group.state(member, index), last + number * hidden)
+                with k.loop(table[member * FIELDS + LENGTH], padded_steps) as padding:
+                    group.copy(None, history + (padding * count + number) * hidden)
+
+
+@lowers(*STEPS)
+def lower_recurrent(site: Site[Recurrent]) -> Bind | None:
+    cell, (_, _, weights, *rest) = site.op, site.inputs
+    if weights.value is None:
+        return None
+    hidden, lanes = len(weights.value), site.target.lanes
+    parts = ("ur", "c") if isinstance(cell, Gru) and not cell.resets_product else (cell.gates,)
+    products = tuple((gates, Panels.choose(site.target, hidden, len(gates) * hidden)) for gates in parts)
+    packed = [panels.pack(np.hstack([cell.columns(weights.value, x) for x in gates])) for gates, panels in products]
+    # The table says which way to go and where the rows are, so one kernel serves every direction and form.
+    layer = Layer(replace(cell, reverse=False, padded=False), hidden, products, bool(cell.split(rest)[1]))
+    kernel = site.compile(recur, layer)
+
+    def bind(plan: Plan, x: Operand, bounds: Operand, _: Operand, *others: Operand) -> None:
+        starts, lengths, stride = cell.walk(x.shape, bounds.value)
+        if cell.reverse:
+            starts, stride = starts + (lengths - 1) * stride, -stride
+        entries = zip(range(len(lengths)), starts.tolist(), lengths.tolist(), strict=True)
+        table = plan.constant(np.array(sorted(entries, key=lambda entry: -entry[LENGTH]), INT64))
+        count, groups = len(lengths), -(-len(lengths) // layer.group_size)
+        if count > layer.group_size // 2:
+            groups = min(-(-groups // plan.threads) * plan.threads, count)
+        vectors, states = cell.split(others)
+        arguments = (
+            *(table.at(), count, groups, x.shape[0] if cell.padded else 0, x.at(), stride),
+            *(plan.constant(matrix).at() for matrix in packed),
+            *(vectors.at(index * hidden) for index in range(cell.vectors) if vectors),
+            *(state.at() for state in states),
+        )
+        work = int(lengths.sum()) * x.shape[-1] * (hidden + 32) // lanes
+        plan.launch(kernel, groups, work, *arguments, scratch=layer.group_size * layer.sequence_scratch)
+
+    return bind

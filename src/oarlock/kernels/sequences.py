@@ -1,0 +1,105 @@
+"""Pooling and decoding of sequences. A unit is one sequence."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from oarlock.ir import FLOAT32, INT64
+from oarlock.jit import Float, Floats, Int, Ints, Variable, maths
+from oarlock.kernels.binding import Operand, Plan
+from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.lowering import Bind, Site, lowers
+from oarlock.kernels.reduction import COMBINATIONS
+from oarlock.ops.decoding import Viterbi
+from oarlock.ops.sequences import SequencePool, checked_offsets
+
+
+def _offsets(plan: Plan, offsets: Operand, x: Operand) -> int:
+    """The kernel argument for a checked copy, which no caller can change."""
+    return plan.constant(np.array(checked_offsets(offsets.value, x.shape[0]), INT64)).at()
+
+
+def pool(k: Kernel, kind: str, /, x: Floats, offsets: Ints, y: Floats, empty: Floats, count: Int, width: Int) -> None:
+    combine, neutral = COMBINATIONS[kind if kind in ("max", "min") else "sum"]
+    with k.share(count) as sequence:
+        start, stop = offsets[sequence], offsets[sequence + 1]
+        first = (stop - 1).at_least(start) if kind == "last" else start
+        for column, lanes in k.vectors(width):
+            total = Variable(k.vector(neutral))
+            with k.loop(first, (start + 1).at_most(stop) if kind == "first" else stop) as row:
+                total.value = combine(total.value, x.load(row * width + column, lanes))
+            length, result = (stop - start).to_float(), total.value
+            if kind in ("average", "sqrt"):
+                result = result / (maths.sqrt(length) if kind == "sqrt" else length)
+            y.store(sequence * width + column, k.select(start < stop, result, empty[0].spread()), lanes)
+
+
+@lowers(SequencePool)
+def lower_pool(site: Site[SequencePool]) -> Bind:
+    kernel, empty = site.compile(pool, site.op.kind), np.array([site.op.empty_value], FLOAT32)
+
+    def bind(plan: Plan, x: Operand, offsets: Operand, y: Operand) -> None:
+        count, width = y.shape[0], math.prod(y.shape[1:])
+        arguments = x.at(), _offsets(plan, offsets, x), y.at(), plan.constant(empty).at(), count, width
+        plan.launch(kernel, count, 4 * math.prod(x.shape) // site.target.lanes, *arguments)
+
+    return bind
+
+
+def viterbi(
+    k: Kernel,
+    /,
+    scores: Floats,
+    offsets: Ints,
+    transitions: Floats,
+    start: Floats,
+    stop: Floats,
+    path: Ints,
+    totals: Floats,
+    best: Floats,
+    count: Int,
+    tags: Int,
+) -> None:
+    """Going forwards fills `best` with each row's best score for each tag. Only going back asks which tag gave it."""
+
+    def best_tag(row: Int, onwards: Floats, stride: Int) -> tuple[Int, Float]:
+        winner, top = Variable(k.integer(0)), Variable(k.scalar(-math.inf))
+        with k.loop(tags) as tag:
+            score = best[row * tags + tag] + onwards[tag * stride]
+            with k.when(score > top.value):
+                winner.value, top.value = tag, score
+        return winner.value, top.value
+
+    with k.share(count) as sequence:
+        first, last = offsets[sequence], offsets[sequence + 1] - 1
+        totals[sequence] = k.scalar(0)
+        with k.when(first <= last):
+            for column, lanes in k.vectors(tags):
+                place = first * tags + column
+                best.store(place, start.load(column, lanes) + scores.load(place, lanes), lanes)
+            with k.loop(first, last) as row:
+                for column, lanes in k.vectors(tags):
+                    top = Variable(k.vector(-math.inf))
+                    with k.loop(tags) as tag:
+                        arrival = best[row * tags + tag] + transitions.load(tag * tags + column, lanes)
+                        top.value = maths.where(arrival > top.value, arrival, top.value)
+                    place = (row + 1) * tags + column
+                    best.store(place, top.value + scores.load(place, lanes), lanes)
+            path[last], totals[sequence] = best_tag(last, stop, k.integer(1))
+            with k.loop(last - first) as back:
+                path[last - back - 1], _ = best_tag(last - back - 1, transitions + path[last - back], tags)
+
+
+@lowers(Viterbi)
+def lower_viterbi(site: Site[Viterbi]) -> Bind:
+    kernel = site.compile(viterbi)
+
+    def bind(plan: Plan, scores: Operand, offsets: Operand, *others: Operand) -> None:
+        (rows, tags), count = scores.shape, offsets.shape[0] - 1
+        pointers = [operand.at() for operand in (*others, plan.temporary(rows, tags))]
+        work = 4 * rows * tags * (tags // site.target.lanes + 2)
+        plan.launch(kernel, count, work, scores.at(), _offsets(plan, offsets, scores), *pointers, count, tags)
+
+    return bind
