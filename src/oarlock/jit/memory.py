@@ -96,3 +96,12 @@ class Ints(Pointer):
     def compare_and_swap(self, expected: Int, wanted: Int) -> Bool:
         outcome = self.function.result(f"cmpxchg {self}, {expected}, {wanted} acq_rel acquire")
         return Bool(self.function, self.function.pure(f"extractvalue {{i64, i1}} {outcome}, 1"))
+
+
+class Flags(Pointer):
+    """To NumPy's bools."""
+
+    item = "i8"
+
+    def __setitem__(self, offset: Index, value: Bool) -> None:
+        self.function.emit(f"store i8 {self.function.pure(f'zext {value} to i8')}, {self + offset}, align 1")

@@ -237,6 +237,14 @@ class Float(Value):
         call = self.function.intrinsic("i64", "fptosi.sat.i64.f32", (self.type, self.name))
         return Int(self.function, self.function.pure(call))
 
+    def bits(self) -> Int:
+        """A scalar's 32 bits, as a signed integer."""
+        return Int(self.function, self.function.pure(f"sext i32 {self.function.pure(f'bitcast {self} to i32')} to i64"))
+
+    def unfused(self) -> Float:
+        """A product that is rounded before it is added to, for where the last bit decides a comparison."""
+        return self.call("arithmetic.fence")
+
     def lane(self, index: int) -> Float:
         return Float(self.function, self.function.pure(f"extractelement {self}, i32 {index}"))
 

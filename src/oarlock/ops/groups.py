@@ -101,13 +101,20 @@ def _falling_order(scores: Array, groups: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class MarkEmpty(Op):
-    """Rows and their offsets as they are, unless there are none: then a single [[-1]], as one sequence."""
+class TrimRows(Op):
+    """The rows that the offsets cover, and the offsets."""
+
+    marks_empty: bool = False
+    """If there are none, gives a single [[-1]] as one sequence instead."""
 
     sized_by_data = True
 
     def infer(self, rows: TensorType, offsets: TensorType) -> tuple[TensorType, TensorType]:
-        return TensorType(rows.dtype, (UNKNOWN, UNKNOWN)), TensorType(INT64, (UNKNOWN,))
+        if self.marks_empty:
+            return TensorType(rows.dtype, (UNKNOWN, UNKNOWN)), TensorType(INT64, (UNKNOWN,))
+        return TensorType(rows.dtype, (UNKNOWN, rows.dims(2)[1])), TensorType(INT64, offsets.dims(1))
 
     def evaluate(self, rows: Array, offsets: Array) -> tuple[Array, Array]:
-        return (rows, offsets) if len(rows) else (np.full((1, 1), -1, rows.dtype), np.arange(2, dtype=INT64))
+        if self.marks_empty and offsets[-1] == 0:
+            return np.full((1, 1), -1, rows.dtype), np.arange(2, dtype=INT64)
+        return rows[: offsets[-1]], offsets

@@ -30,6 +30,7 @@ class RoiOp(ImageOp):
     """From the coordinates to the map's pixels."""
 
     columns: ClassVar[int] = 4
+    shape_operands = slice(2, None)
 
     @property
     def spatial_rank(self) -> int:
@@ -46,11 +47,14 @@ class RoiOp(ImageOp):
         return (image[0], *self.bins)
 
     def infer(self, x: TensorType, *others: TensorType) -> TensorType:
-        return TensorType(x.dtype, (others[0].dims(2, "the regions")[0], *super().infer(x, *others).shape[1:]))
+        (batch, *image), (boxes, numbers) = super().infer(x, *others).shape, others
+        if numbers.value is not None and numbers.value.size:
+            for number in (int(numbers.value.min()), int(numbers.value.max())):
+                if number < 0 or number >= batch:
+                    raise ShapeError(f"a region belongs to image {number}, but the batch has {batch}")
+        return TensorType(x.dtype, (boxes.dims(2)[0], *image))
 
     def evaluate_channels_first(self, x: Array, boxes: Array, numbers: Array) -> Array:
-        if len(strays := numbers[(numbers < 0) | (numbers >= len(x))]):
-            raise ShapeError(f"a region belongs to image {strays[0]}, but the batch has {len(x)}")
         channels = self.image_shape(x.shape[1:], TensorType.of(boxes), TensorType.of(numbers))[0]
         y = np.empty((len(boxes), *self.bins, cast("int", channels)), x.dtype)
         maps = np.ascontiguousarray(np.moveaxis(x, 1, -1))

@@ -1,4 +1,4 @@
-"""Non-maximum suppression. Its operators take boxes that `Rank` has put in order, and the offsets of their groups."""
+"""Non-maximum suppression. `Suppress` and `Decay` take boxes that `Rank` has put in order, and their groups' offsets."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oarlock.ir import BOOL, UNKNOWN, Array, Op, ShapeError, TensorType
+from oarlock.ir import BOOL, INT64, UNKNOWN, Array, Dim, Op, ShapeError, TensorType
+from oarlock.ops.elementwise import common_dtype
+from oarlock.ops.groups import Rank
 from oarlock.ops.sequences import sequence_spans
 
 _BLOCK = 128  # Boxes whose overlaps are computed at once.
@@ -110,6 +112,54 @@ class Suppress(Op):
         if first.shape[1] != 4:
             return _polygon_overlaps(first, second) > threshold
         return ~(_box_overlaps(first, second, self.inclusive, self.needs_area) <= threshold)
+
+
+@dataclass(frozen=True)
+class Detect(Op):
+    """Suppression within each class, from [images, classes, boxes] scores and the boxes that the classes share.
+
+    Results: rows of label, score and box, by image, label and falling score; a column of their boxes' numbers in the
+    batch; and the offsets of each image's rows. The first two have room for all that could be found, and end in zeros.
+    """
+
+    suppress: Suppress
+    """Its limit holds for a whole image."""
+    threshold: float
+    """What a score must be above."""
+    candidates: int | None = None
+    """How many of a class's best boxes are considered."""
+    background: int = -1
+
+    def room(self, classes: Dim, boxes: Dim) -> Dim:
+        """The most rows that so many classes of one image can give."""
+        if not isinstance(classes, int) or not isinstance(boxes, int):
+            return UNKNOWN
+        rows = classes * (boxes if self.candidates is None else min(boxes, self.candidates))
+        return rows if self.suppress.limit is None else min(rows, self.suppress.limit)
+
+    def infer(self, scores: TensorType, boxes: TensorType) -> tuple[TensorType, TensorType, TensorType]:
+        (images, classes, count), (*leading, columns) = scores.dims(3, "the scores"), boxes.dims(3, "the boxes")
+        if leading[0] != images or leading[1] != count:
+            raise ShapeError(f"the scores {scores} need boxes of shape [{images}, {count}, 4], but got {boxes}")
+        dtype, rows = common_dtype((scores, boxes)), images * self.room(classes, count)
+        offsets = TensorType(INT64, (images + 1,))
+        self.suppress.infer(TensorType(dtype, (count, columns)), offsets)
+        return TensorType(dtype, (rows, 2 + columns)), TensorType(INT64, (rows, 1)), offsets
+
+    def evaluate(self, scores: Array, boxes: Array) -> tuple[Array, Array, Array]:
+        images, classes, count = scores.shape
+        groups = np.arange(images * classes, dtype=INT64).reshape(images, classes, 1)
+        groups[:, np.arange(classes) == self.background] = -1
+        ranker = Rank(self.candidates, self.threshold)
+        positions, scores, groups, offsets = ranker.evaluate(scores, groups, np.array(groups.size))
+        owners, labels = np.divmod(groups, classes)
+        numbers = owners * count + positions % count
+        boxes = boxes.reshape(-1, boxes.shape[2])[numbers]
+        owners[~self.suppress.evaluate(boxes, offsets)] = -1
+        best, *_, offsets = Rank(self.suppress.limit, keeps_order=True).evaluate(scores, owners, np.array(images))
+        rows = np.column_stack([labels[best], scores[best], boxes[best]]).astype(boxes.dtype)
+        spare = ((0, images * self.room(classes, count) - len(best)), (0, 0))
+        return np.pad(rows, spare), np.pad(numbers[best, None], spare), offsets
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.detection import (
+    Ranking,
     as_rows,
     count_up,
     counts_of,
@@ -21,8 +22,8 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.regions import row_images
 from oarlock.ir import INT32, Value
 from oarlock.ops import Emitter
-from oarlock.ops.groups import MarkEmpty, Rank
-from oarlock.ops.suppression import Decay, Suppress
+from oarlock.ops.groups import Rank, TrimRows
+from oarlock.ops.suppression import Decay, Detect, Suppress
 
 
 def _limit(op: Operator, name: str) -> int | None:
@@ -36,73 +37,68 @@ def _suppress(op: Operator, inclusive: bool) -> Suppress:
     return Suppress(threshold, inclusive, shrink, _limit(op, "keep_top_k"))
 
 
-class _Candidates:
-    """The boxes that score high enough, ranked within each class of each image.
+def _rank_classes(g: Emitter, op: Operator, scores: Value, numbers: Value, labels: Value, images: Value) -> Ranking:
+    """A group for each class of each image. The images' `numbers` and the `labels` broadcast against the scores."""
+    classes, wanted = size(g, scores, 1), g.elementwise("not_equal", labels, op.attribute("background_label", 0))
+    groups = drop_unless(g, wanted, g.add(g.multiply(numbers, classes), labels))
+    ranker = Rank(_limit(op, "nms_top_k"), op.attribute("score_threshold", 0.0))
+    return rank(g, ranker, scores, groups, g.multiply(images, classes))
 
-    Scores are [images, classes, boxes] for boxes that the classes share, or [rows, classes] with a box for each score.
-    """
 
-    def __init__(self, g: Emitter, op: Operator) -> None:
-        self._g, self._op = g, op
-        scores, boxes, counts = op.input("Scores"), op.input("BBoxes"), op.optional("RoisNum")
-        known_shape = scores.type.known_shape
-        self.shared = not (counts or op.lod("BBoxes")) if known_shape is None else len(known_shape) != 2
-        if self.shared:
-            scores = expect(g, scores, [-1, -1, -1], "Scores")
-            self.images, places = size(g, scores), size(g, scores, 2)
-            boxes = expect(g, boxes, [self.images, places, -1], "BBoxes")
-            numbers, labels = count_up(g, self.images, [-1, 1, 1]), count_up(g, size(g, scores, 1), [-1, 1])
-        else:
-            boxes = expect(g, boxes, [g.shape(scores), 4], "BBoxes")
-            numbers, self.images = row_images(g, scores, counts, op.lod("BBoxes"))
-            numbers, labels = g.reshape(numbers, [-1, 1]), count_up(g, size(g, scores, 1))
-        self.classes = size(g, scores, 1)
-        wanted = g.elementwise("not_equal", labels, op.attribute("background_label", 0))
-        groups = drop_unless(g, wanted, g.add(g.multiply(numbers, self.classes), labels))
-        ranker = Rank(_limit(op, "nms_top_k"), op.attribute("score_threshold", 0.0))
-        self.ranking = rank(g, ranker, scores, groups, g.multiply(self.images, self.classes))
-        self.image_numbers = g.elementwise("floor_divide", self.ranking.groups, self.classes)
-        self.box_numbers = self.ranking.positions
-        if self.shared:
-            place = g.elementwise("floor_remainder", self.ranking.positions, places)
-            self.box_numbers = g.add(g.multiply(self.image_numbers, places), place)
-        self.boxes = take(g, as_rows(g, boxes), self.box_numbers)
-
-    def output(self, chosen: Value, scores: Value, offsets: Value, count_slot: str) -> None:
-        g, op = self._g, self._op
-        labels = g.elementwise("floor_remainder", take(g, self.ranking.groups, chosen), self.classes)
-        rows = detection_rows(g, labels, scores, take(g, self.boxes, chosen))
-        if op.type == "multiclass_nms" and not op.has("Index"):
-            rows, offsets = g.apply_all(MarkEmpty(), rows, offsets)
-        counted = op.type in ("multiclass_nms3", "matrix_nms") and op.version >= releases.COUNTED_DETECTIONS
-        lod = () if counted else (offsets,)
-        op.output(rows, lod=lod)
-        op.output(g.reshape(g.cast(take(g, self.box_numbers, chosen), INT32), [-1, 1]), "Index", lod)
-        op.output(g.cast(counts_of(g, offsets), INT32), count_slot)
+def _output(g: Emitter, op: Operator, rows: Value, numbers: Value, offsets: Value, count_slot: str) -> None:
+    numbers, _ = g.apply_all(TrimRows(), numbers, offsets)
+    rows, offsets = g.apply_all(TrimRows(op.type == "multiclass_nms" and not op.has("Index")), rows, offsets)
+    counted = op.type in ("multiclass_nms3", "matrix_nms") and op.version >= releases.COUNTED_DETECTIONS
+    lod = () if counted else (offsets,)
+    op.output(rows, lod=lod)
+    op.output(g.cast(numbers, INT32), "Index", lod)
+    op.output(g.cast(counts_of(g, offsets), INT32), count_slot)
 
 
 @imports("multiclass_nms", "multiclass_nms2", "multiclass_nms3")
 def multiclass_nms(g: Emitter, op: Operator) -> None:
-    found = _Candidates(g, op)
-    kept = g.apply(_suppress(op, not op.attribute("normalized", True)), found.boxes, found.ranking.offsets)
-    ranker = Rank(_limit(op, "keep_top_k"), keeps_order=True)
-    best = rank(g, ranker, found.ranking.scores, drop_unless(g, kept, found.image_numbers), found.images)
-    chosen, scores = best.positions, best.scores
-    if not found.shared:  # Then each class lists its boxes in their old order.
-        lateness, groups = (take(g, x, chosen) for x in (found.box_numbers, found.ranking.groups))
-        order = rank(g, Rank(), g.multiply(lateness, -1), groups, g.multiply(found.images, found.classes)).positions
-        chosen, scores = take(g, chosen, order), take(g, scores, order)
-    found.output(chosen, scores, best.offsets, "NmsRoisNum")
+    scores, boxes, counts = op.input("Scores"), op.input("BBoxes"), op.optional("RoisNum")
+    suppress, shape = _suppress(op, not op.attribute("normalized", True)), scores.type.known_shape
+    if (counts or op.lod("BBoxes")) if shape is None else len(shape) == 2:
+        rows, numbers, offsets = _detect_in_rows(g, op, suppress)
+    else:
+        threshold, background = op.attribute("score_threshold", 0.0), op.attribute("background_label", 0)
+        detect = Detect(suppress, threshold, _limit(op, "nms_top_k"), background)
+        rows, numbers, offsets = g.apply_all(detect, scores, boxes)
+    _output(g, op, rows, numbers, offsets, "NmsRoisNum")
+
+
+def _detect_in_rows(g: Emitter, op: Operator, suppress: Suppress) -> tuple[Value, Value, Value]:
+    """As `Detect`, for [rows, classes] scores that each have a box. Each class lists its boxes in their old order."""
+    scores = expect(g, op.input("Scores"), [-1, -1], "Scores")
+    boxes, classes = as_rows(g, expect(g, op.input("BBoxes"), [g.shape(scores), 4], "BBoxes")), size(g, scores, 1)
+    numbers, images = row_images(g, scores, op.optional("RoisNum"), op.lod("BBoxes"))
+    found = _rank_classes(g, op, scores, g.reshape(numbers, [-1, 1]), count_up(g, classes), images)
+    kept = g.apply(suppress, take(g, boxes, found.positions), found.offsets)
+    numbers = drop_unless(g, kept, g.elementwise("floor_divide", found.groups, classes))
+    best = rank(g, Rank(suppress.limit), found.scores, numbers, images)
+    positions, groups = (take(g, x, best.positions) for x in (found.positions, found.groups))
+    listed = rank(g, Rank(), g.multiply(positions, -1), groups, g.multiply(images, classes))
+    positions, labels = take(g, positions, listed.positions), g.elementwise("floor_remainder", listed.groups, classes)
+    rows = detection_rows(g, labels, take(g, best.scores, listed.positions), take(g, boxes, positions))
+    return rows, g.reshape(positions, [-1, 1]), best.offsets
 
 
 @imports("matrix_nms")
 def matrix_nms(g: Emitter, op: Operator) -> None:
-    found, sigma = _Candidates(g, op), op.attribute("gaussian_sigma", 2.0)
+    scores = expect(g, op.input("Scores"), [-1, -1, -1], "Scores")
+    images, classes, count = (size(g, scores, axis) for axis in range(3))
+    boxes = as_rows(g, expect(g, op.input("BBoxes"), [images, count, 4], "BBoxes"))
+    found = _rank_classes(g, op, scores, count_up(g, images, [-1, 1, 1]), count_up(g, classes, [-1, 1]), images)
+    owners, labels = (g.elementwise(part, found.groups, classes) for part in ("floor_divide", "floor_remainder"))
+    numbers = g.add(g.multiply(owners, count), g.elementwise("floor_remainder", found.positions, count))
+    sigma = op.attribute("gaussian_sigma", 2.0)
     decay = Decay(not op.attribute("normalized", True), sigma if op.attribute("use_gaussian", False) else None)
-    scores = g.multiply(found.ranking.scores, g.apply(decay, found.boxes, found.ranking.offsets))
-    ranker = Rank(_limit(op, "keep_top_k"), op.attribute("post_threshold", 0.0))
-    best = rank(g, ranker, scores, found.image_numbers, found.images)
-    found.output(best.positions, best.scores, best.offsets, "RoisNum")
+    scores = g.multiply(found.scores, g.apply(decay, take(g, boxes, numbers), found.offsets))
+    best = rank(g, Rank(_limit(op, "keep_top_k"), op.attribute("post_threshold", 0.0)), scores, owners, images)
+    numbers = take(g, numbers, best.positions)
+    rows = detection_rows(g, take(g, labels, best.positions), best.scores, take(g, boxes, numbers))
+    _output(g, op, rows, g.reshape(numbers, [-1, 1]), best.offsets, "RoisNum")
 
 
 @imports("nms")
