@@ -57,7 +57,7 @@ class While(RegionOp):
 
 @dataclass(frozen=True)
 class Check(Op):
-    """An error unless the first operand holds. Hands on the others."""
+    """An error unless the first operand is true throughout. Hands on the others."""
 
     message: str
     standalone: bool = False
@@ -76,6 +76,6 @@ class Check(Op):
         return self.evaluate(*operands)
 
     def evaluate(self, holds: Array, *others: Array) -> tuple[Array, ...]:
-        if not one_number(holds, "the condition"):
+        if not holds.all():
             raise ShapeError(self.message)
         return others

@@ -15,11 +15,11 @@ from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missi
 from oarlock.frontends.locate import PADDLE_WEIGHTS, find_weights
 from oarlock.frontends.paddle.liveness import Liveness
 from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, OPERATORS, Operator, SubBlock
+from oarlock.frontends.paddle.operators.arrays import empty_array
 from oarlock.frontends.paddle.scope import LeftOut, Scope, Tensor
 from oarlock.frontends.paddle.unfusing import unfuse
-from oarlock.ir import INT64, UNKNOWN, Array, Origin, TensorType
+from oarlock.ir import FLOAT32, INT64, UNKNOWN, Array, Origin, TensorType
 from oarlock.ops import Emitter
-from oarlock.ops.arrays import ArrayFill
 
 MOST_LOD_LEVELS = 16
 
@@ -125,8 +125,7 @@ class _Importer:
         g, origin = self.emitter, self.emitter.origin
         for name in self._liveness.arrays.get(index, []):
             g.origin = Origin("tensor array", name)
-            element = g.constant(0, DTYPES.get(self._declared[name].dtype_code))
-            scope.own[name] = Tensor(g.apply(ArrayFill(), element, g.constant(0, INT64)))
+            scope.own[name] = empty_array(g, DTYPES.get(self._declared[name].dtype_code, FLOAT32))
         for record in self._blocks[index].operators:
             if record.type not in ("feed", "fetch"):
                 self._run(record, scope)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle.operator import Operator, imports, imports_on_arrays
+from oarlock.frontends.paddle.ragged import count_to
 from oarlock.frontends.paddle.regions import with_levels
 from oarlock.frontends.paddle.scope import Tensor
-from oarlock.ir import INT32, INT64, Op, Value
+from oarlock.ir import FLOAT32, INT32, INT64, DType, Op, Value
 from oarlock.ops import Emitter
-from oarlock.ops.arrays import ArrayJoin, ArrayLength, ArrayRead, ArrayTake, ArrayWrite
+from oarlock.ops.arrays import ArrayFill, ArrayJoin, ArrayLength, ArrayRead, ArrayTake, ArrayWrite
 from oarlock.ops.emitter import TO_THE_END
-from oarlock.ops.indexing import Gather, Range
+from oarlock.ops.indexing import Gather
 
 
 def pick(g: Emitter, picker: Op, array: Tensor, where: Value) -> Tensor:
@@ -19,18 +20,26 @@ def pick(g: Emitter, picker: Op, array: Tensor, where: Value) -> Tensor:
     return Tensor(value, tuple(lod))
 
 
+def empty_array(g: Emitter, dtype: DType = FLOAT32) -> Tensor:
+    """The dtype only counts until a tensor is written."""
+    return Tensor(g.apply(ArrayFill(), g.constant(0, dtype), g.constant(0, INT64)))
+
+
+def written(g: Emitter, array: Tensor, index: Value, x: Tensor) -> Tensor:
+    array, x = with_levels(g, array, len(x.lod)), with_levels(g, x, len(array.lod))
+    lod = (g.apply(ArrayWrite(), level, index, offsets) for level, offsets in zip(array.lod, x.lod, strict=True))
+    return Tensor(g.apply(ArrayWrite(), array.value, index, x.value), tuple(lod))
+
+
 def _positions(g: Emitter, array: Tensor) -> Value:
-    return g.apply(Range(), g.constant(0, INT64), g.apply(ArrayLength(), array.value), g.constant(1, INT64))
+    return count_to(g, g.apply(ArrayLength(), array.value))
 
 
 @imports("write_to_array")
 def write_to_array(g: Emitter, op: Operator) -> None:
-    x, index, array = Tensor(op.input(), op.lod()), op.input("I"), op.scope.read(op.output_name())
-    if not array.is_array:
+    if not (array := op.scope.read(op.output_name())).is_array:
         raise ModelError("the output Out must be a tensor array")
-    array, x = with_levels(g, array, len(x.lod)), with_levels(g, x, len(array.lod))
-    lod = (g.apply(ArrayWrite(), level, index, offsets) for level, offsets in zip(array.lod, x.lod, strict=True))
-    op.output(g.apply(ArrayWrite(), array.value, index, x.value), lod=tuple(lod))
+    op.results[op.output_name()] = written(g, array, op.input("I"), Tensor(op.input(), op.lod()))
 
 
 @imports("read_from_array")
