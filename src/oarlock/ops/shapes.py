@@ -69,6 +69,8 @@ class Reshape(View):
 
     zero_copies: bool = True
     """Whether a size of 0 stands for the operand's size on that axis."""
+    zero_may_be_zero: bool = False
+    """Whether it means just 0 after all, where only that fits an empty operand."""
 
     def shape(self, x: TensorType, target: TensorType) -> Shape:
         wanted = target.integers()
@@ -85,6 +87,8 @@ class Reshape(View):
         for axis in copied:
             sizes[axis] = old[axis]
         if product(sizes) != product(old):
+            if self.zero_may_be_zero and product(old) == 0:
+                return Reshape(zero_copies=False).shape(x, target)
             raise ShapeError(f"{x} can't take the shape {list(wanted)}")
         return tuple(sizes)
 

@@ -44,5 +44,7 @@ CENTRED_LONE_PIXELS = 3000000
 """Half-pixel `linear_interp` and `trilinear_interp` to a size of 1 read an axis's middle, where they read its start."""
 HALVES_TO_EVEN = 3000000
 """A half rounds to even, where it went away from zero. 3.0.0 still did that, but PIR files don't state a release."""
+ZERO_SIZES = 3000000
+"""A size of 0 may mean just that in `reshape` and `crop`."""
 PYTHON_INDICES = 3000000
 """Slices mean what they do in Python, crossed and backward ones too, and `gather` and `scatter` take negative rows."""

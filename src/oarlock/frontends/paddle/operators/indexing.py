@@ -126,7 +126,8 @@ def put_along_axis(g: Emitter, op: Operator) -> None:
     if op.attribute("Reduce", "assign") == "mean":
         own = g.apply(Expand(), g.number(includes_self, x.type.dtype), g.shape(x))
         counts = g.apply(ScatterAt(axis, combination="add"), own, indices, g.number(1, x.type.dtype))
-        y = g.elementwise("divide", y, g.elementwise("maximum", counts, 1))
+        floors = x.type.dtype.kind == "i" and op.version >= releases.PYTHON_INDICES
+        y = g.elementwise("floor_divide" if floors else "divide", y, g.elementwise("maximum", counts, 1))
     op.output(y, "Result", op.lod("Input"))
 
 

@@ -120,5 +120,6 @@ def crop(g: Emitter, op: Operator) -> None:
         offsets = g.integers([0] * x.type.rank)
     if reference:
         sizes = g.shape(reference)
-    y = g.apply(Crop(tuple(range(x.type.rank)), may_be_empty=op.type == "crop"), x, offsets, sizes)
+    may_be_empty = op.type == "crop" or op.version >= releases.ZERO_SIZES
+    y = g.apply(Crop(tuple(range(x.type.rank)), may_be_empty=may_be_empty), x, offsets, sizes)
     op.output(y, lod=() if op.type == "crop" else phi_lod(op))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from oarlock import ops
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Lod, Operator, imports
-from oarlock.ir import INT32, Value
+from oarlock.ir import INT32, INT64, Value
 from oarlock.ops import Emitter
-from oarlock.ops.indexing import Gather
+from oarlock.ops.indexing import Gather, GatherAt, NonZero, ScatterAt
 
 
 def axis_size(g: Emitter, x: Value, axis: int) -> Value:
@@ -44,7 +44,8 @@ def output_xshape(g: Emitter, op: Operator) -> None:
 @imports("reshape", "reshape2")
 def reshape(g: Emitter, op: Operator) -> None:
     op.ignore("inplace")
-    y = g.apply(ops.Reshape(), op.input(), op.integers("ShapeTensor", "Shape", "shape"))
+    reshaped = ops.Reshape(zero_may_be_zero=op.version >= releases.ZERO_SIZES)
+    y = g.apply(reshaped, op.input(), op.integers("ShapeTensor", "Shape", "shape"))
     _output_view(g, op, y)
     if op.version >= releases.PHI_KERNELS or (op.has("Shape") and not op.has("ShapeTensor")):
         op.output(y, lod=op.lod())  # Whether or not it still fits the rows.
@@ -52,8 +53,15 @@ def reshape(g: Emitter, op: Operator) -> None:
 
 @imports("squeeze", "squeeze2")
 def squeeze(g: Emitter, op: Operator) -> None:
-    squeezed = ops.Squeeze(op.known_integers("axes") or None, strict=False)
-    _output_view(g, op, g.apply(squeezed, op.input()))
+    x, axes = op.input(), op.integers("axes")
+    if (known := g.evaluate_now(axes)) is not None:
+        y = g.apply(ops.Squeeze(tuple(known.reshape(-1).tolist()) or None, strict=False), x)
+    else:
+        sizes = g.shape(x)
+        is_named = g.apply(ScatterAt(), g.multiply(sizes, 0), g.reshape(axes, [-1, 1]), g.constant(1, INT64))
+        is_kept = g.elementwise("not_equal", g.multiply(sizes, is_named), 1)
+        y = g.reshape(x, g.apply(GatherAt(), sizes, g.apply(NonZero(), is_kept)))
+    _output_view(g, op, y)
 
 
 @imports("unsqueeze", "unsqueeze2")
