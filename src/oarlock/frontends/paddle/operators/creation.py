@@ -81,10 +81,8 @@ def assign_value(g: Emitter, op: Operator) -> None:
 
 @imports("range")
 def range_(g: Emitter, op: Operator) -> None:
-    bounds = [op.input(slot) for slot in ("Start", "End", "Step")]
-    common = np.result_type(*(bound.type.dtype for bound in bounds))
-    numbers = g.apply(Range(), *(g.cast(bound, common) for bound in bounds))
-    op.output(g.cast(numbers, op.dtype() if op.has("dtype") else bounds[0].type.dtype))
+    start, end, step = map(op.input, ("Start", "End", "Step"))
+    op.output(g.apply(Range(), start, g.cast(end, start.type.dtype), g.cast(step, start.type.dtype)))
 
 
 @imports("linspace")
