@@ -95,5 +95,6 @@ def _fits(stored: tuple[int, ...], declared: tuple[int, ...]) -> bool:
     if min(stored, default=0) < 0:
         return False
     if len(stored) != len(declared):
-        return math.prod(stored) == math.prod(declared) == 1  # Releases differ on the rank of a scalar.
+        # Releases differ on the rank of a scalar, and quantisers store a vector of scales as a row.
+        return [size for size in stored if size != 1] == [size for size in declared if size != 1]
     return all(free in (-1, size) for size, free in zip(stored, declared, strict=True))

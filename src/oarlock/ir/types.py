@@ -88,8 +88,10 @@ class TensorType:
             raise ShapeError(f"{self} has no axis {axis}")
         return axis % rank
 
-    def integers(self) -> Shape:
-        """The contents of a scalar or vector that holds sizes or positions."""
+    def integers(self, count: int | None = None) -> Shape:
+        """The contents of a scalar or vector that holds sizes or positions; `count` of them if its length is open."""
+        if count is not None and self.known_shape in (None, (UNKNOWN,)) and self.dtype.kind in "iu":
+            return (UNKNOWN,) * count
         if self.dtype.kind not in "iu" or self.rank > 1:
             raise ShapeError(f"expected a list of integers, but got {self}")
         if self.value is not None:

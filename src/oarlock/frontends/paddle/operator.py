@@ -12,7 +12,7 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.attributes import is_harmless
 from oarlock.frontends.paddle.scope import Lod, Scope, Tensor
 from oarlock.ir import DType, Value
-from oarlock.ops import Emitter
+from oarlock.ops import Emitter, Flatten
 
 __all__ = ["Lod", "Operator", "Tensor", "imports"]
 
@@ -210,7 +210,12 @@ class Operator:
             given.append([self._read(reference.name).value for reference in references])
         else:
             given.append(self.ints(attribute))
-        return self._emitter.integers(given[0])
+        return self._emitter.integers(list(map(self._flat, given[0])))
+
+    def _flat(self, item: Value | int) -> Value | int:
+        if isinstance(item, Value) and len(item.type.known_shape or ()) > 1:
+            return self._emitter.apply(Flatten(0), item)
+        return item
 
     def known_integers(self, *sources: str) -> tuple[int, ...]:
         """As `integers`, for a setting such as an axis, which must not depend on the model's inputs."""
