@@ -48,3 +48,7 @@ ZERO_SIZES = 3000000
 """A size of 0 may mean just that in `reshape` and `crop`."""
 PYTHON_INDICES = 3000000
 """Slices mean what they do in Python, crossed and backward ones too, and `gather` and `scatter` take negative rows."""
+EXACT_EQUALITY = 3000000
+"""`equal` compares floats exactly, where it allowed a gap of 1e-8."""
+INCLUSIVE_SHRINK = 3000000
+"""`hard_shrink` keeps an item that is just at the threshold."""
