@@ -62,7 +62,7 @@ class Reduce(Op):
         return np.asarray(result).astype(x.dtype, copy=False)
 
 
-_ACCUMULATORS = {"sum": (np.add, 0), "prod": (np.multiply, 1), "logsumexp": (np.logaddexp, -np.inf)}
+_ACCUMULATORS: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "logsumexp": np.logaddexp}
 
 
 @dataclass(frozen=True)
@@ -88,11 +88,12 @@ class Scan(Op):
         return TensorType(x.dtype, x.shape)
 
     def evaluate(self, x: Array) -> Array:
-        function, identity = _ACCUMULATORS[self.kind]
+        function = _ACCUMULATORS[self.kind]
         direction = slice(None, None, -1 if self.reverse else 1)
         totals = function.accumulate(np.atleast_1d(x).swapaxes(self.axis, 0)[direction], dtype=x.dtype)
         if self.exclusive:
-            totals = np.concatenate([np.full_like(totals[:1], identity), totals[:-1]])
+            start = np.finfo(x.dtype).min if self.kind == "logsumexp" else function.identity
+            totals = np.concatenate([np.full_like(totals[:1], start), totals[:-1]])
         return np.asarray(totals[direction].swapaxes(self.axis, 0).reshape(x.shape))
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from oarlock import ops
-from oarlock.errors import UnsupportedError
+from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import Value
@@ -147,13 +147,16 @@ def thresholded_relu(g: Emitter, op: Operator, x: Value) -> Value:
 
 @activation("hard_shrink")
 def hard_shrink(g: Emitter, op: Operator, x: Value) -> Value:
-    outside = g.elementwise("greater", g.elementwise("abs", x), op.attribute("threshold", 0.5))
-    return g.multiply(x, g.cast(outside, x.type.dtype))
+    margin = op.attribute("threshold", 0.5)
+    if margin < 0 and op.version < releases.PIECEWISE_ACTIVATIONS:
+        raise UnsupportedError("the threshold is negative, which made early releases double some items")
+    return g.multiply(x, g.cast(g.elementwise("greater", g.elementwise("abs", x), margin), x.type.dtype))
 
 
 @activation("softshrink")
 def softshrink(g: Emitter, op: Operator, x: Value) -> Value:
-    margin = op.attribute("lambda", 0.5)
+    if (margin := op.attribute("lambda", 0.5)) < 0:
+        raise ModelError(f"lambda can't be negative, but is {margin}")
     return g.elementwise("subtract", x, g.clip(x, -margin, margin))
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle import releases
-from oarlock.frontends.paddle.operator import Lod, Operator, imports
+from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.activations import fused_activation
 from oarlock.frontends.paddle.operators.unary import affine
-from oarlock.ir import FLOAT32, Value
+from oarlock.ir import BOOL, FLOAT32, Value
 from oarlock.ops import Emitter
 
 ARITHMETIC = {"add": "add", "sub": "subtract", "mul": "multiply", "div": "divide", "max": "maximum", "min": "minimum"}
@@ -22,6 +22,7 @@ PLAIN = {f"elementwise_{name}": function for name, function in ARITHMETIC.items(
     "minus": "subtract",
     **{f"{kind}_{name}": f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and", "or", "xor")},
 }
+ON_BOOLS = {"add": "logical_or", "maximum": "logical_or", "multiply": "logical_and", "minimum": "logical_and"}
 FUSED = {f"fusion_elementwise_{name}_activation": function for name, function in ARITHMETIC.items()}
 ORDERINGS = {
     "less_than": "less",
@@ -39,33 +40,32 @@ def operands(g: Emitter, op: Operator) -> tuple[Value, Value]:
     return (x, y) if axis == -1 else (g.align(x, y, axis), g.align(y, x, axis))
 
 
-def _lod(op: Operator) -> Lod:
-    return op.lod()
-
-
 @imports(*PLAIN)
 def binary_function(g: Emitter, op: Operator) -> None:
-    result = g.elementwise(PLAIN[op.type], *operands(g, op))
+    x, y = operands(g, op)
+    function = PLAIN[op.type]
+    result = g.elementwise(ON_BOOLS.get(function, function) if x.type.dtype == BOOL else function, x, y)
     if op.attribute("fuse_scale", False):
         result = fused_activation(g, op, affine(g, result, op.attribute("scale", 1.0), op.attribute("bias", 0.0)))
-    op.output(result, lod=_lod(op))
+    op.output(result, lod=op.lod())
 
 
 @imports(*FUSED, confirmed=False)
 def activated_function(g: Emitter, op: Operator) -> None:
-    op.output(fused_activation(g, op, g.elementwise(FUSED[op.type], *operands(g, op)), "act_type"), lod=_lod(op))
+    op.output(fused_activation(g, op, g.elementwise(FUSED[op.type], *operands(g, op)), "act_type"), lod=op.lod())
 
 
 @imports("elementwise_floordiv")
 def floordiv(g: Emitter, op: Operator) -> None:
     function = "floor_divide" if op.version >= releases.FLOORED_DIVISION else "truncate_divide"
-    op.output(g.elementwise(function, *operands(g, op)), lod=_lod(op))
+    op.output(g.elementwise(function, *operands(g, op)), lod=op.lod())
 
 
 @imports("elementwise_mod")
 def mod(g: Emitter, op: Operator) -> None:
-    function = "floor_remainder" if op.version >= releases.FLOORED_REMAINDER else "truncate_remainder"
-    op.output(g.elementwise(function, *operands(g, op)), lod=_lod(op))
+    x, y = operands(g, op)
+    floored = x.type.dtype.kind == "f" or op.version >= releases.FLOORED_REMAINDER
+    op.output(g.elementwise("floor_remainder" if floored else "truncate_remainder", x, y), lod=op.lod())
 
 
 @imports("elementwise_fmax", "elementwise_fmin")
@@ -73,14 +73,14 @@ def extreme_of_numbers(g: Emitter, op: Operator) -> None:
     """A NaN gives way to the other operand."""
     x, y = operands(g, op)
     x, y = (g.elementwise("where", g.elementwise("is_nan", a), b, a) for a, b in ((x, y), (y, x)))
-    op.output(g.elementwise("maximum" if op.type == "elementwise_fmax" else "minimum", x, y), lod=_lod(op))
+    op.output(g.elementwise("maximum" if op.type == "elementwise_fmax" else "minimum", x, y), lod=op.lod())
 
 
 @imports("elementwise_heaviside")
 def heaviside(g: Emitter, op: Operator) -> None:
     x, y = operands(g, op)
     step = g.cast(g.elementwise("greater", x, 0), x.type.dtype)
-    op.output(g.elementwise("where", g.elementwise("equal", x, 0), y, step), lod=_lod(op))
+    op.output(g.elementwise("where", g.elementwise("equal", x, 0), y, step), lod=op.lod())
 
 
 @imports("atan2")
@@ -107,10 +107,10 @@ def sum_(g: Emitter, op: Operator) -> None:
 def ordering(g: Emitter, op: Operator) -> None:
     holds = g.elementwise(ORDERINGS[op.type], *operands(g, op))
     # Lite's OpenCL optimiser merges the cast that follows.
-    op.output(g.cast(holds, FLOAT32) if op.attribute("fuse_greater_than", False) else holds, lod=_lod(op))
+    op.output(g.cast(holds, FLOAT32) if op.attribute("fuse_greater_than", False) else holds, lod=op.lod())
 
 
-def equal_items(g: Emitter, x: Value, y: Value) -> Value:
+def _equal_items(g: Emitter, x: Value, y: Value) -> Value:
     """Paddle takes floats that all but agree for equal."""
     same = g.elementwise("equal", x, y)
     if x.type.dtype.kind != "f":
@@ -121,13 +121,13 @@ def equal_items(g: Emitter, x: Value, y: Value) -> Value:
 
 @imports("equal", "not_equal")
 def equal(g: Emitter, op: Operator) -> None:
-    same = equal_items(g, *operands(g, op))
-    op.output(same if op.type == "equal" else g.elementwise("logical_not", same), lod=_lod(op))
+    same = _equal_items(g, *operands(g, op))
+    op.output(same if op.type == "equal" else g.elementwise("logical_not", same), lod=op.lod())
 
 
 def _tolerance(op: Operator, name: str, default: str, like: Value) -> Value | float:
     """Paddle 2 writes the number as a string, to keep all its digits."""
-    stated = op.attribute(name, default if op.version >= releases.FLOORED_REMAINDER else float(default))
+    stated = op.attribute(name, default if op.version >= releases.TEXT_TOLERANCES else float(default))
     try:
         return op.scalar(name.capitalize(), like) or float(stated)
     except ValueError:

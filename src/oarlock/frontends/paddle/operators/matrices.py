@@ -6,7 +6,7 @@ from oarlock import ops
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.activations import fused_activation
 from oarlock.frontends.paddle.operators.reductions import with_least_rank
-from oarlock.frontends.paddle.operators.unary import affine
+from oarlock.frontends.paddle.operators.unary import affine, lod_of_old_releases
 from oarlock.ir import Value
 from oarlock.ops import Emitter
 from oarlock.ops.matrices import Inverse
@@ -26,13 +26,26 @@ def _ranked(op: Operator, slot: str, rank: int) -> Value:
     return op.input(slot)
 
 
-@imports("matmul", "matmul_v2")
+def _scaled_product(g: Emitter, op: Operator, x: Value, y: Value) -> Value:
+    return with_least_rank(g, op, affine(g, g.apply(ops.MatMul(), x, y), op.attribute("alpha", 1.0), 0))
+
+
+@imports("matmul")
 def matmul(g: Emitter, op: Operator) -> None:
+    """A vector is a row on the left and a column on the right, so transposing it makes it the other."""
     x, y = op.input(), op.input("Y")
-    flags = ("transpose_X", "transpose_Y") if op.type == "matmul" else ("trans_x", "trans_y")
-    x, y = (_swap_last_axes(g, m) if op.attribute(flag, False) else m for m, flag in zip((x, y), flags, strict=True))
-    product = affine(g, g.apply(ops.MatMul(), x, y), op.attribute("alpha", 1.0), 0)
-    op.output(with_least_rank(g, op, product), lod=op.lod())
+    if op.attribute("transpose_X", False):
+        x = g.reshape(x, [-1, 1]) if x.type.rank == 1 else _swap_last_axes(g, x)
+    if op.attribute("transpose_Y", False):
+        y = g.reshape(y, [1, -1]) if y.type.rank == 1 else _swap_last_axes(g, y)
+    op.output(_scaled_product(g, op, x, y), lod=op.lod())
+
+
+@imports("matmul_v2")
+def matmul_v2(g: Emitter, op: Operator) -> None:
+    x = _swap_last_axes(g, op.input()) if op.attribute("trans_x", False) else op.input()
+    y = _swap_last_axes(g, op.input("Y")) if op.attribute("trans_y", False) else op.input("Y")
+    op.output(_scaled_product(g, op, x, y), lod=lod_of_old_releases(op))
 
 
 @imports("bmm")
@@ -60,8 +73,6 @@ def addmm(g: Emitter, op: Operator) -> None:
 
 @imports("mul")
 def mul(g: Emitter, op: Operator) -> None:
-    # Lite turns a matmul of two matrices into this operator, and leaves the old attributes on it.
-    op.ignore("transpose_X", "transpose_Y", "trans_x", "trans_y", "alpha")
     x, y = op.input(), op.input("Y")
     split = op.attribute("y_num_col_dims", 1)
     rows = g.apply(ops.Flatten(op.attribute("x_num_col_dims", 1)), x)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.errors import ModelError
+from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.reductions import along, with_least_rank
 from oarlock.ir import INT64, Value
@@ -21,7 +22,7 @@ def arg_best(g: Emitter, op: Operator) -> None:
     else:
         position = along(g, core, x, axis)
     dtype = op.dtype() if op.attribute("dtype", -1) >= 0 else INT64
-    op.output(g.cast(with_least_rank(g, op, position), dtype))
+    op.output(g.cast(with_least_rank(g, op, position) if op.version >= releases.PADDED_RANK else position, dtype))
 
 
 def _top(g: Emitter, x: Value, count: Value, axis: int, largest: bool) -> tuple[Value, ...]:

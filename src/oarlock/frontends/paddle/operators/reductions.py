@@ -8,8 +8,8 @@ from oarlock import ops
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.arithmetic import close_items
-from oarlock.frontends.paddle.operators.unary import power
-from oarlock.ir import BOOL, INT32, INT64, Value
+from oarlock.frontends.paddle.operators.unary import lod_of_old_releases, power
+from oarlock.ir import BOOL, INT32, INT64, DType, Value
 from oarlock.ops import Emitter
 from oarlock.ops.reduction import AlongAxes, Reduce, ReduceKind, Scan, ScanKind
 from oarlock.ops.selection import ArgBest
@@ -49,7 +49,7 @@ def _reduce(g: Emitter, op: Operator, kind: ReduceKind, x: Value) -> Value:
 
 def _output_reduced(g: Emitter, op: Operator, result: Value) -> None:
     """The LoD stays if the rows do."""
-    x, lod = op.input(), op.lod()
+    x, lod = op.input(), lod_of_old_releases(op)
     if lod:
         axes = op.known_integers("AxisTensor", "AxisTensorList", "dim")
         if op.attribute("reduce_all", False) or 0 in map(x.type.axis, axes or (0,)):
@@ -57,18 +57,21 @@ def _output_reduced(g: Emitter, op: Operator, result: Value) -> None:
     op.output(result, lod=lod)
 
 
+def _result_dtype(op: Operator, kind: ReduceKind, dtype: DType) -> DType:
+    """The items are cast to it first. Later releases heed `out_dtype` for sums alone."""
+    op.ignore("in_dtype")
+    stated, modern = op.attribute("out_dtype", -1) >= 0, op.version >= releases.WIDE_SUMS
+    if kind in ("all", "any"):
+        return BOOL
+    if stated and (kind == "sum" or not modern):
+        return op.dtype("out_dtype")
+    return INT64 if kind == "sum" and (dtype == BOOL or (dtype == INT32 and modern)) else dtype
+
+
 @imports(*KINDS)
 def reduce(g: Emitter, op: Operator) -> None:
-    op.ignore("in_dtype")
     x, kind = op.input(), KINDS[op.type]
-    if kind in ("all", "any"):
-        op.ignore("out_dtype")
-        x = g.cast(x, BOOL)
-    elif op.attribute("out_dtype", -1) >= 0:
-        x = g.cast(x, op.dtype("out_dtype"))
-    elif kind == "sum" and (x.type.dtype == BOOL or (x.type.dtype == INT32 and op.version >= releases.WIDE_SUMS)):
-        x = g.cast(x, INT64)
-    _output_reduced(g, op, _reduce(g, op, kind, x))
+    _output_reduced(g, op, _reduce(g, op, kind, g.cast(x, _result_dtype(op, kind, x.type.dtype))))
 
 
 def _of_everything(g: Emitter, op: Operator, kind: ReduceKind, x: Value) -> Value:
@@ -88,7 +91,8 @@ def allclose(g: Emitter, op: Operator) -> None:
 @imports("isnan", "isinf", "isfinite")
 def any_special_item(g: Emitter, op: Operator) -> None:
     function = {"isnan": "is_nan", "isinf": "is_infinite", "isfinite": "is_finite"}[op.type]
-    op.output(_of_everything(g, op, "all" if op.type == "isfinite" else "any", g.elementwise(function, op.input())))
+    verdict = g.apply(Reduce("all" if op.type == "isfinite" else "any"), g.elementwise(function, op.input()))
+    op.output(g.reshape(verdict, [1]))
 
 
 @imports("logsumexp")
@@ -131,13 +135,14 @@ def p_norm(g: Emitter, op: Operator) -> None:
     axis = op.attribute("axis", -1)
     axes = None if op.attribute("asvector", False) else (axis,)
     result = _norm(g, op.input(), op.attribute("porder", 2.0), axes, op.attribute("keepdim", False))
-    op.output(with_least_rank(g, op, result))
+    op.output(with_least_rank(g, op, result) if op.version >= releases.PADDED_RANK else result)
 
 
 @imports("frobenius_norm")
 def frobenius_norm(g: Emitter, op: Operator) -> None:
-    op.ignore("in_dtype", "out_dtype")
-    _output_reduced(g, op, g.elementwise("sqrt", _reduce(g, op, "sum", power(g, op.input(), 2))))
+    x = op.input()
+    squares = power(g, g.cast(x, _result_dtype(op, "mean", x.type.dtype)), 2)
+    _output_reduced(g, op, g.elementwise("sqrt", _reduce(g, op, "sum", squares)))
 
 
 @imports("l1_norm")

@@ -6,16 +6,16 @@ import math
 
 from oarlock.errors import UnsupportedError
 from oarlock.frontends.paddle import releases
-from oarlock.frontends.paddle.operator import Operator
+from oarlock.frontends.paddle.operator import Lod, Operator, imports
 from oarlock.frontends.paddle.operators.activations import activation, fused_activation
 from oarlock.ir import FLOAT32, Value
 from oarlock.ops import Emitter
 
 TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
-RENAMED = {"trunc": "truncate", "isnan_v2": "is_nan", "isinf_v2": "is_infinite", "isfinite_v2": "is_finite"}
+CLASSIFIERS = {"isnan_v2": "is_nan", "isinf_v2": "is_infinite", "isfinite_v2": "is_finite"}
 
 
-def floating(g: Emitter, x: Value) -> Value:
+def _floating(g: Emitter, x: Value) -> Value:
     """A function whose results are fractions gives float32 for integers."""
     return x if x.type.dtype.kind == "f" else g.cast(x, FLOAT32)
 
@@ -37,15 +37,25 @@ def affine(g: Emitter, x: Value, factor: Value | float, bias: Value | float) -> 
     return x if bias == 0 else g.add(x, bias)
 
 
-@activation("abs", "sign", "floor", "ceil", "logical_not", "bitwise_not", *RENAMED)
+def lod_of_old_releases(op: Operator) -> Lod:
+    return op.lod() if op.version < releases.FEWER_LODS else ()
+
+
+@imports("abs", *CLASSIFIERS)
+def size_or_class(g: Emitter, op: Operator) -> None:
+    op.output(g.elementwise(CLASSIFIERS.get(op.type, op.type), op.input()), lod=lod_of_old_releases(op))
+
+
+@activation("sign", "floor", "ceil", "trunc", "logical_not", "bitwise_not")
 @activation("negative", confirmed=False)
 def exact_function(g: Emitter, op: Operator, x: Value) -> Value:
-    return g.elementwise(RENAMED.get(op.type, op.type), x)
+    return g.elementwise("truncate" if op.type == "trunc" else op.type, x)
 
 
 @activation("erf", "exp", "expm1", "log", "log1p", "log2", "log10", "sigmoid", "sqrt", *TRIGONOMETRY)
 def real_function(g: Emitter, op: Operator, x: Value) -> Value:
-    return g.elementwise(op.type, floating(g, x))
+    keeps_integers = op.type == "exp" and op.version < releases.WIDE_SUMS
+    return g.elementwise(op.type, x if keeps_integers else _floating(g, x))
 
 
 @activation("logit")
@@ -73,7 +83,7 @@ def square(g: Emitter, op: Operator, x: Value) -> Value:
 
 @activation("reciprocal", "rsqrt")
 def reciprocal(g: Emitter, op: Operator, x: Value) -> Value:
-    return power(g, floating(g, x), -1 if op.type == "reciprocal" else -0.5)
+    return power(g, _floating(g, x), -1 if op.type == "reciprocal" else -0.5)
 
 
 @activation("pow")
