@@ -150,7 +150,8 @@ def hard_shrink(g: Emitter, op: Operator, x: Value) -> Value:
     margin = op.attribute("threshold", 0.5)
     if margin < 0 and op.version < releases.PIECEWISE_ACTIVATIONS:
         raise UnsupportedError("the threshold is negative, which made early releases double some items")
-    return g.multiply(x, g.cast(g.elementwise("greater", g.elementwise("abs", x), margin), x.type.dtype))
+    beyond = "greater_equal" if op.version >= releases.INCLUSIVE_SHRINK else "greater"
+    return g.multiply(x, g.cast(g.elementwise(beyond, g.elementwise("abs", x), margin), x.type.dtype))
 
 
 @activation("softshrink")

@@ -32,6 +32,7 @@ ORDERINGS = {
 }
 
 EQUALITY_MARGIN = 1e-8
+"""Until Paddle 3, floats this close together count as equal."""
 
 
 def operands(g: Emitter, op: Operator) -> tuple[Value, Value]:
@@ -110,10 +111,9 @@ def ordering(g: Emitter, op: Operator) -> None:
     op.output(g.cast(holds, FLOAT32) if op.attribute("fuse_greater_than", False) else holds, lod=op.lod())
 
 
-def _equal_items(g: Emitter, x: Value, y: Value) -> Value:
-    """Paddle takes floats that all but agree for equal."""
+def _equal_items(g: Emitter, op: Operator, x: Value, y: Value) -> Value:
     same = g.elementwise("equal", x, y)
-    if x.type.dtype.kind != "f":
+    if x.type.dtype.kind != "f" or op.version >= releases.EXACT_EQUALITY:
         return same
     gap = g.elementwise("abs", g.elementwise("subtract", x, y))
     return g.elementwise("logical_or", same, g.elementwise("less", gap, EQUALITY_MARGIN))
@@ -121,7 +121,7 @@ def _equal_items(g: Emitter, x: Value, y: Value) -> Value:
 
 @imports("equal", "not_equal")
 def equal(g: Emitter, op: Operator) -> None:
-    same = _equal_items(g, *operands(g, op))
+    same = _equal_items(g, op, *operands(g, op))
     op.output(same if op.type == "equal" else g.elementwise("logical_not", same), lod=op.lod())
 
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.reductions import along, with_least_rank
-from oarlock.ir import INT64, Value
+from oarlock.ir import INT32, INT64, Value
 from oarlock.ops import Emitter
 from oarlock.ops.emitter import TO_THE_END
+from oarlock.ops.reduction import Reduce
 from oarlock.ops.selection import ArgBest
 
 
@@ -62,3 +65,15 @@ def kthvalue(g: Emitter, op: Operator) -> None:
             result = g.slice(result, axis, k - 1, k)
             result = result if keep_dims else g.apply(ops.Squeeze((axis,), least_rank=op.least_rank), result)
         op.output(result, slot, lod=op.lod())
+
+
+@imports("searchsorted")
+def searchsorted(g: Emitter, op: Operator) -> None:
+    """A value's place is the number of bounds that it lies beyond."""
+    bounds, values = op.input("SortedSequence"), g.apply(ops.Unsqueeze(), op.input("Values"), g.integers([-1]))
+    if bounds.type.rank > 1:
+        bounds = g.apply(ops.Unsqueeze(), bounds, g.integers([-2]))
+    dtype = np.result_type(bounds.type.dtype, values.type.dtype)
+    comparison = "less" if op.attribute("right", False) else "less_equal"
+    beyond = g.elementwise("logical_not", g.elementwise(comparison, g.cast(values, dtype), g.cast(bounds, dtype)))
+    op.output(g.apply(Reduce("sum", (-1,)), g.cast(beyond, INT32 if op.attribute("out_int32", False) else INT64)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock import ops
+from oarlock.errors import ModelError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.arithmetic import close_items
@@ -88,11 +89,37 @@ def allclose(g: Emitter, op: Operator) -> None:
     op.output(_of_everything(g, op, "all", close_items(g, op)))
 
 
+@imports("equal_all")
+def equal_all(g: Emitter, op: Operator) -> None:
+    """Tensors of different shapes are unequal, not an error."""
+    x, y = op.input(), op.input("Y")
+    forms = (g.integers([g.shape(g.shape(side)), g.shape(side)]) for side in (x, y))
+    same = _same_start(g, *forms), _same_start(g, g.reshape(x, [-1]), g.reshape(y, [-1]))
+    op.output(with_least_rank(g, op, g.elementwise("logical_and", *same)))
+
+
+def _same_start(g: Emitter, x: Value, y: Value) -> Value:
+    """Whether two vectors agree as far as the shorter goes."""
+    x, y = g.slice(x, 0, 0, g.shape(y)), g.slice(y, 0, 0, g.shape(x))
+    return g.apply(Reduce("all"), g.elementwise("equal", x, y))
+
+
 @imports("isnan", "isinf", "isfinite")
 def any_special_item(g: Emitter, op: Operator) -> None:
     function = {"isnan": "is_nan", "isinf": "is_infinite", "isfinite": "is_finite"}[op.type]
     verdict = g.apply(Reduce("all" if op.type == "isfinite" else "any"), g.elementwise(function, op.input()))
     op.output(g.reshape(verdict, [1]))
+
+
+@imports("maxout")
+def maxout(g: Emitter, op: Operator) -> None:
+    x, groups = op.input(), op.attribute("groups", 1)
+    if groups < 1:
+        raise ModelError(f"groups must be at least 1, but is {groups}")
+    axis = x.type.axis(op.attribute("axis", 1))
+    count = g.elementwise("divide", g.sizes(x, axis, axis + 1), groups)
+    grouped = g.reshape(x, [g.sizes(x, 0, axis), count, groups, g.sizes(x, axis + 1)])
+    op.output(g.apply(Reduce("max", (axis + 1,)), grouped))
 
 
 @imports("logsumexp")
