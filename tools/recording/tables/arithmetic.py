@@ -161,7 +161,7 @@ ORDERINGS = [
 EQUATIONS = {
     "bhqd,bhkd->bhqk": [(2, 2, 3, 4), (2, 2, 5, 4)],
     "bqc,bchw->bqhw": [(2, 3, 4), (2, 4, 2, 3)],
-    "...ij,...jk->...ik": [(2, 1, 2, 3), (4, 3, 2)],
+    "...ij,...jk->...ik": [(2, 4, 2, 3), (2, 4, 3, 2)],
     "kj,ji": [(2, 3), (3, 4)],
     "abc,cbd->da": [(2, 3, 4), (4, 3, 2)],
     "ijk,jl->l": [(2, 3, 4), (3, 2)],
@@ -197,6 +197,7 @@ MATRICES = [
             paddle.round(x * 100, -1),
             paddle.nn.functional.thresholded_relu(x, 0.5, -3.0),
             paddle.einsum("abc,abd,ad->c", x, x, x[:, 0]),
+            paddle.einsum("...ij,...kj", x.unsqueeze(1), x),
             (x > 0) + (x > 1),
         ],
         [CUBE],

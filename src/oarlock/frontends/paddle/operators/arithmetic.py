@@ -23,7 +23,6 @@ PLAIN = {f"elementwise_{name}": function for name, function in ARITHMETIC.items(
     **{f"{kind}_{name}": f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and", "or", "xor")},
 }
 ON_BOOLS = {"add": "logical_or", "maximum": "logical_or", "multiply": "logical_and", "minimum": "logical_and"}
-FUSED = {f"fusion_elementwise_{name}_activation": function for name, function in ARITHMETIC.items()}
 ORDERINGS = {
     "less_than": "less",
     "less_equal": "less_equal",
@@ -51,9 +50,15 @@ def binary_function(g: Emitter, op: Operator) -> None:
     op.output(result, lod=op.lod())
 
 
-@imports(*FUSED, confirmed=False)
+def _fused(*names: str) -> dict[str, str]:
+    return {f"fusion_elementwise_{name}_activation": ARITHMETIC[name] for name in names}
+
+
+@imports(*_fused("add", "sub", "mul"))
+@imports(*_fused("div", "max", "min"), confirmed=False)
 def activated_function(g: Emitter, op: Operator) -> None:
-    op.output(fused_activation(g, op, g.elementwise(FUSED[op.type], *operands(g, op)), "act_type"), lod=op.lod())
+    result = g.elementwise(_fused(*ARITHMETIC)[op.type], *operands(g, op))
+    op.output(fused_activation(g, op, result, "act_type"), lod=op.lod())
 
 
 @imports("elementwise_floordiv")
