@@ -28,7 +28,9 @@ def best_of_rows(k: Kernel, largest: bool, /, x: Floats, y: Ints, lanes: Floats,
 
         def position_if_best(start: Index, count: Index) -> Float:
             items = source.load(start, count)
-            return maths.where(items.equals(best) | items.is_nan(), lanes.load() + k.integer(start).to_float(), math.inf)
+            return maths.where(
+                items.equals(best) | items.is_nan(), lanes.load() + k.integer(start).to_float(), math.inf
+            )
 
         y[row] = reduce_row(k, "min", size, position_if_best).lane(0).to_int()
 

@@ -21,8 +21,8 @@ def _erf_series() -> Array:
     """The first terms of erf's Taylor series, a row a power and a column a knot."""
     x = np.arange(_ERF_SATURATION * _ERF_KNOTS_PER_UNIT + 1) / _ERF_KNOTS_PER_UNIT
     slope = 2 / math.sqrt(math.pi) * np.exp(-x * x)
-    values = [math.erf(knot) for knot in x]
-    return np.array([values, slope, -x * slope, (2 * x**2 - 1) / 3 * slope, (3 * x - 2 * x**3) / 6 * slope])
+    factors = [np.ones_like(x), -x, (2 * x**2 - 1) / 3, (3 * x - 2 * x**3) / 6, (4 * x**4 - 12 * x**2 + 3) / 30]
+    return np.array([[math.erf(knot) for knot in x], *(factor * slope for factor in factors)])
 
 
 def _erf(x: Array) -> Array:

@@ -1,5 +1,7 @@
 """Activations, arithmetic, reductions, orderings and linear algebra."""
 
+from functools import partial
+
 import numpy as np
 import paddle
 from cases import Lod, Weight, floats, int32, ints, net, op
@@ -15,6 +17,11 @@ def float32(*items):
 
 def rows(x):
     return Lod(x, [[0, 1, len(x)]])
+
+
+def paddle_einsum(equation, *operands):
+    """Paddle 1.8 reads this table too, and has no `einsum` to look up."""
+    return paddle.einsum(equation, *operands)
 
 
 WIDE = float32(-100, -30, -3, -1.5, -1, -0.5, -0.3, 0, 0.3, 0.5, 1, 2.5, 30, 100)
@@ -161,7 +168,7 @@ ORDERINGS = [
 EQUATIONS = {
     "bhqd,bhkd->bhqk": [(2, 2, 3, 4), (2, 2, 5, 4)],
     "bqc,bchw->bqhw": [(2, 3, 4), (2, 4, 2, 3)],
-    "...ij,...jk->...ik": [(2, 4, 2, 3), (2, 4, 3, 2)],
+    "...ij,...jk->...ik": [(2, 1, 2, 3), (4, 3, 2)],
     "kj,ji": [(2, 3), (3, 4)],
     "abc,cbd->da": [(2, 3, 4), (4, 3, 2)],
     "ijk,jl->l": [(2, 3, 4), (3, 2)],
@@ -187,7 +194,7 @@ MATRICES = [
     op("inverse", "", {"Input": floats(3, 2, 2)}, "Output", on=NEW),
     op("inverse", "singular", {"Input": float32([1, 2], [2, 4])}, "Output", refused=True, on=NEW),
     *(
-        op("einsum", equation, {"Operands": [floats(*shape) for shape in shapes]}, equation=equation, on=NEW)
+        net(f"einsum {equation}", partial(paddle_einsum, equation), [floats(*shape) for shape in shapes], on=NEW)
         for equation, shapes in EQUATIONS.items()
     ),
     net(
@@ -197,7 +204,6 @@ MATRICES = [
             paddle.round(x * 100, -1),
             paddle.nn.functional.thresholded_relu(x, 0.5, -3.0),
             paddle.einsum("abc,abd,ad->c", x, x, x[:, 0]),
-            paddle.einsum("...ij,...kj", x.unsqueeze(1), x),
             (x > 0) + (x > 1),
         ],
         [CUBE],
