@@ -15,7 +15,7 @@ def _sorted_positions(rows: Array, largest: bool) -> Array:
     if not largest:
         return np.argsort(rows, kind="stable")
     # A stable rising sort of the mirrored rows, read backwards, needs no negation and so suits every dtype.
-    return rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], kind="stable")[..., ::-1]
+    return np.asarray(rows.shape[-1] - 1 - np.argsort(rows[..., ::-1], kind="stable")[..., ::-1])
 
 
 def _best_positions(rows: Array, count: int, largest: bool) -> Array:

@@ -123,7 +123,7 @@ REDUCTIONS = [
     op("reduce_sum", "lod of summed rows", {"X": rows(CUBE)}, dim=[-3], on="paddle1"),
     op("reduce_sum", "everything", {"X": int32(3, 4)}, reduce_all=True),
     op("reduce_sum", "no axes", {"X": CUBE > 0}, dim=[], on=NEW),
-    op("reduce_sum", "no items", {"X": floats(0, 3)}, dim=[0], on=NEW),
+    op("reduce_sum", "no items", {"X": floats(0, 3)}, dim=[0], on="paddle3"),
     op("reduce_sum", "scalar", {"X": SCALAR}, dim=[-1], on=NEW),
     *each("reduce_sum reduce_max", "dtype", {"X": CUBE * 3}, on="paddle1 paddle2", dim=[1], in_dtype=5, out_dtype=3),
     op("reduce_mean", "integers", {"X": ints(2, 3)}, dim=[1], on=NEW),
