@@ -34,7 +34,9 @@ class DropLabels(Op):
         if self.merge_repeats:
             kept[1:-1] = labels[1:] != labels[:-1]
         kept[checked_offsets(offsets, len(labels))] = True
-        positions = np.flatnonzero(kept[:-1] & ~np.isin(labels, self.dropped))
+        for label in self.dropped:
+            kept[:-1] &= labels != label
+        (positions,) = kept[:-1].nonzero()
         left = labels[positions, None]
         if not len(left) and self.placeholder is not None:
             left = np.full((1, 1), self.placeholder, labels.dtype)
