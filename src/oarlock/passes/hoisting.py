@@ -1,0 +1,40 @@
+"""Moves what is the same in every iteration out of a loop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from oarlock.ir import Graph, Node, Value, enclose
+from oarlock.ops.control import While
+from oarlock.passes.rewriter import Rewriter
+from oarlock.passes.static import static_values
+
+
+def hoist_invariants(graph: Graph) -> Graph:
+    return _Hoister(graph).run() if any(isinstance(node.op, While) for node in graph.nodes) else graph
+
+
+class _Hoister(Rewriter):
+    def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        if not isinstance(node.op, While):
+            return super().rewrite(node, inputs)
+        (body,), carried = node.op.regions, node.op.carried
+        outside = dict(zip(body.inputs[carried:], inputs[carried:], strict=True))
+        inside, static, kept = dict(outside), static_values(body), list[Node]()
+        for step in body.nodes:
+            if not step.op.has_effect and all(x in outside or x.constant is not None for x in step.inputs):
+                self._copy(step, outside)
+                # Constants and arithmetic on shapes stay as well: inside, they are folded or computed at bind.
+                if static.isdisjoint(step.outputs):
+                    inside |= {value: outside[value] for value in step.outputs}
+                    continue
+            with self.g.collecting(kept):
+                self._copy(step, inside)
+        regions, captured = enclose([Graph(body.inputs[:carried], kept, tuple(inside.get(x, x) for x in body.outputs))])
+        self.g.origin = node.origin
+        return self.g.apply_all(replace(node.op, regions=regions), *inputs[:carried], *captured)
+
+    def _copy(self, node: Node, new: dict[Value, Value]) -> None:
+        self.g.origin = node.origin
+        new.update(zip(node.outputs, self.g.apply_all(node.op, *(new.get(x, x) for x in node.inputs)), strict=True))
