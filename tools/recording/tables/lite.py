@@ -121,22 +121,38 @@ def products(x):
     return unary("relu", biased(product(x), 2)), unary("relu6", biased(product(rows))), product(rows, "matmul"), gated
 
 
+def rewritten(x):
+    """Groups that the optimiser replaces by one other operator."""
+    from paddle.nn import functional
+
+    limit = stored(x.block, np.array([0.3], np.float32))
+    return [
+        functional.pad(x, [1, 0, 2, 1], mode="replicate"),
+        functional.pad(x, [1, 0, 2, 1], value=1.5),
+        functional.normalize(x),
+        transposed(unary("softmax", transposed(x, 0, 2, 3, 1), axis=-1), 0, 3, 1, 2),
+        unary("scale", biased(conv(x)), scale=2.0, bias=0.5),
+        unary("relu", conv(x, size=2, groups=4, type="depthwise_conv2d_transpose")),
+        (x > limit).astype("float32"),
+    ]
+
+
 def tagger(words):
     embedded = add("lookup_table", {"Ids": words, "W": floats(7, 4)})
     return unary("sequence_pool", embedded, spare="MaxIndex", pooltype="SUM", is_test=True)
 
 
-def counted(x):
+def counted(x, end):
     """A loop that fills a tensor array."""
     from paddle.fluid import layers
 
-    step, end = layers.fill_constant([1], "int64", 0), layers.fill_constant([1], "int64", 3)
+    step = layers.fill_constant([1], "int64", 0)
     array, going = layers.array_write(x, step), layers.less_than(step, end)
     with layers.While(going).block():
         doubled = layers.scale(layers.array_read(array, step), 2.0, 1.0)
         layers.array_write(doubled, layers.increment(step), array)
         layers.less_than(step, end, cond=going)
-    return layers.array_read(array, end)
+    return layers.array_read(array, step)
 
 
 def pruned(x):
@@ -240,7 +256,8 @@ CASES = [
     net("arithmetic", arithmetic, [IMAGE, floats(1, 4, 5, 6, seed=1)], on="paddle1"),
     net("products", products, [floats(2, 3, 4)], on="paddle2"),
     net("tagger", tagger, [Lod(ints(5, 1, low=0, high=7), [[0, 2, 5]])], on="paddle1"),
-    net("counted", counted, [floats(2, 3)], on="paddle1"),
+    net("counted", counted, [floats(2, 3), np.array([3])], [floats(2, 3), np.array([0])], on="paddle1"),
+    net("rewritten", rewritten, [IMAGE], on="paddle2"),
     net("no rank", lambda x: unary("tanh", x), [floats(2, 3, 2)], on="paddle1"),
     net("pruned", pruned, [floats(1, 12, 2, 3)], on="paddle2"),
     net("trained in int8", trained_in_int8, [IMAGE], on="paddle2"),
@@ -264,6 +281,8 @@ CASES = [
     optimised("lite.paddle1:tagger", "arm"),
     optimised("lite.paddle1:tagger", "arm", wheel="2.6"),
     optimised("lite.paddle1:counted", "arm"),
+    optimised("lite.paddle1:counted", "arm", wheel="2.10"),
+    *(optimised("lite.paddle2:rewritten", places) for places in ("arm", "opencl")),
     optimised("lite.paddle1:no rank", "arm", wheel="2.6"),
     optimised("lite.paddle2:pruned", "arm", sparse=True),
     *(optimised("lite.paddle2:trained in int8", places) for places in ("arm", "x86")),

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from oarlock.formats.paddle_records import Block, Program
 from oarlock.frontends.imported import naming
-from oarlock.frontends.paddle.unfusing.arrays import merge_array_names
 from oarlock.frontends.paddle.unfusing.draft import KERNEL, Draft
 from oarlock.frontends.paddle.unfusing.fusions import split
 from oarlock.frontends.paddle.unfusing.inputs import declare_inputs
+from oarlock.frontends.paddle.unfusing.renaming import mend_renaming
 from oarlock.frontends.paddle.unfusing.weights import Dequantizer
 from oarlock.ir import Array, Origin
 
@@ -36,5 +36,5 @@ def unfuse(program: Program, weights: Mapping[str, Array]) -> tuple[Program, dic
         blocks.append(Block(block.variables, records))
     plain = replace(program, blocks=blocks)
     if optimised:  # Lite keeps the oldest meaning of each operator, whichever release exported the model.
-        plain = replace(declare_inputs(merge_array_names(plain)), version=0)
+        plain = replace(declare_inputs(mend_renaming(plain)), version=0)
     return plain, dequantizer.weights

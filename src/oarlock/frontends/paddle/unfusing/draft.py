@@ -41,13 +41,13 @@ class Draft:
             raise ModelError(f"the attribute {name} must be of type {type(default).__name__}, but is {value!r}")
         return value
 
-    def take_scales(self, *names: str) -> tuple[float, ...]:
+    def take_numbers(self, *names: str) -> tuple[float, ...]:
         """Removes attributes that mean the same, each a number or a list of them, and gives the first."""
         found = [self.attributes.pop(name) for name in names if name in self.attributes] or [()]
-        scales = found[0] if isinstance(found[0], tuple) else (found[0],)
-        if not all(isinstance(scale, int | float) for scale in scales):
+        numbers = found[0] if isinstance(found[0], tuple) else (found[0],)
+        if not all(isinstance(number, int | float) for number in numbers):
             raise ModelError(f"the attribute {names[0]} must hold numbers, but is {found[0]!r}")
-        return scales
+        return numbers
 
     def take_input(self, *slots: str) -> list[str]:
         for slot in slots:

@@ -22,11 +22,11 @@ _DTYPE_CODES = {"int32": 2, "int64": 3, "fp16": 5, "fp32": 5}
 
 
 def split(op: Draft) -> None:
-    output_scales = op.take_scales("Output0_scale", "Out0_scale", "output_scale")
+    output_scales = op.take_numbers("Output0_scale", "Out0_scale", "output_scale")
     if op.quantized and not op.has_int8_kernel and _PRODUCTS.search(op.type) and op.take("bit_length", 8) == 8:
         # The target has no int8 kernel, so the optimiser left out the rounding that the model was trained with.
         for slot in ("Input", "X", "Y"):
-            if slot in op.inputs and (scales := op.take_scales(f"{slot}0_scale")):
+            if slot in op.inputs and (scales := op.take_numbers(f"{slot}0_scale")):
                 op.round_input(slot, scales[0])
     if op.type in _SPLITTERS:
         _SPLITTERS[op.type](op)
@@ -86,7 +86,7 @@ def _convolution(op: Draft) -> None:
         op.then("elementwise_add", {"Y": op.take_input("SecondInput")})
         if residual != "elementwise_add":
             op.then("relu")
-    if op.type == "sparse_conv2d" and (scales := op.take_scales("Filter0_scale")):
+    if op.type == "sparse_conv2d" and (scales := op.take_numbers("Filter0_scale")):
         op.attributes["weight_scale"] = scales
 
 
@@ -100,10 +100,18 @@ def _mul(op: Draft) -> None:
     op.drop("transpose_X", "transpose_Y", "trans_x", "trans_y", "alpha")
 
 
+def _pad2d(op: Draft) -> None:
+    """One that has `value` stands for a `pad3d`, whose mode and order of paddings the optimiser failed to translate."""
+    if op.take_numbers("value") and len(paddings := op.take_numbers("paddings")) == 4:
+        mode = op.take("mode", "constant")
+        op.attributes |= {"paddings": paddings[2:] + paddings[:2], "mode": "edge" if mode == "replicate" else mode}
+
+
 _SPLITTERS: dict[str, Callable[[Draft], None]] = {
     **dict.fromkeys(CONVERSIONS, _conversion),
     **dict.fromkeys(("conv2d", "depthwise_conv2d", "conv3d", "sparse_conv2d"), _convolution),
     **dict.fromkeys(("conv2d_transpose", "depthwise_conv2d_transpose"), _convolution),
     "instance_norm": _instance_norm,
     "mul": _mul,
+    "pad2d": _pad2d,
 }

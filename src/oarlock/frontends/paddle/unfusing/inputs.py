@@ -37,8 +37,8 @@ _RANKS = {
     2: _pattern(r"yolo_box\.ImgSize|\w+\.(ImInfo|ImShape|ROIs)"),
 }
 _DTYPES = {
-    _INT64: _pattern(r"\w+\.(Ids|Length|Label|pre_ids)|(one_hot\w*|sequence_mask)\.X"),
-    _INT32: _pattern(r"\w+\.(ImgSize|OutSize|RoisNum|Shape|ShapeTensor|SequenceLength)|ctc_align\.Input"),
+    _INT64: _pattern(r"\w+\.(Ids|Index|(Input)?Length|Label|pre_ids)|ctc_align\.Input|(one_hot\w*|sequence_mask)\.X"),
+    _INT32: _pattern(r"\w+\.(ImgSize|OutSize|RoisNum|Shape|ShapeTensor|SequenceLength)"),
 }
 _LOD_LEVELS = {
     1: _pattern(

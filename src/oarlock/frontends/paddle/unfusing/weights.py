@@ -40,8 +40,8 @@ class Dequantizer:
         if original not in self._stored:
             return name
         weight, main = self._stored[original], slot in _WEIGHT_SLOTS
-        weight_only = op.take_scales(f"{original}_quant_scale")
-        for_kernel = op.take_scales(f"{slot}{index}_scale", *(["weight_scale"] if main else []))
+        weight_only = op.take_numbers(f"{original}_quant_scale")
+        for_kernel = op.take_numbers(f"{slot}{index}_scale", *(["weight_scale"] if main else []))
         if weight.dtype in (np.int8, np.int16):
             scales = weight_only or for_kernel
         else:  # Some of Paddle's quantisers store the integers as floats.
