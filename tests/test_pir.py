@@ -2,11 +2,18 @@
 
 import copy
 import json
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
+from recordings import assert_same, read_recordings
 
 import oarlock
+from oarlock.frontends.paddle.pir import pir_operators
+
+RECORDINGS = {r.name: r for r in read_recordings(Path(__file__).parent / "recorded") if r.table.startswith("pir")}
+GPU_ONLY = {"pd_op.correlation", "pd_op.sync_batch_norm_"}
 
 TENSOR = {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, [-1], "NCHW", [], 0]}
 KINDS = {str: "0.a_str", int: "0.a_i32", float: "0.a_f32"}
@@ -104,3 +111,34 @@ def test_any_damage_is_reported_as_an_error_of_ours(tmp_path):
             load(write(tmp_path, document))
         except (oarlock.ModelError, oarlock.UnsupportedError) as error:
             assert "net.json" in str(error)
+
+
+def test_every_operator_is_recorded():
+    texts = (r.archive[f"{r.name}/files/model.json"].tobytes().decode() for r in RECORDINGS.values())
+    recorded = {name.removesuffix("_") for text in texts for name in re.findall(r'"#":"\d\.(\w+)"', text)}
+    lacking = {name for name in pir_operators() if name.partition(".")[2].removesuffix("_") not in recorded}
+    assert lacking == GPU_ONLY | {"builtin.parameter", "builtin.shadow_output"}  # A parameter is written as "p".
+
+
+def test_synchronised_batch_norm_is_batch_norm(tmp_path):
+    RECORDINGS["batch norm"].write_files(tmp_path)
+    text = (tmp_path / "model.json").read_text()
+    assert "1.batch_norm_" in text
+    model = load(write(tmp_path, text.replace("1.batch_norm_", "1.sync_batch_norm_"), "model.json"))
+    for inputs, (want,) in RECORDINGS["batch norm"].runs():
+        assert_same(model.run(*inputs)[0], want)
+
+
+def test_correlation_without_displacement_is_the_mean_product(tmp_path):
+    settings = {"pad_size": 0, "kernel_size": 1, "max_displacement": 0, "stride1": 1, "stride2": 1}
+    document = program(operator("1.correlation", [1, 1], [2], **settings), operator("0.shadow_output", [2], []))
+    path = write(tmp_path, json.dumps(document).replace("[-1]", "[-1, -1, -1, -1]"))
+    x = np.arange(12, dtype=np.float32).reshape(1, 3, 2, 2)
+    assert_same(load(path).run(x)[0], (x * x).mean(1, keepdims=True))
+
+
+def test_box_clip_takes_one_image_without_lod(tmp_path):
+    recording = RECORDINGS["box_clip translated"]
+    recording.write_files(tmp_path)
+    [((boxes, sizes), (want,))] = recording.runs()
+    assert_same(load(tmp_path).run(np.asarray(boxes)[1:], sizes[1:])[0], np.asarray(want)[1:])

@@ -56,6 +56,8 @@ class OperatorCase(Case):
 class NetCase(Case):
     build: Callable[..., Any]
     runs: Sequence[Sequence[Any]]
+    translated: bool = False
+    """On Paddle 3, it is built as a ProgramDesc, and Paddle translates that to PIR."""
 
 
 @dataclass
@@ -100,6 +102,10 @@ def op(
 def net(name: str, build: Callable[..., Any], *runs: Sequence[Any], on: str, refused: bool = False) -> Case:
     """What `build` makes of its input variables with Paddle's own API. A size that differs between runs is free."""
     return NetCase(name, on.split(), refused, build, runs)
+
+
+def translated(name: str, build: Callable[..., Any], *runs: Sequence[Any]) -> Case:
+    return NetCase(name, ["paddle3"], False, build, runs, translated=True)
 
 
 def exported(name: str, make: Callable[[], Any], *runs: Sequence[np.ndarray], on: str = "paddle3") -> Case:

@@ -50,7 +50,7 @@ def run(case: Case, program: Any, inputs: Sequence[Any], fetches: list[Any], exe
         raise
     if case.refused:
         raise ValueError("Paddle doesn't refuse it")
-    return [Lod(np.array(tensor), tensor.lod()) for tensor in results]
+    return [Lod(as_array(tensor), tensor.lod()) for tensor in results]
 
 
 def build(case: OperatorCase | NetCase, executor: Any) -> tuple[Any, list[Any], Sequence[Sequence[Any]], list[Any]]:
@@ -61,13 +61,13 @@ def build(case: OperatorCase | NetCase, executor: Any) -> tuple[Any, list[Any], 
         else:
             paddle.seed(1)
         feeds, runs, fetches = build_net(case) if isinstance(case, NetCase) else build_operator(case, main)
-        if RELEASE < 3 or isinstance(case, NetCase):
+        if RELEASE < 3 or (isinstance(case, NetCase) and not case.translated):
             executor.run(startup)
     return main, feeds, runs, fetches
 
 
 def build_pir(case: OperatorCase | NetCase, prefix: str, executor: Any) -> Sequence[Sequence[Any]]:
-    if isinstance(case, NetCase):
+    if isinstance(case, NetCase) and not case.translated:
         program, feeds, runs, fetches = build(case, executor)
         static.save_inference_model(prefix, feeds, fetches, executor, program=program)
         return runs
@@ -115,6 +115,15 @@ def as_tensor(operand: Any, tensor: Any = None) -> Any:
     tensor.set(operand.data if isinstance(operand, (Lod, Weight)) else operand, PLACE)
     tensor.set_lod(operand.lod if isinstance(operand, Lod) else [])
     return tensor
+
+
+def as_array(tensor: Any) -> np.ndarray:
+    """Paddle hands over a tensor that has no memory as float64 of shape [0], whatever it is."""
+    array = np.array(tensor)
+    if RELEASE == 1 or array.size or 0 not in tensor.shape():
+        return array
+    name = tensor._dtype().name.lower()
+    return np.empty(tensor.shape(), name.replace("fp", "float"))
 
 
 def build_net(case: NetCase) -> tuple[list[Any], Sequence[Sequence[Any]], list[Any]]:

@@ -25,12 +25,6 @@ def each(module, names):
     return lambda *inputs: [getattr(module, name)(*inputs) for name in names.split()]
 
 
-def with_items(x, key, value):
-    x = x + 0
-    x[key] = value
-    return x
-
-
 def constant(items, dtype="float32"):
     return paddle.to_tensor(items, dtype)
 
@@ -57,17 +51,18 @@ FUNCTIONS = [
             F.thresholded_relu(x, 0.5, 2.0),
             F.rrelu(x, 0.2, 0.6, training=False),
             F.prelu(x, x[0]),
+            F.maxout(x[..., None, None], 2),
             F.swiglu(x, x + 1),
             F.dropout(x, 0.3, training=False, mode="downscale_in_infer"),
             _C_ops.mish(x, 0.5),
-            paddle.acosh(x + 3) ** 1.5,
+            paddle.acosh(x + 3).pow(1.5),
             paddle.increment(x.sum(), 2.0),
         ],
         X,
     ),
     net("settings", lambda x: [x.clip(-1, 0.5), x.clip(max=x.mean()), paddle.scale(x, x.mean(), 1.0)], X),
     net("arithmetic", each(paddle, "add subtract multiply divide floor_divide remainder maximum minimum atan2"), X, Y),
-    net("rarer arithmetic", each(paddle, "fmax fmin heaviside dist dot isclose allclose"), X, Y),
+    net("rarer arithmetic", each(paddle, "fmax fmin heaviside dist dot equal_all isclose allclose"), X, Y),
     net("comparisons", each(paddle, "equal not_equal less_than less_equal greater_than greater_equal"), X, Y),
     net("logic", each(paddle, "logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor"), X > 0, Y > 0),
     net(
@@ -95,14 +90,13 @@ FUNCTIONS = [
             paddle.inverse(x[:, :3]),
             F.bilinear(x[:, :3], x, cube),
             _C_ops.linear_v2(cube, x, x[:, 0], True),
-            _C_ops.legacy_matmul(x, x, True, False, 2.0),
+            _C_ops.fc(x, x.T, x[:, 0], 1, "relu", False),
             _C_ops.matmul_with_flatten(cube, x.T, 2, 1),
         ],
         X,
         CUBE,
     ),
-    op("fc", {"Input": X, "W": Weight(floats(4, 2)), "Bias": Weight(floats(2))}, activation_type="relu"),
-    op("soft_relu", {"X": X}, threshold=1.0),
+    op("matmul", {"X": X, "Y": Y}, transpose_X=True, alpha=2.0),
     net(
         "reductions",
         lambda x: [
@@ -117,13 +111,23 @@ FUNCTIONS = [
         lambda x: [
             paddle.linalg.norm(x, 3, 1),
             _C_ops.frobenius_norm(x, [1, 2], True, False),
-            _C_ops.norm(x, 1, 1e-6, True),
+            _C_ops.norm(x, 1, 1e-6, False)[0],
             _C_ops.clip_by_norm(x, 2.0),
             *each(_C_ops, "mean_all l1_norm squared_l2_norm")(x),
         ],
         CUBE,
     ),
-    net("ranks", lambda x: [x.argsort(0), *x.topk(2), *x.topk(paddle.shape(x)[0]), *x.kthvalue(2)], X),
+    net(
+        "ranks",
+        lambda x: [
+            x.argsort(0),
+            paddle.searchsorted(x.sort(), -x),
+            *x.topk(2),
+            *x.topk(paddle.shape(x)[0]),
+            *x.kthvalue(2),
+        ],
+        X,
+    ),
     net("sets", lambda x: [*paddle.unique(x, True, True, True), x.nonzero()], WHOLE),
 ]
 
@@ -135,11 +139,11 @@ TENSORS = [
             paddle.full_like(x, x.sum()),
             paddle.ones_like(x, "int32"),
             paddle.empty([0, 2]),
-            paddle.empty_like(x[:0]),
+            _C_ops.empty_like(x[:0], paddle.int32, paddle.CPUPlace()),
             paddle.eye(paddle.shape(x)[0], 4),
             paddle.arange(paddle.shape(x)[1]),
             paddle.arange(0, 1, 0.3),
-            paddle.arange(x[0, 0], 4, dtype="int32"),
+            paddle.arange(x[0, 0], 4.5, dtype="int32"),
             paddle.linspace(0, 1, 4),
             constant([[1, 2**40]], "int64"),
             _C_ops.assign_value([2], paddle.float32, [1.5, 2.0], paddle.CPUPlace()),
@@ -152,7 +156,8 @@ TENSORS = [
         lambda x: [
             *each(_C_ops, "assign share_data shape shape64 numel is_empty")(x),
             _C_ops.memcpy(x, 0),
-            _C_ops.legacy_reshape(x, [0, -1]),
+            _C_ops.memcpy_d2h(x, 0),
+            _C_ops.full_(x + 1, [2, 3, 4], 5.0, paddle.float32, paddle.CPUPlace()),
             x.reshape([paddle.shape(x)[1], -1]).unsqueeze([0, -1]).squeeze(0).flatten(1).astype("int64"),
             paddle.static.Print(x, first_n=0),
         ],
@@ -188,24 +193,20 @@ TENSORS = [
     ),
     net(
         "diagonals",
-        lambda x: [x.tril(1), x.triu(-1), x.diag(1), x.diag(-2), x[0].diag(1), x[0].diag(-2, 7), x[None].diagonal(1, 2, 1)],
+        lambda x: [
+            x.tril(1),
+            x.triu(-1),
+            x.diag(1),
+            x.diag(-2),
+            x[0].diag(1),
+            x[0].diag(-2, 7),
+            x[None].diagonal(1, 2, 1),
+        ],
         X,
     ),
     net(
         "index syntax",
         lambda x, i: [x[1:, -1], x[::-2], x[: paddle.shape(i)[0] - 1], x[i], x[i, i], x[x > 0], x[:, x[0] > 0]],
-        X,
-        ROWS,
-    ),
-    net(
-        "assignment syntax",
-        lambda x, i: [
-            with_items(x, np.s_[:, ::2], 1.5),
-            with_items(x, i[1], x[2]),
-            with_items(x, (i, i), 3.0),
-            with_items(x, np.s_[:, [0, 2]], x[:, 2:]),
-            with_items(x, x[:, 0] > 0, 7.0),
-        ],
         X,
         ROWS,
     ),
@@ -238,6 +239,7 @@ TENSORS = [
         X,
         ROWS,
     ),
+    op("reshape", {"X": CUBE}, shape=[0, -1]),
     op("lookup_table", {"W": Weight(X), "Ids": ROWS[:, None]}),
 ]
 
@@ -277,7 +279,12 @@ def resampling(x, volume):
 
 def shuffles(x):
     shuffled = [*each(F, "pixel_shuffle pixel_unshuffle channel_shuffle")(x, 2), _C_ops.shuffle_channel(x, 2)]
-    return [*shuffled, F.temporal_shift(x, 1), F.unfold(x, 3), _C_ops.im2sequence(x, None, [3, 3], [1, 1], [0] * 4, [1, 1])]
+    return [
+        *shuffled,
+        F.temporal_shift(x, 1),
+        F.unfold(x, 3),
+        _C_ops.im2sequence(x, None, [3, 3], [1, 1], [0] * 4, [1, 1]),
+    ]
 
 
 def normalizations(x, numbers):
@@ -337,25 +344,50 @@ IMAGES = [
         stride=[2.0, 2.0],
     ),
     op("box_clip", {"Input": Lod(BOXES, [[0, 1, 3]]), "ImInfo": np.float32([[2, 3, 1], [4, 3, 1]])}, "Output"),
-    op("distribute_fpn_proposals", {"FpnRois": Lod(BOXES * 9, [[0, 1, 3]])}, {"MultiFpnRois": 2}, min_level=2, max_level=3, refer_level=3, refer_scale=24),
     op(
         "collect_fpn_proposals",
-        {"MultiLevelRois": [BOXES, BOXES + 1], "MultiLevelScores": [X[:, :1], Y[:, :1]], "MultiLevelRoIsNum": [int32(3), int32(3)]},
+        {
+            "MultiLevelRois": [BOXES, BOXES + 1],
+            "MultiLevelScores": [X[:, :1], Y[:, :1]],
+            "MultiLevelRoIsNum": [int32(3), int32(3)],
+        },
         "FpnRois RoisNum",
         post_nms_topN=4,
     ),
 ]
 
 LABELS, LENGTHS = ints(2, 3, low=0, high=3), np.array([3, 2])
+STEP = [[0, 1, 3], [0, 1, 2, 3]]
+BEAMS = {
+    "pre_ids": Lod(ROWS[:, None] + 1, STEP),
+    "pre_scores": Lod(X[:, :1], STEP),
+    "ids": Lod(ints(3, 4, low=1), STEP),
+    "scores": Lod(Y, STEP),
+}
+
+
+def beam_decoding(pre_ids, pre_scores, ids, scores):
+    found = _C_ops.beam_search(pre_ids, pre_scores, ids, scores, 0, 2, 0, True)[:2]
+    arrays = [paddle.tensor.array_write(x, paddle.zeros([1], "int64")) for x in found]
+    return _C_ops.beam_search_decode(*arrays, 2, 0)
+
+
 SEQUENCE_OPERATORS = [
+    net("beam decoding", beam_decoding, *BEAMS.values()),
     net("masks and trees", lambda x: [F.sequence_mask(x[0], 4), F.gather_tree(x[:, None], x[::-1, None])], LABELS),
     net("viterbi", lambda x, tags, lengths: paddle.text.viterbi_decode(x, tags, lengths), CUBE, floats(4, 4), LENGTHS),
     op("crf_decoding", {"Emission": CUBE, "Transition": Weight(floats(6, 4)), "Length": LENGTHS}, "ViterbiPath"),
     op("ctc_align", {"Input": LABELS, "InputLength": LENGTHS[:, None]}, "Output OutputLength"),
     op("gru", {"Input": SEQUENCES, "Weight": Weight(floats(2, 6)), "Bias": Weight(floats(1, 6))}, "Hidden"),
     op("gru_unit", {"Input": floats(3, 6), "HiddenPrev": X[:, :2], "Weight": Weight(floats(2, 6))}, "Hidden"),
-    op("lstm", {"Input": Lod(X, [[0, 1, 3]]), "Weight": Weight(floats(1, 4)), "Bias": Weight(floats(1, 7))}, "Hidden Cell"),
-    op("lod_reset", {"X": X}, target_lod=[0, 1, 3]),
+    op(
+        "lstm",
+        {"Input": Lod(X, [[0, 1, 3]]), "Weight": Weight(floats(1, 4)), "Bias": Weight(floats(1, 7))},
+        "Hidden Cell",
+    ),
+    op("lod_reset", {"X": floats(5, 1), "Y": int32(0, 2, 5)}, target_lod=[0, 1, 5]),
+    op("select_input", {"X": [X, Y], "Mask": int32(1)}),
+    op("beam_search", BEAMS, "selected_ids selected_scores parent_idx", level=0, beam_size=2, end_id=0),
     op("sequence_pool", {"X": SEQUENCES}, pooltype="SQRT"),
     op("sequence_softmax", {"X": Lod(floats(5, 1), SEQUENCES.lod)}),
     op("sequence_expand", {"X": floats(2, 3), "Y": SEQUENCES}),

@@ -2,7 +2,7 @@
 
 import paddle
 import paddle.nn.functional as F  # noqa: N812
-from cases import exported, floats, net
+from cases import exported, floats, net, translated
 from paddle import nn
 
 RUNS = [floats(2, 3, 4)], [floats(1, 5, 4)], [-floats(2, 3, 4)]
@@ -30,9 +30,9 @@ def loop_with_break(x):
 
 
 def loop_that_swaps(x):
-    assert paddle.shape(x)[0] > 0
     a, b = x, x * 2
     for _ in range(paddle.shape(x)[1]):
+        assert a.sum() != b.sum()
         a, b = b, a
     return a, b, a
 
@@ -44,6 +44,18 @@ def loop_that_writes_in_place(x):
     return y
 
 
+def assignments(x):
+    a, b, c, d, e, f = (x + number for number in range(6))
+    rows = paddle.to_tensor([2, 0])
+    a[:, ::2] = 1.5
+    b[paddle.shape(x)[0] - 1] = x[0, 0]
+    c[:, rows, rows] = 3.0
+    d[:, :, [0, 2]] = x[:, :, 2:]
+    e[x[:, :, 0] > 0] = 7.0
+    f[x > 0] = float("-inf")
+    return a, b, c, d, e, f
+
+
 def lists(x):
     sums = [x[0, 0]]
     for i in range(paddle.shape(x)[1]):
@@ -53,7 +65,7 @@ def lists(x):
 
 
 def attention(x):
-    heads = x.unflatten(2, [2, 2])
+    heads = x.reshape([0, 0, 2, 2])
     return F.scaled_dot_product_attention(heads, heads, heads, is_causal=True, training=False)
 
 
@@ -79,17 +91,34 @@ def overwritten_constant(x):
     return before, paddle.scale(x, factor)
 
 
+def old_loop(x):
+    def step(i, total):
+        return i + 1, total + x
+
+    return paddle.static.nn.while_loop(lambda i, _: i < 3, step, [paddle.zeros([1], "int64"), x * 2])[1]
+
+
+def copied_array(x):
+    array = paddle.tensor.array_write(x, paddle.zeros([1], "int64"))
+    return paddle.concat(paddle.assign(array))
+
+
 def stored_variable(x):
-    return x + paddle.static.create_global_var([4], 1.5, "float32", persistable=True)
+    return x + paddle.pir.core.create_persistable_value(
+        "float32", [4], "stored", initializer=nn.initializer.Constant(1.5)
+    )
 
 
 FUNCTIONS = branches, loop_with_break, loop_that_swaps, loop_that_writes_in_place, lists, attention, python_layer
 CASES = [
     *map(function, FUNCTIONS),
+    function(assignments),
     exported("encoder", lambda: nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8), 1), *RUNS),
     exported("lstm", lambda: nn.LSTM(4, 2, direction="bidirect"), *RUNS),
     exported("cell in a loop", lambda: nn.RNN(nn.GRUCell(4, 2)), *RUNS),
     exported("batch norm", lambda: nn.BatchNorm1D(4, data_format="NLC"), *RUNS),
     net("overwritten constant", overwritten_constant, *RUNS, on="paddle3"),
+    translated("old loop", old_loop, *RUNS),
+    net("copied array", copied_array, *RUNS, on="paddle3"),
     net("stored variable", stored_variable, *RUNS, on="paddle3"),
 ]

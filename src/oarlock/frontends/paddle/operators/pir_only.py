@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.arrays import pick
 from oarlock.frontends.paddle.operators.unary import affine
@@ -26,10 +24,8 @@ def full_int_array(g: Emitter, op: Operator) -> None:
 
 @imports("arange")
 def arange(g: Emitter, op: Operator) -> None:
-    """As `range`, but the bounds may have other dtypes than the result."""
-    dtype, bounds = op.dtype(), [op.input(slot) for slot in ("Start", "End", "Step")]
-    common = np.result_type(*(bound.type.dtype for bound in bounds))
-    op.output(g.cast(g.apply(Range(), *(g.cast(bound, common) for bound in bounds)), dtype))
+    """As `range`, but the bounds are first cast to the result's dtype."""
+    op.output(g.apply(Range(), *(g.cast(op.input(slot), op.dtype()) for slot in ("Start", "End", "Step"))))
 
 
 @imports("masked_fill")
