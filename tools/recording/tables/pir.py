@@ -364,16 +364,7 @@ BEAMS = {
     "ids": Lod(ints(3, 4, low=1), STEP),
     "scores": Lod(Y, STEP),
 }
-
-
-def beam_decoding(pre_ids, pre_scores, ids, scores):
-    found = _C_ops.beam_search(pre_ids, pre_scores, ids, scores, 0, 2, 0, True)[:2]
-    arrays = [paddle.tensor.array_write(x, paddle.zeros([1], "int64")) for x in found]
-    return _C_ops.beam_search_decode(*arrays, 2, 0)
-
-
 SEQUENCE_OPERATORS = [
-    net("beam decoding", beam_decoding, *BEAMS.values()),
     net("masks and trees", lambda x: [F.sequence_mask(x[0], 4), F.gather_tree(x[:, None], x[::-1, None])], LABELS),
     net("viterbi", lambda x, tags, lengths: paddle.text.viterbi_decode(x, tags, lengths), CUBE, floats(4, 4), LENGTHS),
     op("crf_decoding", {"Emission": CUBE, "Transition": Weight(floats(6, 4)), "Length": LENGTHS}, "ViterbiPath"),

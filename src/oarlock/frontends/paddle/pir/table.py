@@ -198,7 +198,6 @@ forms("viterbi_decode", "Input Transition Length", "Scores Path")
 forms("ctc_align", "Input InputLength", "Output OutputLength")
 forms("gather_tree", "Ids Parents")
 forms("beam_search", "pre_ids pre_scores ids scores", "selected_ids selected_scores parent_idx")
-forms("beam_search_decode", "Ids Scores", "SentenceIds SentenceScores")
 
 # Quantisation.
 forms("quantize_linear dequantize_linear", "X Scale ZeroPoint InAccum InState", "Y OutState OutAccum OutScale")
