@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.ir import UNKNOWN, Array, DType, Op, ShapeError, TensorType
+from oarlock.ops.elementwise import common_dtype
 from oarlock.ops.sequences import sequence_spans
 
 
@@ -65,12 +66,14 @@ class BoxClip(Op):
         count, columns = images.dims(2, "the image info")
         if columns != 3:
             raise ShapeError(f"the image info must be [N, 3] (height, width, scale), but is {images}")
-        if boxes.dtype.kind != "f" or boxes.rank < 2 or boxes.shape[-1] != 4:
+        if boxes.dtype.kind != "f" or boxes.rank == 0 or boxes.shape[-1] != 4:
             raise ShapeError(f"the boxes must be floats of shape [..., 4], but are {boxes}")
         groups = 1 if not offsets or offsets[0].shape[0] == 0 else offsets[0].shape[0] - 1
+        if groups > 1 and boxes.rank == 1:
+            raise ShapeError(f"one box can't belong to {groups} images")
         if groups > count:
             raise ShapeError(f"the boxes belong to {groups} images, but the image info is {images}")
-        return TensorType(boxes.dtype, boxes.shape)
+        return TensorType(common_dtype((boxes, images)), boxes.shape)
 
     def evaluate(self, boxes: Array, images: Array, *offsets: Array) -> Array:
         clipped = np.empty_like(boxes)

@@ -1,4 +1,4 @@
-"""Non-maximum suppression. `Suppress` and `Decay` take boxes that `Rank` has put in order, and their groups' offsets."""
+"""Non-maximum suppression. `Suppress` and `Decay` take boxes as `Rank` orders them, and their groups' offsets."""
 
 from __future__ import annotations
 

@@ -51,7 +51,9 @@ dense = maker(
 anchor = maker("anchor_generator", "Anchors Variances", {"Input": floats(1, 1, 2, 3)}, variances=VARIANCES)
 
 INFO = rows([20, 31, 2], [15, 12, 0.8])
-clip = maker("box_clip", "Output", {"Input": Lod(floats(5, 4, low=-5, high=25), [[0, 2, 5]]), "ImInfo": INFO})
+clip = maker(
+    "box_clip", "Output", {"Input": Lod(floats(5, 4, low=-5, high=25), [[0, 2, 5]]), "ImInfo": INFO}, "paddle2"
+)
 encode = maker(
     "box_coder", "OutputBox", {"PriorBox": boxes(3, span=9), "TargetBox": Lod(boxes(2, span=9), [[0, 1, 2]])}
 )
@@ -73,7 +75,7 @@ SHARED = {"BBoxes": boxes(2, 12), "Scores": chances(2, 3, 12)}
 ROWS = {"BBoxes": Lod(boxes(12, 3, span=20), [[0, 5, 12]]), "Scores": chances(12, 3)}
 POINTS = rows([1, 1, 1, 1], [1, 1, 1, 1], [0, 0, 4, 4], [3, 3, 1, 1], [4, 0, 8, 4], [0, 0, 4, 2], [2, 9, 2, 12])
 PICKING = {"score_threshold": 0.2, "nms_top_k": 8, "keep_top_k": 7}
-multi = maker("multiclass_nms", "Out", SHARED, **PICKING)
+multi = maker("multiclass_nms", "Out", SHARED, "paddle2", **PICKING)
 multi2 = maker("multiclass_nms2", "Out Index", SHARED, **PICKING)
 multi3 = maker("multiclass_nms3", "Out Index NmsRoisNum", SHARED, NEW, **PICKING)
 matrix = maker("matrix_nms", "Out Index", SHARED, **PICKING)
@@ -149,10 +151,12 @@ CASES = [
     dense("unclipped", clip=False),
     dense("flat", flatten_to_2d=True, step_w=7.5, step_h=12.0, offset=0.9),
     anchor("oblong stride", anchor_sizes=[32.0, 50.0], aspect_ratios=[0.5, 1.0, 2.3], stride=[16.0, 6.0], offset=0.3),
-    clip("two images"),
+    clip("two images", on="paddle1 paddle2"),
     clip("by class", {"Input": Lod(floats(3, 2, 4, low=-5, high=25), [[0, 2, 3]])}),
     clip("spare info", {"Input": Lod(floats(3, 4, low=-5, high=25), [[0, 3]])}),
     clip("no scale", {"ImInfo": rows([0, 5, 0], [4, 4, -1])}),
+    clip("one flat box", {"Input": Lod(floats(4, high=30), [[0, 4]])}),
+    clip("double info", {"ImInfo": INFO.astype(np.float64)}, refused=True),
     clip("too little info", {"ImInfo": INFO[:1]}, refused=True),
     clip("info without scale", {"ImInfo": INFO[:, :2]}, refused=True),
     clip("five columns", {"Input": Lod(floats(3, 5), [[0, 2, 3]])}, refused=True),
@@ -171,7 +175,7 @@ CASES = [
     multi("defaults"),
     multi("unlimited", nms_top_k=-1, keep_top_k=-1, background_label=-1, normalized=False, nms_threshold=0.8),
     multi("shrinking", nms_threshold=0.7, nms_eta=0.8, keep_top_k=-1),
-    multi("nothing found", score_threshold=2.0),
+    multi("nothing found", score_threshold=2.0, on="paddle1 paddle2"),
     multi("rows", ROWS, normalized=False),
     multi("points", {"BBoxes": POINTS[None], "Scores": np.ones((1, 2, 7), np.float32)}),
     multi("quadrilaterals", {"BBoxes": polygons(12, 4), "Scores": chances(1, 2, 12)}),
@@ -221,6 +225,6 @@ CASES = [
     pool("lod"),
     pool("counted", COUNTED, on=NEW),
     psroi("lod"),
-    psroi("counted", COUNTED, on="paddle2"),
+    psroi("counted", COUNTED, on=NEW),
     warp("three shapes"),
 ]
