@@ -123,10 +123,10 @@ class Slice(Op):
 
     def spans(self, x: TensorType, starts: TensorType, ends: TensorType, *steps: TensorType) -> dict[int, range | None]:
         """The positions that are taken, by axis; None where they aren't known yet."""
-        firsts, seconds = starts.integers(), ends.integers()
+        firsts, seconds = starts.integers(len(self.axes)), ends.integers(len(self.axes))
         if not len(firsts) == len(seconds) == len(self.axes):
             raise ShapeError(f"{len(self.axes)} axes need as many bounds, but got {list(firsts)} and {list(seconds)}")
-        strides = steps[0].integers() if steps else self.steps or (1,) * len(self.axes)
+        strides = steps[0].integers(len(self.axes)) if steps else self.steps or (1,) * len(self.axes)
         if len(strides) != len(self.axes) or 0 in strides:
             raise ShapeError(f"{len(self.axes)} axes need as many steps other than 0, but got {list(strides)}")
         spans = {}
@@ -170,7 +170,7 @@ class Crop(Slice):
 
     def infer(self, x: TensorType, *bounds: TensorType) -> TensorType:
         sizes = list(super().infer(x, *bounds).shape)
-        for axis, size in zip(self.axes, bounds[1].integers(), strict=True):
+        for axis, size in zip(self.axes, bounds[1].integers(len(self.axes)), strict=True):
             if size >= 0:
                 sizes[axis] = size
         return TensorType(x.dtype, tuple(sizes))

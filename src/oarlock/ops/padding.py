@@ -21,7 +21,8 @@ class Pad(Op):
     shape_operands = slice(1, 3)
 
     def infer(self, x: TensorType, before: TensorType, after: TensorType, fill: TensorType) -> TensorType:
-        firsts, seconds = before.integers(), after.integers()
+        rank = None if x.known_shape is None else x.rank
+        firsts, seconds = before.integers(rank), after.integers(rank)
         if len(firsts) != len(seconds) or any(width < 0 for width in firsts + seconds):
             raise ShapeError(f"can't pad {x} by {list(firsts)} before and {list(seconds)} after")
         fill.dims(0, "the fill value")

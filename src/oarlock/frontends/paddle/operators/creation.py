@@ -55,15 +55,14 @@ def fill_constant(g: Emitter, op: Operator) -> None:
 
 @imports("fill_constant_batch_size_like")
 def fill_constant_batch_size_like(g: Emitter, op: Operator) -> None:
-    source, target = op.attribute("input_dim_idx", 0), op.attribute("output_dim_idx", 0)
+    x, source, target = op.input("Input"), op.attribute("input_dim_idx", 0), op.attribute("output_dim_idx", 0)
     sizes: list[Value | int] = list(op.ints("shape"))
     if not 0 <= target < len(sizes):
         raise ModelError(f"the shape {sizes} has no axis {target}")
     if source == 0 and op.lod("Input"):  # A batch of sequences counts those, not its rows.
         sizes[target] = g.add(g.shape(op.offsets("Input")), -1)
-        op.ignore("Input")
     else:
-        sizes[target] = axis_size(g, op.input("Input"), source)
+        sizes[target] = axis_size(g, x, source)
     op.output(g.apply(Expand(), fill_value(g, op, op.dtype()), g.integers(sizes)))
 
 
