@@ -1,6 +1,7 @@
 """Slices, crops, reshapes and patches: the bounds, shapes and LoD that each release takes, and those it refuses."""
 
 import numpy as np
+import paddle
 from cases import Lod, floats, int32, ints, net, op
 
 ALL, RECENT = "paddle1 paddle2 paddle3", "paddle2 paddle3"
@@ -33,6 +34,12 @@ def patches(name, sizes=None, **settings):
     return op("im2sequence", name, {"X": IMAGES, **real_sizes}, **settings)
 
 
+def reshaped_sizes(x, shape, slot="Out"):
+    """Paddle fetches an empty result of `reshape2` as shape [0], so its real shape is fetched instead."""
+    y = paddle.reshape(x, shape)
+    return paddle.shape(y.block.var(y.op.output(slot)[0]))
+
+
 BOTH_FORMS = {"Shape": int32(2, 2), "ShapeTensor": [int32(1), int32(3)]}
 
 CASES = [
@@ -52,6 +59,7 @@ CASES = [
     fed_cut("index -1", {"StartsTensor": int32(-1), "EndsTensor": int32(0)}, [2], decrease_axis=[2]),
     fed_cut("tensor and list", {"StartsTensor": int32(1, -2), "EndsTensorList": [int32(9), int32(-1)]}, [0, 2], on=ALL),
     fed_cut("tensor over list", {"StartsTensor": int32(1), "StartsTensorList": [int32(2)]}, [2], ends=[4]),
+    fed_cut("column of bounds", {"StartsTensor": int32(1, 2)[:, None]}, [0, 2], ends=[3, 3]),
     fed_cut("too many bounds", {"StartsTensor": int32(1, 1)}, [2], ends=[4], on="paddle1", refused=True),
     net("negative axis", lambda x: x[..., 1:-1], [CUBE], [floats(1, 2, 5)], on=RECENT),
     net("index syntax", lambda x: x[1:, -1], [floats(3, 4)], [floats(5, 4)], on=RECENT),
@@ -91,10 +99,10 @@ CASES = [
     op("reshape2", "lod of other rows", {"X": SEQUENCES}, shape=[6, 4]),
     op("reshape2", "lod with a fed shape", {"X": SEQUENCES, "Shape": int32(6, 4)}, shape=[3, 8]),
     op("reshape2", "list over tensor", {"X": floats(3), **BOTH_FORMS}, shape=[-1, 1]),
-    op("reshape2", "xshape", {"X": SEQUENCES}, "Out XShape", shape=[3, 8]),
+    net("reshape2 xshape", lambda x: reshaped_sizes(x, [3, 8], "XShape"), [CUBE], on="paddle2"),
     op("reshape2", "to a scalar", {"X": floats(1, 1)}, shape=[], on=RECENT),
-    op("reshape2", "nothing", {"X": EMPTY}, shape=[2, -1], on="paddle2"),
-    op("reshape2", "0 past the last axis", {"X": EMPTY, "Shape": int32(5, 1, 0)}, on=RECENT),
+    net("reshape2 nothing", lambda x: reshaped_sizes(x, [2, -1]), [EMPTY], on="paddle2"),
+    net("reshape2 0 past the last axis", reshaped_sizes, [EMPTY, int32(5, 1, 0)], on="paddle2"),
     op("reshape2", "0 as a size", {"X": EMPTY, "Shape": int32(1, 0, 5)}, on="paddle3"),
     op("reshape2", "0 as a size", {"X": EMPTY}, shape=[5, 0], on="paddle2", refused=True),
     *(
