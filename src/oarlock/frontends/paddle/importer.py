@@ -109,9 +109,10 @@ class _Importer:
         return Port(name, tensor.value.type.dtype, shape, len(tensor.lod), ranked=self._declaration(name).ranked)
 
     def fetch(self, name: str) -> Tensor:
+        self.emitter.origin = Origin("fetch", name)
         tensor = self.scope.read(name)
-        if tensor.is_array:
-            raise UnsupportedError(f"the output {name!r} is a tensor array")
+        if tensor.is_array and tensor.lod:
+            raise UnsupportedError(f"the output {name!r} is an array of tensors that have a LoD")
         return tensor
 
     def declared_shape(self, name: str) -> tuple[int, ...]:
