@@ -1,0 +1,68 @@
+"""`oarlock inspect`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from rich import box, filesize
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from oarlock.api.feeding import describe_shape
+from oarlock.cli import options
+from oarlock.cli.text import printable
+from oarlock.frontends import ImportedModel, Port, import_model
+
+
+@click.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("weights", type=click.Path(path_type=Path), required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@options.plugin
+def inspect(model: Path, weights: Path | None, as_json: bool) -> None:
+    """Show a model's format, inputs, outputs, operators and weight size.
+
+    MODEL is a program file or its folder. WEIGHTS is needed only if they aren't found beside it.
+    """
+    imported = import_model(model, weights)
+    if as_json:
+        click.echo(json.dumps(_summary(imported), indent=2))
+    else:
+        _print_tables(imported)
+
+
+def _summary(model: ImportedModel) -> dict[str, Any]:
+    def describe(port: Port) -> dict[str, Any]:
+        return {"name": port.name, "dtype": port.dtype.name, "shape": port.shape}
+
+    return {
+        "format": model.format,
+        "inputs": list(map(describe, model.inputs)),
+        "outputs": list(map(describe, model.outputs)),
+        "operators": dict(model.operator_counts.most_common()),
+        "weight_bytes": model.weight_bytes,
+    }
+
+
+def _print_tables(model: ImportedModel) -> None:
+    click.echo(f"Format: {model.format}\nWeights: {filesize.decimal(model.weight_bytes)}")
+    for side, ports in (("Input", model.inputs), ("Output", model.outputs)):
+        _print_table([side, "Dtype", "Shape"], ([port.name, port.dtype.name, _shape(port)] for port in ports))
+    _print_table(["Operator", "Count"], ([name, str(count)] for name, count in model.operator_counts.most_common()))
+
+
+def _shape(port: Port) -> str:
+    shape = describe_shape(port.shape) if port.ranked else "not declared"
+    return f"{shape}, LoD level {port.lod_levels}" if port.lod_levels else shape
+
+
+def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console().print("", table)
