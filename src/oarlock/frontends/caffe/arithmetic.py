@@ -11,6 +11,15 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.caffe.layer import Layer, imports
 from oarlock.ir import Value
 from oarlock.ops import Emitter
+from oarlock.ops.expectation import Expect
+
+
+def _along(g: Emitter, operand: Value, x: Value, axis: int) -> Value:
+    """Lines an operand up with `x` from `axis` on. Caffe wants their sizes equal there, and broadcasts no size of 1."""
+    if operand.type.rank == 0:
+        return operand
+    start = x.type.axis(axis)
+    return g.align(g.apply(Expect("its operand"), operand, g.sizes(x, start, start + operand.type.rank)), x, axis)
 
 
 @imports("ReLU")
@@ -22,8 +31,8 @@ def relu(g: Emitter, layer: Layer) -> Value:
 @imports("PReLU")
 def prelu(g: Emitter, layer: Layer) -> Value:
     parameters, x = layer.parameters("prelu_param"), layer.bottom
-    shape = () if parameters.get("channel_shared", False) else (x.type.shape[x.type.axis(1)],)
-    return g.elementwise("prelu", x, g.align(g.constant(layer.blob(shape, parameters, "filler")), x, 1))
+    shape = () if parameters.get("channel_shared", False) else (layer.sizes(x)[x.type.axis(1)],)
+    return g.elementwise("prelu", x, _along(g, g.constant(layer.blob(shape, parameters, "filler")), x, 1))
 
 
 @imports("Sigmoid", "TanH")
@@ -77,11 +86,11 @@ def scale(g: Emitter, layer: Layer) -> Value:
     if len(layer.bottoms) > 1:
         factors = layer.exactly(2)[1]
     else:
-        covered = x.type.shape[x.type.axis(axis) :] if axis_count else ()
+        covered = layer.sizes(x)[x.type.axis(axis) :] if axis_count else ()
         factors = g.constant(layer.blob(covered[:axis_count] if axis_count > 0 else covered, parameters, "filler"))
-    y = g.multiply(x, g.align(factors, x, axis))
+    y = g.multiply(x, _along(g, factors, x, axis))
     if parameters.get("bias_term", False):
-        y = g.add(y, g.align(g.constant(layer.blob(factors.type.shape, parameters, "bias_filler")), x, axis))
+        y = g.add(y, _along(g, g.constant(layer.blob(layer.sizes(factors), parameters, "bias_filler")), x, axis))
     return y
 
 
@@ -90,7 +99,7 @@ def inner_product(g: Emitter, layer: Layer) -> Value:
     parameters = layer.parameters("inner_product_param")
     parameters.ignore("bias_filler")
     rows, outputs = g.apply(ops.Flatten(parameters.get("axis", 1)), layer.bottom), parameters.get("num_output", 0)
-    inputs = rows.type.shape[-1]
+    inputs = layer.sizes(rows)[-1]
     if parameters.get("transpose", False):
         weights = layer.blob([inputs, outputs], parameters, "weight_filler")
     else:

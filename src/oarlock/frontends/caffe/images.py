@@ -38,7 +38,11 @@ def convolution(g: Emitter, layer: Layer) -> list[Value]:
         raise UnsupportedError("its channels are not on axis 1")
     rank = bottom.rank - 2
     window = replace(_window(parameters, rank), dilations=_spatial(parameters, "dilation", rank, 1))
-    inputs, outputs, groups = bottom.shape[1], parameters.get("num_output", 0), parameters.get("group", 1)
+    inputs, outputs, groups = (
+        layer.sizes(layer.bottoms[0])[1],
+        parameters.get("num_output", 0),
+        parameters.get("group", 1),
+    )
     if groups < 1 or outputs % groups != 0 or inputs % groups != 0:
         raise ModelError(f"{inputs} input and {outputs} output channels can't be split into {groups} groups")
     forward = layer.type == "Convolution"

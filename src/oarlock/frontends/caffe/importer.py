@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from oarlock.errors import ModelError, UnsupportedError
@@ -12,7 +13,7 @@ from oarlock.frontends.caffe.layer import LAYERS, Layer
 from oarlock.frontends.caffe.message import Message
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
 from oarlock.frontends.locate import CAFFE_WEIGHTS, find_weights
-from oarlock.ir import FLOAT32, UNKNOWN, Graph, Origin, ShapeError, TensorType, Value, propagate
+from oarlock.ir import FLOAT32, UNKNOWN, Origin, Shape, ShapeError, TensorType, Value, propagate
 from oarlock.ops import Emitter
 
 TRAINING_FIELDS = ("loss_weight", "propagate_down", "param", "phase", "include", "exclude")
@@ -39,7 +40,9 @@ def import_caffe(path: Path, weights_path: Path | None) -> ImportedModel:
         net.ignore("name", "force_backward", "debug_info", "state", "layer")
         net.refuse_unread()
     graph = importer.emitter.finish(importer.unconsumed.values())
-    shapes = _output_shapes(graph, importer.inputs)
+    shapes = [
+        tuple(n if isinstance(n, int) else None for n in shape) for shape in importer.declared_shapes(graph.outputs)
+    ]
     outputs = tuple(Port(name, FLOAT32, shape) for name, shape in zip(importer.unconsumed, shapes, strict=True))
     return ImportedModel(path, "Caffe", graph, tuple(importer.inputs), outputs, counts, importer.weight_bytes)
 
@@ -68,16 +71,6 @@ def _net_input_shapes(net: Message) -> list[list[int]]:
     ]
 
 
-def _output_shapes(graph: Graph, inputs: list[Port]) -> list[tuple[int | None, ...]]:
-    """At the declared input sizes. Some nets declare sizes that they can't run at, and are reshaped before use."""
-    declared = [TensorType(FLOAT32, tuple(UNKNOWN if size is None else size for size in x.shape)) for x in inputs]
-    try:
-        types = propagate(graph, declared)
-    except ShapeError:
-        types = [value.type for value in graph.outputs]
-    return [tuple(size if isinstance(size, int) else None for size in type.known_shape or ()) for type in types]
-
-
 class _Importer:
     def __init__(self, weights_path: Path | None) -> None:
         self.emitter = Emitter()
@@ -97,6 +90,14 @@ class _Importer:
         for name, shape in zip(names, shapes, strict=True):
             self.inputs.append(Port(name, FLOAT32, tuple(size if size > 0 else None for size in shape)))
             self._write(name, self.emitter.input(TensorType(FLOAT32, (UNKNOWN,) * len(shape)), name))
+
+    def declared_shapes(self, values: Sequence[Value]) -> list[Shape]:
+        """At the declared input sizes. Some nets declare sizes that they can't run at, and are reshaped before use."""
+        inputs = [TensorType(FLOAT32, tuple(size or UNKNOWN for size in port.shape)) for port in self.inputs]
+        try:
+            return [type.shape for type in propagate(self.emitter.finish(values), inputs)]
+        except ShapeError:
+            return [value.type.shape for value in values]
 
     def run(self, message: Message) -> None:
         origin = self.emitter.origin = Origin(message.get("type", ""), message.get("name", ""))
@@ -122,7 +123,8 @@ class _Importer:
         bottoms = list(map(self._read, message.all("bottom", str)))
         if not bottoms:
             raise ModelError("it has no bottom")
-        layer = Layer(origin.kind, origin.name, message, bottoms, self._blobs.get(origin.name, []), self._weights_file)
+        blobs, source = self._blobs.get(origin.name, []), self._weights_file
+        layer = Layer(origin.kind, origin.name, message, bottoms, blobs, source, lambda x: self.declared_shapes([x])[0])
         results = LAYERS[layer.type](self.emitter, layer)
         layer.check_blobs_taken()
         self.weight_bytes += sum(blob.nbytes for blob in layer.blobs)

@@ -11,7 +11,7 @@ import numpy as np
 
 from oarlock.errors import ModelError
 from oarlock.frontends.caffe.message import Message
-from oarlock.ir import FLOAT32, Array, Dim, Value, all_known
+from oarlock.ir import FLOAT32, Array, Dim, Shape, Value, all_known
 from oarlock.ops import Emitter
 
 Importer = Callable[[Emitter, "Layer"], Value | list[Value]]
@@ -37,6 +37,8 @@ class Layer:
     blobs: list[Array]
     weights_file: Path | None
     """None if the net came without one."""
+    declared_shape: Callable[[Value], Shape]
+    """A value's shape at the input sizes that the net declares."""
     _taken: int = field(default=0, init=False)
 
     @property
@@ -47,6 +49,10 @@ class Layer:
         if len(self.bottoms) != count:
             raise ModelError(f"it takes {count} bottom{'s' * (count != 1)}, but has {len(self.bottoms)}")
         return self.bottoms
+
+    def sizes(self, x: Value) -> Shape:
+        """What a blob's shape follows from. A filler needs every size, so it takes them from the declared inputs."""
+        return x.type.shape if self.blobs else self.declared_shape(x)
 
     def parameters(self, name: str) -> Message:
         message = self.message.message(name)
