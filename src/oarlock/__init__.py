@@ -1,8 +1,10 @@
 """Runs PaddlePaddle and Caffe models on a CPU, with neither framework installed."""
 
 from oarlock.api.model import Model, TensorInfo, load
+from oarlock.api.plugins import register_operator
 from oarlock.api.tensors import LoDTensor, Outputs
 from oarlock.errors import Error, InputError, ModelError, UnsupportedError
+from oarlock.frontends.custom import Operator, Tensor
 
 __all__ = [
     "Error",
@@ -10,8 +12,11 @@ __all__ = [
     "LoDTensor",
     "Model",
     "ModelError",
+    "Operator",
     "Outputs",
+    "Tensor",
     "TensorInfo",
     "UnsupportedError",
     "load",
+    "register_operator",
 ]

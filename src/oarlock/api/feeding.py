@@ -48,12 +48,14 @@ def _array(port: Port, given: Any) -> Array:
             raise refusal("is uint8. Scale a raw image to floats, as the model was trained")
         if port.dtype.kind != "f" and (array.astype(port.dtype) != array).any():
             raise refusal(f"holds values from {array.min()} to {array.max()}")
-    if array.ndim != len(port.shape):
+    if port.ranked and array.ndim != len(port.shape):
         raise refusal(f"is {array.dtype}{list(array.shape)}")
     return np.require(array, port.dtype, ["C", "A"])
 
 
 def _offsets(port: Port, lod: list[list[int]], array: Array) -> list[Array]:
+    if port.lod_optional and not lod:
+        return [np.empty(0, INT64)] * port.lod_levels
     if len(lod) != port.lod_levels:
         raise InputError(
             f"the input {port.name!r} takes {port.lod_levels} level{'s' * (port.lod_levels != 1)} of LoD, but got "

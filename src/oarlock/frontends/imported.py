@@ -39,9 +39,10 @@ class ImportedModel:
     weight_bytes: int
 
 
-def refuse_missing(path: Path, noun: str, missing: set[str]) -> None:
+def refuse_missing(path: Path, noun: str, missing: set[str], advice: str = "") -> None:
     if missing:
-        raise UnsupportedError(f"{path} uses {noun} that Oarlock doesn't have: {', '.join(map(repr, sorted(missing)))}")
+        names = ", ".join(map(repr, sorted(missing)))
+        raise UnsupportedError(f"{path} uses {noun} that Oarlock doesn't have: {names}{advice and f'. {advice}'}")
 
 
 @contextmanager

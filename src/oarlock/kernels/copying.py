@@ -94,7 +94,7 @@ def lower_transpose(site: Site[ops.Transpose]) -> Bind:
     return bind
 
 
-@lowers(ops.Slice, ops.Crop)
+@lowers(ops.Slice)
 def lower_slice(site: Site[ops.Slice]) -> Bind:
     copier = Copier(site)
 

@@ -66,18 +66,22 @@ def lowers(*types: type[Op], epilogue: bool = False) -> Callable[[Lowering], Low
     return register
 
 
+def _lowering(op: Op) -> Lowering | None:
+    return next((_LOWERINGS[kind] for kind in type(op).__mro__ if kind in _LOWERINGS), None)
+
+
 def _is_ranked(values: Sequence[Value]) -> bool:
     return all(value.type.known_shape is not None for value in values)
 
 
 def is_fusable(node: Node) -> bool:
     """Whether a node can be a step of a formula, or the head of one."""
-    if not _is_ranked(node.inputs + node.outputs):
+    if not node.inputs or not _is_ranked(node.inputs + node.outputs):
         return False
     if isinstance(node.op, ops.Elementwise):
         wanted = BOOL if node.op.function.startswith("logical_") else FLOAT32
         return node.op.function in FUNCTIONS and node.inputs[-1].type.dtype == wanted
-    return _LOWERINGS.get(type(node.op)) in _TAKE_EPILOGUES and node.inputs[0].type.dtype == FLOAT32
+    return _lowering(node.op) in _TAKE_EPILOGUES and node.inputs[0].type.dtype == FLOAT32
 
 
 def lower(node: Node, target: Target) -> Bind | None:
@@ -86,7 +90,7 @@ def lower(node: Node, target: Target) -> Bind | None:
     if not inputs or inputs[0].dtype != FLOAT32 or not _is_ranked(node.outputs):
         return None
     if not isinstance(op, ops.Fused) or op.head is None:
-        lowering = _LOWERINGS.get(type(op))
+        lowering = _lowering(op)
         # A transposition knows its operand's rank, even where nothing before it does.
         usable = _is_ranked(node.inputs) or isinstance(op, ops.Transpose)
         return lowering(Site(op, inputs, outputs, target)) if lowering and usable else None
@@ -94,7 +98,8 @@ def lower(node: Node, target: Target) -> Bind | None:
     arity = op.head_arity
     epilogue = Epilogue.of(op.formula, inputs[arity:], outputs[0])
     (head_result,) = op.head.result_types(inputs[:arity])
-    bind_head = _LOWERINGS[type(op.head)](Site(op.head, inputs[:arity], [head_result], target, epilogue))
+    lowering = _lowering(op.head)
+    bind_head = lowering(Site(op.head, inputs[:arity], [head_result], target, epilogue)) if lowering else None
     if bind_head is None:
         return None
 

@@ -60,7 +60,7 @@ def pool(
             pool_vectors(grouped + skip, [count])
 
 
-@lowers(ops.Pool, ops.AdaptivePool)
+@lowers(ops.Pooling)
 def lower_pool(site: Site[ops.Pooling]) -> Bind | None:
     op = site.op
     if op.layout is not ops.Layout.CHANNELS_LAST or op.spatial_rank != 2:

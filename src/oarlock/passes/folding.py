@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Hashable, Sequence
 
@@ -24,26 +25,37 @@ class _Folder(Rewriter):
         self._seen: dict[Hashable, Sequence[Value]] = {}
 
     def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        if isinstance(node.op, RegionOp):
+            return self.g.apply_all(node.op, *inputs)
         key = (node.op, *map(_identity, inputs))
         if key not in self._seen:
             self._seen[key] = self._folded(node, inputs)
         return self._seen[key]
 
     def _folded(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        if node.op == ops.Elementwise("power") and (product := self._small_power(*inputs)):
+            return [product]
         results = self.g.apply_all(node.op, *inputs)
         arrays = [result.type.value for result in results if result.type.value is not None]
-        if len(arrays) == len(results):
+        if len(arrays) == len(results) and not node.op.has_effect:
             return list(map(self.g.constant, arrays))
         if _changes_nothing(node.op, inputs, results):
             return inputs[:1]
         operands = [value.constant for value in inputs if value.constant is not None]
-        if len(operands) < len(inputs) or isinstance(node.op, RegionOp):
+        if len(operands) < len(inputs) or node.op.has_effect:
             return results
         shapes = [result.type.known_shape or () for result in results]
         size = sum(math.prod(shape) for shape in shapes if all_known(shape))
         if size > sum(operand.size for operand in operands) + LARGEST_GROWTH:
             return results
         return list(map(self.g.constant, node.op.results(operands)))
+
+    def _small_power(self, x: Value, exponent: Value) -> Value | None:
+        """Squares and cubes as products, which have kernels."""
+        number = exponent.constant
+        if number is None or number.size != 1 or x.constant is not None or number.ndim > len(x.type.known_shape or ()):
+            return None
+        return functools.reduce(self.g.multiply, [x] * int(number.item())) if number.item() in (1, 2, 3) else None
 
 
 def _changes_nothing(op: Op, inputs: Sequence[Value], results: Sequence[Value]) -> bool:

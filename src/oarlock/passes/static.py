@@ -11,6 +11,6 @@ def static_values(graph: Graph) -> set[Value]:
     static: set[Value] = set()
     for node in graph.nodes:
         known = all(value in static or value.constant is not None for value in node.inputs)
-        if isinstance(node.op, ShapeOf) or (known and not isinstance(node.op, RegionOp)):
+        if isinstance(node.op, ShapeOf) or (known and not isinstance(node.op, RegionOp) and not node.op.has_effect):
             static.update(node.outputs)
     return static

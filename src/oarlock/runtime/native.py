@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, Graph, Node, Runner, Value
+from oarlock.ir import FLOAT32, Graph, Node, Runner, ShapeError, Value
 from oarlock.jit import Target
 from oarlock.kernels.lowering import Bind, is_fusable, lower
 from oarlock.passes import Pass, pipeline, static_values
-from oarlock.runtime.interpreter import NumpyTask, Schedule, Task
+from oarlock.runtime.interpreter import NumpyTask, Schedule, Task, interpret
 from oarlock.runtime.segment import Segment
 from oarlock.runtime.team import Replayer
 
@@ -24,6 +24,12 @@ class NativeBackend:
 
     def prepare(self, graph: Graph) -> Runner:
         return self.schedule(graph).run
+
+    def _prepare_region(self, region: Graph) -> Runner:
+        try:
+            return self.prepare(region)
+        except ShapeError:  # A branch that can't run is no fault until it is taken.
+            return interpret(region)
 
     def schedule(self, graph: Graph) -> Schedule:
         for rewrite in self._passes:
@@ -40,7 +46,7 @@ class NativeBackend:
         tasks: list[Task] = []
         for stage, nodes in sorted(stages.items()):
             if stage % 2 == 0:
-                tasks += [NumpyTask(node, self.prepare) for node in nodes]
+                tasks += [NumpyTask(node, self._prepare_region) for node in nodes]
                 continue
             made = dict.fromkeys(value for node in nodes for value in node.outputs)
             inputs = dict.fromkeys(x for node in nodes for x in node.inputs if x not in made and x.constant is None)

@@ -14,7 +14,7 @@ from oarlock.formats.program_desc import read_program
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
 from oarlock.frontends.locate import PADDLE_WEIGHTS, find_weights
 from oarlock.frontends.paddle.liveness import Liveness
-from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, OPERATORS, Operator, SubBlock
+from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, HOW_TO_ADD, OPERATORS, Operator, SubBlock
 from oarlock.frontends.paddle.operators.arrays import empty_array
 from oarlock.frontends.paddle.scope import LeftOut, Scope, Tensor
 from oarlock.frontends.paddle.unfusing import unfuse
@@ -39,7 +39,7 @@ def import_program(path: Path, format: str, program: Program, weights: Mapping[s
     counts, weight_bytes = _count_operators(program), sum(weight.nbytes for weight in weights.values())
     with naming(path):
         program, weights = unfuse(program, weights)
-    refuse_missing(path, "operators", _count_operators(program).keys() - OPERATORS.keys())
+    refuse_missing(path, "operators", _count_operators(program).keys() - OPERATORS.keys(), HOW_TO_ADD)
     with naming(path):
         importer = _Importer(program, weights)
         inputs = tuple(map(importer.feed, _by_column(program, "feed")))
@@ -140,8 +140,7 @@ class _Importer:
         with naming(self.emitter.origin):
             on_arrays = record.type in ARRAY_OPERATORS and any(x and x.is_array for x in map(scope.peek, read))
             (ARRAY_OPERATORS if on_arrays else OPERATORS)[record.type](self.emitter, operator)
-            if unread := operator.unread():
-                raise UnsupportedError(f"Oarlock doesn't know the meaning of {', '.join(unread)}")
+            operator.refuse_unread()
         for slot, names in record.outputs.items():
             # Training statistics are written back to the variables that they came from; inference leaves those be.
             if operator.must_give(slot):

@@ -23,6 +23,7 @@ OPERATORS: dict[str, Importer] = {}
 ARRAY_OPERATORS: dict[str, Importer] = {}
 """What some of `OPERATORS` mean when their input is a tensor array."""
 UNCONFIRMED: set[str] = set()
+HOW_TO_ADD = "docs/plugins.md shows how to add one in a few lines of Python"
 
 
 def imports(*types: str, confirmed: bool = True) -> Callable[[Importer], Importer]:
@@ -256,13 +257,19 @@ class Operator:
     def must_give(self, slot: str) -> bool:
         return slot not in self._left_as_they_are
 
-    def unread(self) -> list[str]:
+    def all_attributes(self) -> Mapping[str, Any]:
+        self.ignore(*self._record.attributes)
+        return self._record.attributes
+
+    def refuse_unread(self) -> None:
         attributes = self._record.attributes
-        return [
+        unread = [
             f"{name}={attributes[name]!r}" if name in attributes else f"input {name}"
             for name in sorted(self._unread)
             if name not in attributes or not is_harmless(name, attributes[name])
         ]
+        if unread:
+            raise UnsupportedError(f"Oarlock doesn't know the meaning of {', '.join(unread)}")
 
 
 def _only(names: list[str], role: str) -> str:

@@ -10,7 +10,7 @@ from oarlock.formats.paddle_records import Program
 from oarlock.formats.pir import read_pir
 from oarlock.frontends.imported import ImportedModel, naming, refuse_missing
 from oarlock.frontends.paddle.importer import import_program, stored_weights
-from oarlock.frontends.paddle.operator import OPERATORS
+from oarlock.frontends.paddle.operator import HOW_TO_ADD, OPERATORS
 from oarlock.frontends.paddle.pir import table
 from oarlock.frontends.paddle.pir.adapter import BOUNDARY, STRUCTURE, adapt
 from oarlock.frontends.paddle.pir.forms import FORMS, find_form
@@ -22,7 +22,7 @@ __all__ = ["import_pir", "pir_operators", "table"]
 def import_pir(path: Path, weights_path: Path | None) -> ImportedModel:
     main = read_pir(path)
     counts = Counter(operator.name for operator in main.walk() if operator.name not in BOUNDARY)
-    refuse_missing(path, "operators", {name for name in counts if not _is_supported(name)})
+    refuse_missing(path, "operators", {name for name in counts if not _is_supported(name)}, HOW_TO_ADD)
     with naming(path):
         plain = adapt(main)
     program = _with_lod(plain)

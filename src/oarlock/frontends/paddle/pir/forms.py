@@ -28,15 +28,11 @@ class Form:
     ignored: frozenset[str] = frozenset()
     overwrites: int | None = None
     """The operand that the first result is written to, in place."""
-    variadic: bool = False
-    """All operands share the first slot, and so do all results."""
 
     def operand(self, index: int) -> str | Setting | None:
-        index = 0 if self.variadic else index
         return self.operands[index] if index < len(self.operands) else f"number {index}"
 
     def result(self, index: int) -> str:
-        index = 0 if self.variadic else index
         return self.results[index] if index < len(self.results) else f"number {index}"
 
 
@@ -44,12 +40,11 @@ FORMS: dict[str, Form] = {}
 
 
 def find_form(name: str) -> Form:
-    """An operator that has no form can be registered under its full name, to get operands as X and results as Out."""
     if name in FORMS:
         return FORMS[name]
     if name.endswith("_") and name[:-1] in FORMS:
         return replace(FORMS[name[:-1]], overwrites=0)
-    return Form(name, variadic=True)
+    return Form(name)
 
 
 def forms(

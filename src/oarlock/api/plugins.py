@@ -1,0 +1,28 @@
+"""Registering operators of one's own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from oarlock.frontends.custom import Definition
+from oarlock.frontends.paddle.plugins import add_operator
+
+D = TypeVar("D", bound=Definition)
+
+
+def register_operator(
+    type: str, *, inputs: Sequence[str] = ("X",), outputs: Sequence[str] = ("Out",)
+) -> Callable[[D], D]:
+    """A decorator that gives an operator type its meaning, for the models that are loaded afterwards.
+
+    The function takes an `oarlock.Operator` and an `oarlock.Tensor` for each of `inputs`, and returns one for each of
+    `outputs`. An input that the model leaves out is None, and one that holds several tensors is a list.
+    """
+    inputs, outputs = ((slots,) if isinstance(slots, str) else tuple(slots) for slots in (inputs, outputs))
+
+    def register(definition: D) -> D:
+        add_operator(type, definition, tuple(inputs), tuple(outputs))
+        return definition
+
+    return register
