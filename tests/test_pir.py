@@ -135,3 +135,10 @@ def test_correlation_without_displacement_is_the_mean_product(tmp_path):
     path = write(tmp_path, json.dumps(document).replace("[-1]", "[-1, -1, -1, -1]"))
     x = np.arange(12, dtype=np.float32).reshape(1, 3, 2, 2)
     assert_same(load(path).run(x)[0], (x * x).mean(1, keepdims=True))
+
+
+def test_box_clip_takes_one_image_without_lod(tmp_path):
+    recording = RECORDINGS["box_clip translated"]
+    recording.write_files(tmp_path)
+    [((boxes, sizes), (want,))] = recording.runs()
+    assert_same(load(tmp_path).run(np.asarray(boxes)[1:], sizes[1:])[0], np.asarray(want)[1:])

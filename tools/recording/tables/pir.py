@@ -380,6 +380,7 @@ SEQUENCE_OPERATORS = [
     op("select_input", {"X": [X, Y], "Mask": int32(1)}),
     op("beam_search", BEAMS, "selected_ids selected_scores parent_idx", level=0, beam_size=2, end_id=0),
     op("sequence_pool", {"X": SEQUENCES}, pooltype="SQRT"),
+    op("row_conv", {"X": CUBE, "Filter": Weight(floats(2, 4))}),
     op("sequence_softmax", {"X": Lod(floats(5, 1), SEQUENCES.lod)}),
     op("sequence_expand", {"X": floats(2, 3), "Y": SEQUENCES}),
     op("sequence_conv", {"X": SEQUENCES, "Filter": Weight(floats(12, 2))}, contextLength=2, contextStart=-1),

@@ -182,6 +182,7 @@ forms("gru", "Input H0 Weight Bias", "BatchGate BatchResetHiddenPrev BatchHidden
 forms("gru_unit", "Input HiddenPrev Weight Bias", "Gate ResetHiddenPrev Hidden")
 forms("lod_reset sequence_expand", "X Y")
 forms("sequence_softmax")
+forms("row_conv", "X Filter")
 forms("sequence_pool", results="Out MaxIndex")
 forms("sequence_mask", "X @maxlen|MaxLenTensor", "Y")
 forms(
