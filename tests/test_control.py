@@ -108,6 +108,25 @@ def test_what_a_skipped_block_would_write_cannot_be_read():
         run(graph, 0)
 
 
+def test_a_branch_may_read_what_a_later_iteration_writes():
+    def from_iteration(number, block):
+        return [fill("first", number - 0.5), op("less_than", "due", X="first", Y="i"), when(block, "due")]
+
+    body = [*from_iteration(2, 2), *from_iteration(1, 3), *counting()]
+    graph = imported(
+        [*START, fill("y", 0.0, (1, 3)), loop(1)], body, [op("relu", "y", X="a")], [op("relu", "a", X="x")]
+    )
+    assert [run(graph, n) for n in (2, 3)] == [[[0, 0, 0]], X.tolist()]
+
+
+def test_a_broken_branch_fails_only_when_it_runs():
+    main = [fill("i", 0.0), *counting(), op("relu", "y", X="x"), when(1, "go")]
+    graph = imported(main, [op("relu", "y", X="nowhere")])
+    assert run(graph, 0) == X.tolist()
+    with pytest.raises(ShapeError, match="'nowhere' is read before anything writes it"):
+        run(graph, 2)
+
+
 def test_an_array_can_be_an_output():
     graph = imported([fill("i", 0.0, dtype=3), op("write_to_array", "y", X="x", I="i")], y=VariableKind.TENSOR_ARRAY)
     assert [tensor.tolist() for tensor in run(graph, 0)] == [X.tolist()]

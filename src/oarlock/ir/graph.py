@@ -80,7 +80,7 @@ class Origin:
     name: str
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.name!r}"
+        return f"{self.kind} {self.name!r}" if self.name else self.kind
 
 
 @dataclass(eq=False, slots=True)

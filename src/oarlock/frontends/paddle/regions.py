@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from oarlock.errors import UnsupportedError
-from oarlock.frontends.paddle.scope import Scope, Tensor
+from oarlock.frontends.paddle.scope import Scope, Tensor, UnwrittenError
 from oarlock.ir import BOOL, INT64, UNKNOWN, DType, Graph, Node, TensorType, Value, common_type, enclose
 from oarlock.ops import Emitter
 from oarlock.ops.arrays import ArrayFill, ArrayLength
-from oarlock.ops.control import If, While
+from oarlock.ops.control import Check, If, While
 
 Arm = Callable[[Scope], object]
 Forms = dict[str, Tensor]
@@ -28,20 +28,32 @@ def branch(scope: Scope, selector: Value, arms: Sequence[Arm], names: Sequence[s
     if known is not None and known.size == 1 and 0 <= known.item() < len(arms):
         arms[int(known.item())](scope)
         return
-    scopes = [scope.inner() for _ in arms]
     bodies: list[list[Node]] = [[] for _ in arms]
-    for arm, inner, nodes in zip(arms, scopes, bodies, strict=True):
-        with g.collecting(nodes):
-            arm(inner)
-    changed = [name for name in names if any(name in inner.own for inner in scopes)]
-    held = [{name: inner.peek(name) for name in changed} for inner in scopes]
-    forms = {name: form for name in changed if (form := _common_form(g, name, [each[name] for each in held]))}
+    scopes = [_attempt(arm, scope.inner(), nodes) for arm, nodes in zip(arms, bodies, strict=True)]
+    finished = [inner for inner in scopes if inner]
+    changed = [name for name in names if any(name in inner.own for inner in finished)]
+    held = {inner: {name: inner.peek(name) for name in changed} for inner in finished}
+    forms = {name: form for name in changed if (form := _common_form(g, name, [x[name] for x in held.values()]))}
     graphs = []
-    for tensors, nodes in zip(held, bodies, strict=True):
+    for inner, nodes in zip(scopes, bodies, strict=True):
         with g.collecting(nodes):
-            graphs.append(Graph((), nodes, tuple(_flatten(g, tensors, forms))))
+            graphs.append(Graph((), nodes, tuple(_flatten(g, held[inner] if inner else {}, forms))))
     regions, captured = enclose(graphs)
     scope.own |= _rebuild(iter(g.apply_all(If(regions), selector, *captured)), forms)
+
+
+def _attempt(arm: Arm, scope: Scope, nodes: list[Node]) -> Scope | None:
+    """An arm that reads an unwritten variable is an error only if it runs. A later iteration may write the variable."""
+    g = scope.emitter
+    try:
+        with g.collecting(nodes):
+            arm(scope)
+    except UnwrittenError as error:
+        nodes.clear()
+        with g.collecting(nodes):
+            g.apply_all(Check(str(error), standalone=True), g.constant(False))
+        return None
+    return scope
 
 
 def repeat(
@@ -135,7 +147,7 @@ def _stand_in(g: Emitter, type: TensorType) -> Value:
 def _flatten(g: Emitter, tensors: Mapping[str, Tensor | None], forms: Forms) -> Iterator[Value]:
     """The values of each variable, laid out as its form is."""
     for name, form in forms.items():
-        tensor = _converted(g, tensors[name], form.value.type.dtype)
+        tensor = _converted(g, tensors.get(name), form.value.type.dtype)
         tensor = tensor or Tensor(_stand_in(g, form.value.type), written=g.constant(False))
         yield tensor.value
         yield from with_levels(g, tensor, len(form.lod)).lod

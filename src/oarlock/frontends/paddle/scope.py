@@ -12,6 +12,10 @@ from oarlock.ops.control import Check
 Lod = tuple[Value, ...]
 
 
+class UnwrittenError(ModelError):
+    """A variable is read that nothing can have written."""
+
+
 @dataclass(frozen=True)
 class Tensor:
     """What a variable holds: a value, and a vector of offsets for each level of its LoD.
@@ -64,7 +68,7 @@ class Scope:
     def read(self, name: str) -> Tensor:
         fault = f"the variable {name!r} is read before anything writes it"
         if (held := self.peek(name)) is None:
-            raise ModelError(fault)
+            raise UnwrittenError(fault)
         if held.written is None:
             return held
         return Tensor(self.emitter.apply(Check(fault), held.written, held.value), held.lod)
