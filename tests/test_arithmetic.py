@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from test_lite_sequences import run
 
 from oarlock.ir import ShapeError
 from oarlock.ops import Elementwise, TopK
@@ -19,10 +20,11 @@ def test_erf_is_good_to_the_last_digits(dtype):
 
 @pytest.mark.parametrize("largest", [True, False])
 @pytest.mark.parametrize("distinct", [3, 10**6])
-def test_top_k_takes_the_first_of_equal_items(distinct, largest):
+@pytest.mark.parametrize("count", [1, 20])
+def test_top_k_takes_the_first_of_equal_items(count, distinct, largest):
     x = np.random.default_rng(0).integers(distinct, size=(3, 1000))
-    _, positions = TopK(largest=largest).results([x, np.array([20])])
-    np.testing.assert_array_equal(positions, np.argsort(-x if largest else x, kind="stable")[:, :20])
+    _, positions = TopK(largest=largest).results([x, np.array([count])])
+    np.testing.assert_array_equal(positions, np.argsort(-x if largest else x, kind="stable")[:, :count])
 
 
 def test_top_k_ranks_nan_above_all_numbers():
@@ -40,3 +42,19 @@ def test_a_long_sum_of_columns_does_not_drift():
 def test_fed_axes_are_checked(axes):
     with pytest.raises(ShapeError, match="axis"):
         AlongAxes(Reduce("sum")).results([np.zeros((2, 3)), np.array(axes)])
+
+
+@pytest.mark.parametrize(
+    ("type", "attributes", "wanted"),
+    [
+        ("negative", {}, [4, -1, -8]),
+        ("relu_clipped", {"Relu_clipped_coef": 2.0}, [0, 1, 2]),
+        ("fusion_elementwise_div_activation", {"act_type": "relu"}, [0, 0.5, 4]),
+        ("fusion_elementwise_max_activation", {"act_type": "relu6"}, [2, 2, 6]),
+        ("fusion_elementwise_min_activation", {"act_type": "abs"}, [4, 1, 2]),
+    ],
+)
+def test_operators_that_no_framework_writes(type, attributes, wanted):
+    """Paddle Lite registers them, but its optimiser makes none, so the answers follow their definitions."""
+    inputs = {"X": [(np.float32([-4, 1, 8]),)]} | ({"Y": [(np.float32([2]),)]} if "act_type" in attributes else {})
+    assert run(type, inputs, **attributes) == [wanted]

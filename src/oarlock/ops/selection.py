@@ -20,6 +20,8 @@ def _sorted_positions(rows: Array, largest: bool) -> Array:
 
 def _best_positions(rows: Array, count: int, largest: bool) -> Array:
     """Of a long row, only the items that are as good as the last winner get sorted."""
+    if count == 1 and largest:
+        return np.asarray(rows.argmax(-1, keepdims=True))
     size = rows.shape[-1]
     if rows.size and size > _SHORT_ROW and 0 < count < size // 4:
         place = size - count if largest else count - 1
