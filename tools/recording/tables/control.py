@@ -160,6 +160,12 @@ def slices(x):
     return [paddle.concat(part) for part in parts]
 
 
+def reverses(x):
+    array, result = filled(x), paddle.tensor.create_array("float32")
+    array.block.append_op(type="reverse", inputs={"X": array}, outputs={"Out": result}, attrs={"axis": [0]})
+    return paddle.tensor.array_read(result, index(1))
+
+
 def joins(x):
     array = paddle.tensor.create_array("float32", [x, x[:, :1]])
     return paddle.tensor.manipulation.tensor_array_to_tensor(array, axis=1)[0]
@@ -194,6 +200,7 @@ CASES = [
     net("array overwritten", overwrites, *COUNTS[:3], on=BOTH),
     net("array filled", fills, *COUNTS, on="paddle3"),
     net("array sliced", slices, [floats(2, 3)], on="paddle2"),
+    net("array reversed", reverses, [floats(2, 3)], on="paddle2"),
     net("array joined", joins, [floats(2, 3)], on="paddle2"),
     net("array read past its end", overwrites, [floats(2, 3), count(4)], on="paddle3", refused=True),
 ]
