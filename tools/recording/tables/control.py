@@ -166,6 +166,13 @@ def reverses(x):
     return paddle.tensor.array_read(result, index(1))
 
 
+def takes_the_last(x):
+    array, last = filled(x), x.block.create_var(dtype="float32", shape=x.shape)
+    bounds = {"axes": [0], "starts": [-1], "ends": [0], "decrease_axis": [0], "infer_flags": [-1]}
+    x.block.append_op(type="slice", inputs={"Input": array}, outputs={"Out": last}, attrs=bounds)
+    return last
+
+
 def joins(x):
     array = paddle.tensor.create_array("float32", [x, x[:, :1]])
     return paddle.tensor.manipulation.tensor_array_to_tensor(array, axis=1)[0]
@@ -201,6 +208,7 @@ CASES = [
     net("array filled", fills, *COUNTS, on="paddle3"),
     net("array sliced", slices, [floats(2, 3)], on="paddle2"),
     net("array reversed", reverses, [floats(2, 3)], on="paddle2"),
+    net("array indexed", takes_the_last, [floats(2, 3)], on="paddle2"),
     net("array joined", joins, [floats(2, 3)], on="paddle2"),
     net("array read past its end", overwrites, [floats(2, 3), count(4)], on="paddle3", refused=True),
 ]

@@ -106,12 +106,6 @@ def joined(x, **options):
     return layers.tensor_array_to_tensor(array, **options)
 
 
-def picked(x):
-    array = layers.array_write(x, index(0))
-    layers.array_write(x * 2, index(1), array)
-    return [array[0], array[-1]]
-
-
 def skips(x):
     return layers.array_read(layers.array_write(x, index(2)), index(2))
 
@@ -182,7 +176,6 @@ CASES = [
     one("array of lods", array_of_lods, [ROWS, floats(2, 3)]),
     one("array concatenated", partial(joined, axis=0), [ROWS]),
     one("array stacked", partial(joined, axis=1, use_stack=True), [floats(2, 3)]),
-    one("array indexed", picked, [floats(2, 3)]),
     one("array with a gap", skips, [floats(2)]),
     one("beams of 2", partial(decode, width=2), *map(starts, range(3))),
     one("beams of 3", partial(decode, width=3), *map(starts, range(3))),
