@@ -1,22 +1,17 @@
 """Time Oarlock beside ONNX Runtime and OpenVINO, on the models that export_models.py wrote to OUT.
 
-Every engine gets the same model, input and thread count, in fp32, and must give the same answer. Each lives in its
-own process. They run in turns, so that a change in the machine's load falls on all alike, and are paused in between,
-so that their spinning threads cost the others nothing.
+Every engine gets the same model, input and thread count, in fp32, and must give the same answer. turns.py describes
+the timing.
 """
 
 import argparse
-import multiprocessing
 import os
 import re
-import signal
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib.metadata import version
-from multiprocessing.connection import Connection
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from typing import NamedTuple
 
 import numpy as np
@@ -24,19 +19,17 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from rich.console import Console
 from rich.table import Table
+from turns import Inference, Worker, median_times, serve_if_asked
 
 # Both peers report their use over the network unless these are set before they are imported.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1")
 
 ROUNDS = 10
-TURN_SECONDS = 0.3
-WARM_UP_RUNS = 3
 TOLERANCE = 1e-3  # of the answer's largest value
 TEXT_PICTURE_SIZES = {"ppocr_v4_det": (640, 640), "ppocr_v4_rec": (320, 48)}  # width, height
 CLASSIFIER_INPUT = (1, 3, 224, 224)
 
 Array = NDArray[np.float32]
-Inference = Callable[[], Array]
 
 
 class Case(NamedTuple):
@@ -57,37 +50,40 @@ def make_input(model: str) -> Array:
 # Each loader imports its own engine, so that no process holds another engine's thread pool.
 
 
-def load_oarlock(case: Case, image: Array) -> Inference:
+def load_oarlock(folder: Path, threads: int) -> Inference:
     import oarlock
 
-    model = oarlock.load(case.folder / "inference.pdmodel", case.folder / "inference.pdiparams", threads=case.threads)
+    image = make_input(folder.name)
+    model = oarlock.load(folder / "inference.pdmodel", folder / "inference.pdiparams", threads=threads)
     return lambda: model.run(image)[0]
 
 
-def load_onnxruntime(case: Case, image: Array) -> Inference:
+def load_onnxruntime(folder: Path, threads: int) -> Inference:
     import onnx
     import onnxruntime
     from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 
-    model = onnx.load(case.folder / "model.onnx")
+    image = make_input(folder.name)
+    model = onnx.load(folder / "model.onnx")
     name = model.graph.input[0].name
     make_input_shape_fixed(model.graph, name, image.shape)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = case.threads
+    options.intra_op_num_threads = threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
     return lambda: session.run(None, {name: image})[0]
 
 
-def load_openvino(case: Case, image: Array) -> Inference:
+def load_openvino(folder: Path, threads: int) -> Inference:
     import openvino
 
+    image = make_input(folder.name)
     core = openvino.Core()
-    model = core.read_model(case.folder / "model.onnx")
+    model = core.read_model(folder / "model.onnx")
     model.reshape(list(image.shape))
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": case.threads,
+        "INFERENCE_NUM_THREADS": threads,
         "INFERENCE_PRECISION_HINT": "f32",  # the default is bf16 where the CPU has it
     }
     request = core.compile_model(model, "CPU", settings).create_infer_request()
@@ -98,77 +94,23 @@ def load_openvino(case: Case, image: Array) -> Inference:
 LOADERS = {"oarlock": load_oarlock, "onnxruntime": load_onnxruntime, "openvino": load_openvino}
 
 
-def time_turn(infer: Inference) -> list[float]:
-    for _ in range(WARM_UP_RUNS):
-        infer()
-    milliseconds = []
-    deadline = time.perf_counter() + TURN_SECONDS
-    while (start := time.perf_counter()) < deadline:
-        infer()
-        milliseconds.append(1000 * (time.perf_counter() - start))
-    return milliseconds
-
-
-def serve(engine: str, case: Case, parent: Connection) -> None:
-    """The child process: send the answer, then time one turn for every request."""
-    infer = LOADERS[engine](case, make_input(case.folder.name))
-    parent.send(infer())
-    while parent.recv():
-        parent.send(time_turn(infer))
-
-
-class Worker:
-    """An engine in a child process, which runs only while it is being waited for."""
-
-    def __init__(self, engine: str, case: Case) -> None:
-        self.engine = engine
-        context = multiprocessing.get_context("spawn")
-        self._child, child_end = context.Pipe()
-        self._process = context.Process(target=serve, args=(engine, case, child_end), daemon=True)
-        self._process.start()
-        child_end.close()  # so that a crash of the child ends the wait for it
-        with self._running():
-            self.answer: Array = self._child.recv()
-
-    def take_turn(self) -> list[float]:
-        with self._running():
-            self._child.send(True)
-            return self._child.recv()
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.join()
-
-    @contextmanager
-    def _running(self) -> Iterator[None]:
-        os.kill(self._process.pid, signal.SIGCONT)
-        try:
-            yield
-        except EOFError:
-            raise SystemExit(f"{self.engine} stopped without an answer") from None
-        os.kill(self._process.pid, signal.SIGSTOP)
-
-
-def check_answers(case: Case, workers: Sequence[Worker]) -> None:
-    *others, reference = workers
+def check_answers(case: Case, answers: dict[str, Array]) -> None:
+    *others, reference = answers
     where = f"{case.folder.name}, threads={case.threads}"
-    allowed = TOLERANCE * np.abs(reference.answer).max()
-    if not np.ptp(reference.answer) > allowed:
-        raise SystemExit(f"{where}: the answer of {reference.engine} is flat or not finite, so it proves nothing")
+    allowed = TOLERANCE * np.abs(answers[reference]).max()
+    if not np.ptp(answers[reference]) > allowed:
+        raise SystemExit(f"{where}: the answer of {reference} is flat or not finite, so it proves nothing")
     for other in others:
-        message = f"{where}: {other.engine} disagrees with {reference.engine}"
-        np.testing.assert_allclose(other.answer, reference.answer, rtol=0, atol=allowed, err_msg=message, strict=True)
+        message = f"{where}: {other} disagrees with {reference}"
+        np.testing.assert_allclose(answers[other], answers[reference], 0, allowed, err_msg=message, strict=True)
 
 
 def measure(case: Case, engines: Sequence[str]) -> list[float]:
     """The median milliseconds of each engine."""
     with ExitStack() as stack:
-        workers = [stack.enter_context(closing(Worker(engine, case))) for engine in engines]
-        check_answers(case, workers)
-        times: dict[Worker, list[float]] = {worker: [] for worker in workers}
-        for worker in workers * ROUNDS:
-            times[worker] += worker.take_turn()
-    return [median(milliseconds) for milliseconds in times.values()]
+        workers = [stack.enter_context(Worker(engine, *case)) for engine in engines]
+        check_answers(case, {worker.engine: worker.ask("answer") for worker in workers})
+        return median_times(workers, ROUNDS)
 
 
 def cpu_name() -> str:
@@ -226,4 +168,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    serve_if_asked(LOADERS)
     main()
