@@ -25,7 +25,7 @@ class Field:
 
 def read_prototxt(path: Path) -> list[Field]:
     try:
-        return _message(text_format.Tokenizer(decode(read_file(path)).splitlines()), "", 0)
+        return _message(text_format.Tokenizer(map(decode, read_file(path).splitlines())), "", 0)
     except text_format.ParseError as error:
         raise ModelError(f"{path}, line {error.GetLine()}: not a valid prototxt ({str(error)[-160:]!r})") from None
 

@@ -9,6 +9,7 @@ from oarlock.ir import Graph, Node
 from oarlock.passes.affine import merge_affine
 from oarlock.passes.folding import fold_constants
 from oarlock.passes.fusion import fuse
+from oarlock.passes.hoisting import hoist_invariants
 from oarlock.passes.layout import choose_layout
 from oarlock.passes.static import static_values
 
@@ -19,4 +20,4 @@ Pass = Callable[[Graph], Graph]
 
 def pipeline(fusable: Callable[[Node], bool]) -> Sequence[Pass]:
     """The passes in order. `fusable` tells the nodes that a back end can run inside a `Fused` one."""
-    return [fold_constants, merge_affine, choose_layout, partial(fuse, fusable=fusable)]
+    return [hoist_invariants, fold_constants, merge_affine, choose_layout, partial(fuse, fusable=fusable)]

@@ -14,6 +14,7 @@ from oarlock.ir import FLOAT32, Graph, Node, Value
 from oarlock.ops import Layout
 from oarlock.ops.padding import Pad
 from oarlock.ops.reduction import Reduce
+from oarlock.ops.selection import ArgBest
 from oarlock.ops.stand_ins import ExpectSize, TransposedShapeOf, TransposedView
 from oarlock.passes.rewriter import Rewriter
 
@@ -44,8 +45,9 @@ class _Arranger(Rewriter):
         return self._stored(value, _plain(len(self._orders[value]))) if value in self._orders else self.new(value)
 
     def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
-        ranked = all(value.type.known_shape is not None for value in (*node.inputs, *node.outputs))
-        arranged = self._arranged(node) if ranked or isinstance(node.op, ops.ImageOp) else None
+        # An image operator knows its operand's rank, even where nothing before it does.
+        ranked = (*node.inputs[isinstance(node.op, ops.ImageOp) :], *node.outputs)
+        arranged = self._arranged(node) if all(value.type.known_shape is not None for value in ranked) else None
         if arranged is None:
             return self.g.apply_all(node.op, *map(self.output, node.inputs))
         result, order = arranged
@@ -88,6 +90,9 @@ class _Arranger(Rewriter):
                 gone = tuple(order[axis] for axis in op.reduced_axes(x.type))
                 kept = [place for place in order if op.keep_dims or place not in gone]
                 return g.apply(replace(op, axes=gone), self.new(x)), tuple(map(sorted(kept).index, kept))
+            case ArgBest() if x in self._orders:
+                kept = [place for place in order if op.keep_dims or place != order[op.axis]]
+                return g.apply(replace(op, axis=order[op.axis]), self.new(x)), tuple(map(sorted(kept).index, kept))
             case Pad() if x in self._orders:
                 known = [value.constant for value in node.inputs[1:3] if value.constant is not None]
                 if len(known) == 2:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import Array, DType, Graph, Node, Runner, ShapeError, TensorType, Value
+from oarlock.ir import Array, DType, Graph, Node, Runner, ShapeError, TensorType, Value, all_known
 from oarlock.kernels.binding import DeclinedError
 from oarlock.kernels.lowering import Bind
 from oarlock.runtime.interpreter import last_uses
@@ -119,6 +119,7 @@ class Segment:
         if self._is_static(node) and not isinstance(node.op, ops.ShapeOf):
             return [plan.constant(_read_only(array)) for array in node.op.results([x.value for x in inputs])]
         types = node.op.result_types([x.type for x in inputs])
+        assert all(all_known(type.shape) for type in types), f"the shape rule of {node.op} has left a size open"
         if isinstance(node.op, ops.ShapeOf):
             return [plan.constant(_read_only(Tensor(plan, types[0]).value))]
         if isinstance(node.op, ops.View):
