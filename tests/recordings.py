@@ -3,11 +3,13 @@
 import io
 import itertools
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 import oarlock
 
+RECORDED = Path(__file__).parent / "recorded"
 TOLERANCE = 1e-4
 
 
@@ -53,9 +55,9 @@ class Recording:
         return oarlock.LoDTensor(self._array(key), lod) if lod else self._array(key)
 
 
-def read_recordings(folder):
+def read_recordings(folder, tables="*"):
     recordings = []
-    for path in sorted(folder.glob("*.npz")):
+    for path in sorted(folder.glob(f"{tables}.npz")):
         archive = np.load(io.BytesIO(path.read_bytes()))
         for name, keys in itertools.groupby(archive.files, lambda key: key.split("/")[0]):
             recordings.append(Recording(path.stem, name, archive, [key.split("/", 1)[1] for key in keys]))

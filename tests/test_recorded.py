@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 import pytest
-from recordings import assert_same, read_recordings
+from recordings import RECORDED, assert_same, read_recordings
 
 import oarlock
 
-RECORDINGS = read_recordings(Path(os.environ.get("OARLOCK_TEST_RECORDINGS", Path(__file__).parent / "recorded")))
+RECORDINGS = read_recordings(Path(os.environ.get("OARLOCK_TEST_RECORDINGS", RECORDED)))
 
 
 @pytest.mark.filterwarnings("ignore:.*takes its .* filler")

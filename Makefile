@@ -1,0 +1,82 @@
+PYTHON ?= python3
+# Folders of recorded cases and their checker, which aren't part of the project. `test-all` uses them if they are there.
+SHARED ?= ../shared
+# A folder that holds ppocr_v4_det and ppocr_v4_rec, for `bench`.
+MODELS ?= $(wildcard $(SHARED)/cases/paddle_models)
+# Paddle 2.6 exports the benchmark's models, and needs Python 3.12 or older.
+PADDLE_PYTHON ?= $(PYTHON)
+THREADS ?= 1
+
+BIN := .venv/bin
+PADDLE := build/paddle/bin
+
+.PHONY: demo test lint test-all test-slow test-arm test-shared bench bench-paddle docs clean
+
+demo: .venv/.installed
+	$(BIN)/oarlock demo
+
+test: lint
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/.dev
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+test-all: test test-slow test-arm test-shared
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -q -m slow
+	OARLOCK_TEST_ROUNDS=8 $(BIN)/pytest -q -n auto tests/kernels tests/test_passes.py
+
+test-arm: .venv/.dev
+	tools/test_on_arm.sh $(BIN)/python build/arm
+
+test-shared: .venv/.dev
+ifeq ($(wildcard $(SHARED)/check_cases.py),)
+	@echo "No cases in $(SHARED): skipped."
+else
+	OARLOCK_TEST_CASES=$(SHARED)/cases $(BIN)/pytest -q -m shared
+endif
+
+bench: .venv/.peers build/paddle/.installed
+	$(PADDLE)/python benchmarks/export_models.py build/bench-models $(if $(MODELS),--models $(MODELS))
+	$(BIN)/python benchmarks/compare.py build/bench-models
+
+bench-paddle: .venv/.installed build/paddle/.installed build/paddle3/.installed
+	for case in $(SHARED)/cases/paddle_seeded/*; do \
+	  target=build/seeded/$$(basename $$case); \
+	  $(BIN)/python $(SHARED)/seed_weights.py $$case $$target && cp -f $$case/case.json $$case/run0.npz $$target; \
+	done
+	$(BIN)/python benchmarks/compare_paddle.py $(SHARED)/cases/paddle_models/* build/seeded/* --threads $(THREADS) \
+	  --paddle $(PADDLE)/python --paddle build/paddle3/bin/python
+
+docs: .venv/.dev
+	$(BIN)/python tools/operator_table.py > docs/operators.md
+
+clean:
+	rm -rf .venv build dist
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.dev: .venv/.installed
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+.venv/.peers: .venv/.installed benchmarks/requirements-peers.txt
+	$(BIN)/pip install -q -r benchmarks/requirements-peers.txt
+	touch $@
+
+build/paddle/.installed: benchmarks/requirements-export.txt
+	$(PADDLE_PYTHON) -m venv build/paddle
+	$(PADDLE)/pip install -q -r benchmarks/requirements-export.txt
+	touch $@
+
+build/paddle3/.installed:
+	$(PYTHON) -m venv build/paddle3
+	build/paddle3/bin/pip install -q paddlepaddle==3.3.1 setuptools
+	touch $@

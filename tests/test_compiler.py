@@ -1,0 +1,105 @@
+"""The kernel cache, the choice of instruction set, and the machine code for every target."""
+
+import platform
+import re
+from unittest import mock
+
+import numpy as np
+import pytest
+from graphs import floats
+
+import oarlock
+from oarlock.demo import MODEL
+from oarlock.frontends import import_model
+from oarlock.jit import TARGETS, Code, Compiled, Recipe, cache, compiler, llvm
+from oarlock.kernels import lowering
+from oarlock.kernels.elementwise import apply_formula
+from oarlock.kernels.formula import FUNCTIONS
+from oarlock.kernels.kernel import Kernel
+from oarlock.ops import Elementwise, Formula, Step
+from oarlock.passes import static_values
+from oarlock.runtime import replay
+from oarlock.runtime.native import PASSES
+
+
+def returns_at_once(code, salt):
+    pass
+
+
+@pytest.fixture
+def compilations(tmp_path, monkeypatch):
+    """Compiles a function as a new process would, and tells how often LLVM has had to so far."""
+    monkeypatch.setenv("OARLOCK_CACHE_DIR", str(tmp_path))
+    emit = mock.Mock(wraps=llvm.emit_object)
+    monkeypatch.setattr(llvm, "emit_object", emit)
+
+    def compile_again(salt=0):
+        monkeypatch.setattr(compiler, "_loaded", {})
+        assert compiler.compile_function(Recipe(Code, returns_at_once, (salt,)), oarlock.jit.choose_target()).address
+        return emit.call_count
+
+    return compile_again
+
+
+def test_an_object_is_compiled_once(compilations):
+    assert [compilations(), compilations(), compilations(salt=1)] == [1, 1, 2]
+
+
+@pytest.mark.parametrize("damage", [lambda x: b"", lambda x: x[:-1], lambda x: x[:99] + bytes([x[99] ^ 1]) + x[100:]])
+def test_a_damaged_entry_is_replaced(compilations, tmp_path, damage):
+    compilations()
+    (entry,) = (tmp_path / "kernels").iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [compilations(), compilations()] == [2, 2]
+
+
+@pytest.mark.skipif(platform.system() == "Windows", reason="needs POSIX permissions")
+def test_a_cache_that_others_can_write_is_not_trusted(compilations, tmp_path):
+    compilations()
+    (tmp_path / "kernels").chmod(0o777)
+    assert compilations() == 2
+
+
+def test_a_cache_that_cannot_be_made_only_costs_time(compilations, tmp_path):
+    (tmp_path / "kernels").touch()
+    assert [compilations(), compilations()] == [1, 2]
+    assert cache.folder() == tmp_path
+
+
+def test_a_new_size_compiles_nothing(random, monkeypatch):
+    model = oarlock.load(MODEL)
+    monkeypatch.setattr(lowering, "compile_function", None)
+    for width in (9, 64, 2000):
+        assert np.isfinite(model.run(floats(random, 1, 1, 32, width))[0]).all()
+
+
+def test_an_instruction_set_that_the_cpu_lacks_is_refused(monkeypatch):
+    monkeypatch.setenv("OARLOCK_ISA", next(name for name, target in TARGETS.items() if not target.runs_here()))
+    with pytest.raises(oarlock.UnsupportedError, match=r"OARLOCK_ISA.*this CPU runs"):
+        oarlock.load(MODEL)
+
+
+def recipes_for(target, monkeypatch):
+    """The demo model's kernels, the replay loops, and each function of one operand."""
+    recipes = [Recipe(Code, replay.work), Recipe(Code, replay.replay_alone)]
+    monkeypatch.setattr(lowering, "compile_function", lambda recipe, _: recipes.append(recipe) or Compiled(0, recipe))
+    graph = import_model(MODEL, None).graph
+    for rewrite in PASSES:
+        graph = rewrite(graph)
+    for node in graph.nodes:
+        if static_values(graph).isdisjoint(node.outputs):
+            lowering.lower(node, target)
+    unary = list(FUNCTIONS)[: list(FUNCTIONS).index("add")]
+    chain = Formula(tuple(Step(Elementwise(name), (index,)) for index, name in enumerate(unary)))
+    return {*recipes, Recipe(Kernel, apply_formula, (chain, (True,), (False,)))}
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_every_target_gets_vector_code_that_calls_no_library(name, monkeypatch):
+    target = TARGETS[name]
+    sources = [recipe.source(target, "kernel") for recipe in recipes_for(target, monkeypatch)]
+    assembly = "".join(llvm.emit_assembly(source, target.triple(), target.features) for source in sources)
+    multiply = {"avx512": r"vfmadd\w+\s.*zmm", "avx2": r"vfmadd\w+\s.*ymm", "sse": r"\smulps\s", "neon": r"fmla\S*\s"}
+    assert re.search(multiply[name], assembly)
+    assert not re.search({"avx2": "zmm", "sse": "[yz]mm|vfmadd"}.get(name, "^$^"), assembly)
+    assert not re.search(r"\s(callq?|bl)\s+[A-Za-z_]", assembly)
