@@ -58,3 +58,23 @@ def write_model(folder, inputs, operators, outputs, weights=None, **options):
     if weights:
         (folder / "net.pdiparams").write_bytes(serialised(*(weights[name] for name in sorted(weights))))
     return folder
+
+
+PIR_TENSOR = {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, [-1], "NCHW", [], 0]}
+PIR_KINDS = {str: "0.a_str", int: "0.a_i32", float: "0.a_f32"}
+
+
+def pir_operator(type, operands, results, **attributes):
+    return {
+        "#": type,
+        "I": [{"%": id} for id in operands],
+        "O": [{"%": id, "TT": PIR_TENSOR} for id in results],
+        "A": [{"N": name, "AT": {"#": PIR_KINDS[value.__class__], "D": value}} for name, value in attributes.items()],
+    }
+
+
+def pir_program(*operators, version=4):
+    """The operators read the input as %1, and leave the output in %2."""
+    ops = [pir_operator("1.data", [], [1], name="x"), *operators, pir_operator("1.fetch", [2], [9], name="y", col=0)]
+    regions = [{"blocks": [{"args": [], "ops": ops}]}]
+    return {"base_code": {"magic": "pir", "version": version}, "program": {"regions": regions}}

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from programs import pir_operator as operator
+from programs import pir_program as program
 from recordings import assert_same, read_recordings
 
 import oarlock
@@ -14,26 +16,6 @@ from oarlock.frontends.paddle.pir import pir_operators
 
 RECORDINGS = {r.name: r for r in read_recordings(Path(__file__).parent / "recorded") if r.table.startswith("pir")}
 GPU_ONLY = {"pd_op.correlation", "pd_op.sync_batch_norm_"}
-
-TENSOR = {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, [-1], "NCHW", [], 0]}
-KINDS = {str: "0.a_str", int: "0.a_i32", float: "0.a_f32"}
-
-
-def operator(type, operands, results, **attributes):
-    return {
-        "#": type,
-        "I": [{"%": id} for id in operands],
-        "O": [{"%": id, "TT": TENSOR} for id in results],
-        "A": [{"N": name, "AT": {"#": KINDS[value.__class__], "D": value}} for name, value in attributes.items()],
-    }
-
-
-def program(*operators, version=4):
-    """The operators read the input as %1, and leave the output in %2."""
-    ops = [operator("1.data", [], [1], name="x"), *operators, operator("1.fetch", [2], [9], name="y", col=0)]
-    regions = [{"blocks": [{"args": [], "ops": ops}]}]
-    return {"base_code": {"magic": "pir", "version": version}, "program": {"regions": regions}}
-
 
 RELU = program(operator("1.relu", [1], [2]))
 
