@@ -11,8 +11,7 @@ from oarlock.formats.paddle_records import Block, OperatorRecord, Program, Varia
 from oarlock.frontends.paddle import operator
 from oarlock.frontends.paddle.importer import import_program
 from oarlock.ir import FLOAT32, INT64, UNKNOWN, Graph, Op, ShapeError, TensorType, Value, enclose, format_graph, verify
-from oarlock.ops import control
-from oarlock.ops.arrays import ArrayJoin, ArrayRead, ArrayWrite, array_of
+from oarlock.ops import array_of, control
 from oarlock.passes.hoisting import hoist_invariants
 from oarlock.runtime.interpreter import interpret
 from oarlock.runtime.native import PASSES
@@ -127,9 +126,9 @@ def test_a_broken_branch_fails_only_when_it_runs():
         run(graph, 2)
 
 
-def test_an_array_can_be_an_output():
-    graph = imported([fill("i", 0.0, dtype=3), op("write_to_array", "y", X="x", I="i")], y=VariableKind.TENSOR_ARRAY)
-    assert [tensor.tolist() for tensor in run(graph, 0)] == [X.tolist()]
+def test_an_array_is_refused_as_an_output():
+    with pytest.raises(UnsupportedError, match="'y' is a tensor array"):
+        imported([fill("i", 0.0, dtype=3), op("write_to_array", "y", X="x", I="i")], y=VariableKind.TENSOR_ARRAY)
 
 
 def test_dtype_must_not_depend_on_the_path():
@@ -172,7 +171,7 @@ def test_a_long_chain_of_constants_is_evaluated():
 
 
 def write(array, index, number):
-    return ArrayWrite().results([array, np.array(index), np.float32([number])])[0]
+    return ops.ArrayWrite().results([array, np.array(index), np.float32([number])])[0]
 
 
 def test_arrays_share_their_store_but_never_change():
@@ -180,10 +179,10 @@ def test_arrays_share_their_store_but_never_change():
     two, other = write(one, 1, 2), write(one, 1, 3)
     assert two.base is one.base
     changed, gapped = write(two, 0, 4), write(two, 3, 5)
-    joined = [ArrayJoin(0).results([array])[0].tolist() for array in (one, two, other, changed)]
+    joined = [ops.ArrayJoin(0).results([array])[0].tolist() for array in (one, two, other, changed)]
     assert joined == [[1], [1, 2], [1, 3], [4, 2]]
     with pytest.raises(ShapeError, match="nothing was written at index 2"):
-        ArrayRead().results([gapped, np.array(2)])
+        ops.ArrayRead().results([gapped, np.array(2)])
 
 
 @pytest.mark.parametrize("index", [-1, 2**40, [0, 1], 0.5])

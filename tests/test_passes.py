@@ -9,8 +9,6 @@ from recordings import assert_same
 
 from oarlock import ops
 from oarlock.ir import Op, ShapeError, format_graph
-from oarlock.ops.padding import Pad
-from oarlock.ops.reduction import Reduce
 from oarlock.runtime.interpreter import interpret
 from oarlock.runtime.native import PASSES
 
@@ -42,14 +40,14 @@ def random_block(g, random, x, other):
         lambda: g.elementwise("divide", x, 3),
         lambda: g.elementwise(random.choice(["add", "multiply"]), x, g.elementwise("tanh", other)),
         lambda: g.multiply(x, g.elementwise("sigmoid", conv(g, random, g.apply(ops.AdaptivePool("mean", (1, 1)), x)))),
-        lambda: g.add(x, g.apply(Reduce("max", (int(random.integers(4)),), keep_dims=True), other)),
-        lambda: g.add(x, g.apply(Reduce("mean", (0,)), other)),
+        lambda: g.add(x, g.apply(ops.Reduce("max", (int(random.integers(4)),), keep_dims=True), other)),
+        lambda: g.add(x, g.apply(ops.Reduce("mean", (0,)), other)),
         lambda: g.apply(ops.Softmax(int(random.integers(-4, 4))), x),
         lambda: g.apply(ops.LayerNorm(1e-2, 1), x),
         lambda: g.transpose(conv(g, random, g.transpose(x, [0, 1, 3, 2]), 3), [0, 1, 3, 2]),
         lambda: g.reshape(g.relu(g.apply(ops.Flatten(2), x)), g.shape(other)),
         lambda: g.slice(
-            g.slice(g.apply(Pad(), x, widths, g.integers([0] * 4), g.number(1, x.type.dtype)), 1, 0, -1), 2, 1, -1
+            g.slice(g.apply(ops.Pad(), x, widths, g.integers([0] * 4), g.number(1, x.type.dtype)), 1, 0, -1), 2, 1, -1
         ),
         lambda: g.transpose(
             g.apply(ops.MatMul(), g.transpose(x, [0, 2, 3, 1]), g.constant(floats(random, 6, 6))), [0, 3, 1, 2]

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from graphs import check_native, floats, seeds
+from graphs import build_graph, check_native, floats, seeds
 
 from oarlock import ops
-from oarlock.ops.padding import Pad
+from oarlock.ir import ShapeError
+from oarlock.jit import choose_target
+from oarlock.runtime.native import NativeBackend
 
 pytestmark = pytest.mark.usefixtures("isa")
 
@@ -56,7 +58,7 @@ def test_expand(random):
 
 def test_pad(random):
     runs = [[floats(random, *shape(random, 3, least=0)), *random.integers(0, 4, (2, 3))] for _ in range(12)]
-    check_native(applying(Pad(), 3, 2.5), *runs, numpy_ops=ops.View)
+    check_native(applying(ops.Pad(), 3, 2.5), *runs, numpy_ops=ops.View)
 
 
 @pytest.mark.parametrize("seed", seeds(6))
@@ -70,3 +72,21 @@ def test_patches(random, seed):
 
     runs = [[floats(random, n, 3, *random.integers(3, 25, 2)), random.integers(3, 25, (n, 2))] for n in (1, 2, 3)]
     check_native(build, *runs, numpy_ops=ops.PatchGrid)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_gather(random, axis, dtype):
+    tensors = [floats(random, *shape(random, 3)) for _ in range(4)]
+    runs = [[x, random.integers(-x.shape[axis], x.shape[axis], random.integers(0, 5, 2), dtype)] for x in tensors]
+    check_native(lambda g, x, indices: g.apply(ops.Gather(axis), x, indices), *runs)
+
+
+@pytest.mark.parametrize(("index", "from_end"), [(3, True), (-4, True), (-1, False), (2**62, True), (-(2**63), True)])
+def test_gather_reports_an_index_outside_the_axis(random, index, from_end):
+    x = floats(random, 3, 20)
+    graph = build_graph(lambda g, *operands: g.relu(g.apply(ops.Gather(0, from_end), *operands)), [x, np.array([0])])
+    run = NativeBackend(choose_target(), 2).prepare(graph)
+    with pytest.raises(ShapeError, match=f"the index {index} is outside"):
+        run([x, np.array([0, index])])
+    np.testing.assert_array_equal(run([x, np.array([0, 2])])[0], np.maximum(x[[0, 2]], 0))

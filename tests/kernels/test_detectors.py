@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from graphs import build_graph, check_native, floats, seeds
 
+from oarlock import ops
 from oarlock.ir import ShapeError
 from oarlock.jit import choose_target
-from oarlock.ops.regions import RoiAlign
-from oarlock.ops.suppression import Detect, Suppress
 from oarlock.runtime.native import NativeBackend
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -25,7 +24,7 @@ def boxes(random, *shape):
 
 
 def suppressor(random):
-    return Suppress(
+    return ops.Suppress(
         threshold=pick(random, 0.0, 0.3, 0.5, 0.8),
         inclusive=pick(random, False, True),
         shrink=pick(random, 1.0, 0.95),
@@ -37,7 +36,7 @@ def suppressor(random):
 @pytest.mark.parametrize("seed", seeds(8))
 def test_roi_align(random, seed):
     bins = tuple(random.integers(1, 8, 2).tolist())
-    align = RoiAlign(bins, pick(random, 1.0, 0.25, 0.7), pick(random, None, 1, 2, 3), pick(random, False, True))
+    align = ops.RoiAlign(bins, pick(random, 1.0, 0.25, 0.7), pick(random, None, 1, 2, 3), pick(random, False, True))
     runs = []
     for count in (0, 1, 9, 30):
         x = floats(random, random.integers(1, 4), random.integers(1, 150), *random.integers(1, 14, 2))
@@ -49,7 +48,7 @@ def test_roi_align(random, seed):
 @pytest.mark.parametrize("number", [-1, 2, 2**40])
 def test_roi_align_refuses_a_region_of_no_image(random, number):
     x, regions = floats(random, 2, 3, 4, 4), boxes(random, 2)
-    graph = build_graph(lambda g, *operands: g.apply(RoiAlign((2, 2), 1.0), *operands), [x, regions, np.arange(2)])
+    graph = build_graph(lambda g, *operands: g.apply(ops.RoiAlign((2, 2), 1.0), *operands), [x, regions, np.arange(2)])
     run = NativeBackend(choose_target(), 1).prepare(graph)
     run([x, regions, np.arange(2)])
     with pytest.raises(ShapeError, match=f"belongs to image {number}"):
@@ -65,7 +64,7 @@ def test_suppress(random, seed):
 
 @pytest.mark.parametrize("seed", seeds(12))
 def test_detect(random, seed):
-    detect = Detect(suppressor(random), pick(random, -0.6, 0.0, 0.9), pick(random, None, None, 3, 60), seed % 3 - 1)
+    detect = ops.Detect(suppressor(random), pick(random, -0.6, 0.0, 0.9), pick(random, None, None, 3, 60), seed % 3 - 1)
     runs = []
     for images, classes, size in ((1, 1, 1), (2, 3, 0), (0, 2, 5), (1, 0, 5), (2, 4, 35), (3, 2, 210)):
         scores = np.round(floats(random, images, classes, size), pick(random, 1, 4))

@@ -3,7 +3,6 @@ import pytest
 from graphs import check_native, floats
 
 from oarlock import ops
-from oarlock.ops.reduction import Reduce
 
 pytestmark = pytest.mark.usefixtures("isa")
 
@@ -27,4 +26,4 @@ def test_layer_norm(random, axis):
 @pytest.mark.parametrize("kind", ["sum", "mean", "max", "min"])
 @pytest.mark.parametrize("axes", [(0,), (1,), (-1,), (1, 2), None])
 def test_reduce(random, kind, axes):
-    check_native(lambda g, x: g.apply(Reduce(kind, axes), x), *tensors(random))
+    check_native(lambda g, x: g.apply(ops.Reduce(kind, axes), x), *tensors(random))

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from graphs import build_graph, check_native, floats, seeds
 
+from oarlock import ops
 from oarlock.ir import ShapeError
 from oarlock.jit import choose_target
-from oarlock.ops.decoding import Viterbi
-from oarlock.ops.recurrent import CELL_ACTIVATIONS, Gru, Lstm, SimpleRnn
-from oarlock.ops.sequences import SEQUENCE_POOLS, SequencePool
+from oarlock.ops import CELL_ACTIVATIONS, SEQUENCE_POOLS
 from oarlock.runtime.native import NativeBackend
 
 BATCHES = (1, 3, 20)
@@ -31,10 +30,10 @@ def random_cell(random, seed):
     kind, variant = divmod(seed % 5, 2)
     if kind == 0:
         memory_activation = str(random.choice(list(CELL_ACTIVATIONS)))
-        return Lstm(gates=shuffled("ifoc"), peepholes=bool(variant), memory_activation=memory_activation, **bounded)
+        return ops.Lstm(gates=shuffled("ifoc"), peepholes=bool(variant), memory_activation=memory_activation, **bounded)
     if kind == 1:
-        return Gru(gates=shuffled("urc"), resets_product=bool(variant), **flags("update_keeps_state"), **bounded)
-    return SimpleRnn(**common)
+        return ops.Gru(gates=shuffled("urc"), resets_product=bool(variant), **flags("update_keeps_state"), **bounded)
+    return ops.SimpleRnn(**common)
 
 
 @pytest.mark.parametrize("seed", seeds(15))
@@ -61,7 +60,7 @@ def test_pool(kind, seed):
     random = np.random.default_rng(seed)
     batches = [random_offsets(random, count) for count in BATCHES]
     runs = [[floats(random, offsets[-1], 2, random.integers(1, 20)), offsets] for offsets in batches]
-    check_native(lambda g, *operands: g.apply(SequencePool(kind, 0.5), *operands), *runs)
+    check_native(lambda g, *operands: g.apply(ops.SequencePool(kind, 0.5), *operands), *runs)
 
 
 @pytest.mark.parametrize("seed", seeds(3))
@@ -75,7 +74,7 @@ def test_viterbi(seed):
         return [scores, offsets, *others]
 
     runs = [inputs(count, tags) for count in BATCHES for tags in (1, 16, random.integers(2, 60))]
-    check_native(lambda g, *operands: g.apply_all(Viterbi(), *operands), *runs)
+    check_native(lambda g, *operands: g.apply_all(ops.Viterbi(), *operands), *runs)
 
 
 @pytest.mark.parametrize(
@@ -83,10 +82,14 @@ def test_viterbi(seed):
     [
         *(
             (op, (3, 2), constants, [0, 1, 3], bad)
-            for op, constants in [(SimpleRnn(), [(2, 2)]), (SequencePool("max"), []), (Viterbi(), [(2, 2), (2,), (2,)])]
+            for op, constants in [
+                (ops.SimpleRnn(), [(2, 2)]),
+                (ops.SequencePool("max"), []),
+                (ops.Viterbi(), [(2, 2), (2,), (2,)]),
+            ]
             for bad in ([0, 1, 4], [0, 4, 3], [-1, 1, 3], [])
         ),
-        *((SimpleRnn(padded=True), (3, 2, 2), [(2, 2)], [3, 1], bad) for bad in ([4, 1], [3, -1], [3])),
+        *((ops.SimpleRnn(padded=True), (3, 2, 2), [(2, 2)], [3, 1], bad) for bad in ([4, 1], [3, -1], [3])),
     ],
 )
 def test_checks_each_calls_offsets(op, shape, constants, good, bad):

@@ -41,6 +41,7 @@ class Variable:
     persistable: bool
     ranked: bool = True
     """False where the file doesn't even state the rank."""
+    lod_optional: bool = False
 
 
 @dataclass(frozen=True)

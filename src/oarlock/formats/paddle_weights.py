@@ -96,5 +96,5 @@ def _fits(stored: tuple[int, ...], declared: tuple[int, ...]) -> bool:
         return False
     if len(stored) != len(declared):
         # Releases differ on the rank of a scalar, and quantisers store a vector of scales as a row.
-        return [size for size in stored if size != 1] == [size for size in declared if size != 1]
+        return (1,) * len(declared) + stored == (1,) * len(stored) + declared
     return all(free in (-1, size) for size, free in zip(stored, declared, strict=True))

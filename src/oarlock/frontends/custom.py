@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.imported import naming
 from oarlock.frontends.paddle.detached import apply_operator
 from oarlock.ir import Value
 from oarlock.ops import Emitter
-from oarlock.ops.custom import Custom
 
 
 class Tensor:
@@ -103,8 +103,8 @@ class Operator:
         The result has the first input's dtype, unless `dtype` is given.
         """
         values = [tensor._value for tensor in inputs]
-        rank = Custom.trial_rank(shape, [value.type for value in values])
-        op = Custom(self._emitter.origin.kind, function, shape, np.dtype(dtype or inputs[0].dtype), rank)
+        rank = ops.Custom.trial_rank(shape, [value.type for value in values])
+        op = ops.Custom(self._emitter.origin.kind, function, shape, np.dtype(dtype or inputs[0].dtype), rank)
         return Tensor(self._emitter, self._emitter.apply(op, *values))
 
 

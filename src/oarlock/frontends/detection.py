@@ -7,11 +7,7 @@ from typing import NamedTuple
 
 from oarlock import ops
 from oarlock.ir import INT64, Value
-from oarlock.ops import Emitter
-from oarlock.ops.emitter import Integers, Operand
-from oarlock.ops.expectation import Expect
-from oarlock.ops.groups import Rank
-from oarlock.ops.indexing import Gather, Range
+from oarlock.ops import Emitter, Integers, Operand
 
 
 class Ranking(NamedTuple):
@@ -23,7 +19,7 @@ class Ranking(NamedTuple):
     offsets: Value
 
 
-def rank(g: Emitter, ranker: Rank, scores: Value, groups: Value, count: Value) -> Ranking:
+def rank(g: Emitter, ranker: ops.Rank, scores: Value, groups: Value, count: Value) -> Ranking:
     return Ranking(*g.apply_all(ranker, scores, groups, count))
 
 
@@ -33,7 +29,7 @@ def drop_unless(g: Emitter, kept: Value, groups: Value) -> Value:
 
 
 def expect(g: Emitter, x: Value, shape: Integers, role: str) -> Value:
-    return g.apply(Expect(role), x, g.integers(shape))
+    return g.apply(ops.Expect(role), x, g.integers(shape))
 
 
 def size(g: Emitter, x: Value, axis: int = 0) -> Value:
@@ -42,11 +38,11 @@ def size(g: Emitter, x: Value, axis: int = 0) -> Value:
 
 def count_up(g: Emitter, count: Value, shape: Integers = (-1,)) -> Value:
     """The numbers from 0 to below `count`."""
-    return g.reshape(g.apply(Range(), g.constant(0, INT64), count, g.constant(1, INT64)), shape)
+    return g.reshape(g.apply(ops.Range(), g.constant(0, INT64), count, g.constant(1, INT64)), shape)
 
 
 def take(g: Emitter, x: Value, positions: Value | Sequence[int], axis: int = 0) -> Value:
-    return g.apply(Gather(axis), x, positions if isinstance(positions, Value) else g.integers(positions))
+    return g.apply(ops.Gather(axis), x, positions if isinstance(positions, Value) else g.integers(positions))
 
 
 def as_rows(g: Emitter, x: Value) -> Value:

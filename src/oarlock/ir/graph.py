@@ -44,9 +44,18 @@ class Op:
             return self.unranked(*operands)
         return types if isinstance(types, tuple) else (types,)
 
-    def results(self, operands: Sequence[Array]) -> tuple[Array, ...]:
-        """Check the operands, then evaluate."""
-        self.result_types([TensorType.of(operand) for operand in operands])
+    def check(self, operands: Sequence[Array]) -> None:
+        """Runs the shape rule. It sees the contents of `shape_operands` and of any that aren't floats."""
+        pairs = zip(operands, self.contents_checked(operands), strict=True)
+        self.result_types([TensorType.of(x) if is_seen else TensorType(x.dtype, x.shape) for x, is_seen in pairs])
+
+    def contents_checked(self, operands: Sequence[Array]) -> list[bool]:
+        read = range(len(operands))[self.shape_operands]
+        return [index in read or x.dtype.kind != "f" for index, x in enumerate(operands)]
+
+    def results(self, operands: Sequence[Array], *, checked: bool = False) -> tuple[Array, ...]:
+        if not checked:
+            self.check(operands)
         with np.errstate(all="ignore"):
             arrays = self.evaluate(*operands)
         return tuple(map(np.asarray, arrays)) if isinstance(arrays, tuple) else (np.asarray(arrays),)

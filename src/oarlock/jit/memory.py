@@ -98,6 +98,16 @@ class Ints(Pointer):
         return Bool(self.function, self.function.pure(f"extractvalue {{i64, i1}} {outcome}, 1"))
 
 
+class ShortInts(Pointer):
+    """To 32-bit integers."""
+
+    item = "i32"
+
+    def __getitem__(self, offset: Index) -> Int:
+        short = self.function.result(f"load i32, {self + offset}, align 4")
+        return Int(self.function, self.function.pure(f"sext i32 {short} to i64"))
+
+
 class Flags(Pointer):
     """To NumPy's bools."""
 

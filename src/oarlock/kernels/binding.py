@@ -40,4 +40,10 @@ class Plan(Protocol):
     def temporary(self, *shape: int) -> Operand:
         """Floats that last until the node's last launch."""
 
+    def alarm(self) -> int:
+        """Points to an integer that a kernel sets if it meets bad data, such as an index out of range.
+
+        The segment then runs again in NumPy, which raises the error. Kernels must stay safe whatever their floats hold.
+        """
+
     def constant(self, array: Array) -> Operand: ...

@@ -11,7 +11,6 @@ from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.lowering import Bind, Site, lowers
 from oarlock.kernels.strided import Block, broadcast_strides, contiguous_strides, merged_axes, walk, walk_arguments
-from oarlock.ops.padding import Pad
 
 TRANSPOSED_WIDTH = 64
 
@@ -134,8 +133,8 @@ def lower_expand(site: Site[ops.Expand]) -> Bind:
     return bind
 
 
-@lowers(Pad)
-def lower_pad(site: Site[Pad]) -> Bind | None:
+@lowers(ops.Pad)
+def lower_pad(site: Site[ops.Pad]) -> Bind | None:
     if site.op.mode != "constant":
         return None
     copier = Copier(site)

@@ -15,7 +15,7 @@ from oarlock.ir import TensorType
 from oarlock.jit import Float, Floats, Index, maths
 from oarlock.kernels.binding import DeclinedError, Operand
 from oarlock.kernels.kernel import Kernel
-from oarlock.ops.fused import Spread, spread_of
+from oarlock.ops import Spread, spread_of
 
 
 def _log1p(x: Float) -> Float:

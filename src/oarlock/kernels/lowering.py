@@ -18,7 +18,7 @@ from oarlock.jit import Compiled, Generator, Recipe, Target, compile_function
 from oarlock.kernels.binding import DeclinedError, Operand, Plan
 from oarlock.kernels.formula import FUNCTIONS, Epilogue
 from oarlock.kernels.kernel import Kernel
-from oarlock.ops.fused import Spread
+from oarlock.ops import Spread
 
 OpT = TypeVar("OpT", covariant=True)
 Bind = Callable[..., None]

@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.ir import INT64
 from oarlock.jit import Float, Floats, Index, Int, Ints, Variable, maths
 from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.kernel import LINE_FLOATS, Kernel
 from oarlock.kernels.lowering import Bind, Site, lowers
 from oarlock.kernels.product import Panels, multiply
-from oarlock.ops.recurrent import Gru, Lstm, Recurrent, SimpleRnn
 
 ACTIVATIONS: dict[str, Callable[[Float], Float]] = {
     "identity": lambda x: x,
@@ -28,7 +28,7 @@ NUMBER, FIRST_ROW, LENGTH, FIELDS = range(4)
 
 @dataclass(frozen=True)
 class Layer:
-    cell: Recurrent
+    cell: ops.Recurrent
     hidden: int
     products: tuple[tuple[str, Panels], ...]
     """The gates whose weights are multiplied in one go, and how those are packed."""
@@ -146,13 +146,13 @@ class Items:
             history.store(self.row * self.group.layer.hidden + self.column, value, self.count)
 
 
-def _simple_step(cell: Recurrent, step: Step) -> None:
+def _simple_step(cell: ops.Recurrent, step: Step) -> None:
     step.multiply(0)
     for items in step.items():
         items.finish(ACTIVATIONS[cell.activation](items.total("c")))
 
 
-def _gru_step(cell: Gru, step: Step) -> None:
+def _gru_step(cell: ops.Gru, step: Step) -> None:
     gate, spare = ACTIVATIONS[cell.gate_activation], cell.state_count
     step.multiply(0)
     if not cell.resets_product:
@@ -168,7 +168,7 @@ def _gru_step(cell: Gru, step: Step) -> None:
         items.finish(update.multiply_add(end - start, start))
 
 
-def _lstm_step(cell: Lstm, step: Step) -> None:
+def _lstm_step(cell: ops.Lstm, step: Step) -> None:
     def gate(items: Items, name: str, seen: Float) -> Float:
         total = items.total(name)
         peeped = seen.multiply_add(items.vector("ifo".index(name)), total) if cell.peepholes else total
@@ -181,7 +181,11 @@ def _lstm_step(cell: Lstm, step: Step) -> None:
         items.finish(gate(items, "o", memory) * ACTIVATIONS[cell.memory_activation](memory), memory)
 
 
-STEPS: dict[type[Recurrent], Callable[..., None]] = {SimpleRnn: _simple_step, Gru: _gru_step, Lstm: _lstm_step}
+STEPS: dict[type[ops.Recurrent], Callable[..., None]] = {
+    ops.SimpleRnn: _simple_step,
+    ops.Gru: _gru_step,
+    ops.Lstm: _lstm_step,
+}
 
 
 def recur(k: Kernel, layer: Layer, /, sequences: Ints, count: Int, groups: Int, padded_steps: Int) -> None:
@@ -212,12 +216,12 @@ def recur(k: Kernel, layer: Layer, /, sequences: Ints, count: Int, groups: Int, 
 
 
 @lowers(*STEPS)
-def lower_recurrent(site: Site[Recurrent]) -> Bind | None:
+def lower_recurrent(site: Site[ops.Recurrent]) -> Bind | None:
     cell, (_, _, weights, *rest) = site.op, site.inputs
     if weights.value is None:
         return None
     hidden, lanes = len(weights.value), site.target.lanes
-    parts = ("ur", "c") if isinstance(cell, Gru) and not cell.resets_product else (cell.gates,)
+    parts = ("ur", "c") if isinstance(cell, ops.Gru) and not cell.resets_product else (cell.gates,)
     products = tuple((gates, Panels.choose(site.target, hidden, len(gates) * hidden)) for gates in parts)
     packed = [panels.pack(np.hstack([cell.columns(weights.value, x) for x in gates])) for gates, panels in products]
     # The table says which way to go and where the rows are, so one kernel serves every direction and form.

@@ -9,12 +9,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.ir import FLOAT32
 from oarlock.jit import Float, Floats, Index, Int, Variable, maths
 from oarlock.kernels.binding import DeclinedError, Operand, Plan
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.lowering import Bind, Site, lowers
-from oarlock.ops.reduction import Reduce
 
 Combine = Callable[[Float, Float], Float]
 
@@ -87,8 +87,8 @@ class Reducer:
             x, rows = result, parts
 
 
-@lowers(Reduce)
-def lower_reduce(site: Site[Reduce]) -> Bind | None:
+@lowers(ops.Reduce)
+def lower_reduce(site: Site[ops.Reduce]) -> Bind | None:
     axes = site.op.reduced_axes(site.inputs[0])
     if site.op.kind not in COMBINATIONS or not axes or axes[-1] - axes[0] >= len(axes):
         return None

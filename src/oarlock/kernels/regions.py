@@ -10,12 +10,12 @@ from oarlock.jit import Float, Floats, Index, Int, Ints, Variable, maths
 from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.lowering import Bind, Site, fixed, lowers
-from oarlock.ops.regions import MOST_SAMPLES, RoiAlign
+from oarlock.ops import MOST_SAMPLES
 
 SIDE_BY_SIDE = 8
 
 
-def _table_floats(op: RoiAlign) -> int:
+def _table_floats(op: ops.RoiAlign) -> int:
     """Two taps a sample, each of an integer and a float."""
     return 6 * (op.samples or MOST_SAMPLES)
 
@@ -23,7 +23,7 @@ def _table_floats(op: RoiAlign) -> int:
 class _Taps:
     """The pixels that one bin reads along one axis, and their weights."""
 
-    def __init__(self, k: Kernel, op: RoiAlign, axis: int, box: Floats, bin: Int, size: Int) -> None:
+    def __init__(self, k: Kernel, op: ops.RoiAlign, axis: int, box: Floats, bin: Int, size: Int) -> None:
         table = k.scratch + axis * _table_floats(op)
         self.pixels, self.weights = table.as_ints(), table + _table_floats(op) * 2 // 3
         start, stop = ((box[corner - axis] * op.scale).unfused() - op.aligned / 2 for corner in (1, 3))
@@ -45,7 +45,7 @@ class _Taps:
 
 def roi_align(
     k: Kernel,
-    op: RoiAlign,
+    op: ops.RoiAlign,
     fixed_channels: int | None,
     /,
     x: Floats,
@@ -82,8 +82,8 @@ def roi_align(
                 blend_vectors(grouped + skip, [count])
 
 
-@lowers(RoiAlign)
-def lower_roi_align(site: Site[RoiAlign]) -> Bind | None:
+@lowers(ops.RoiAlign)
+def lower_roi_align(site: Site[ops.RoiAlign]) -> Bind | None:
     op = site.op
     if op.layout is not ops.Layout.CHANNELS_LAST or site.inputs[1].dtype != FLOAT32:
         return None

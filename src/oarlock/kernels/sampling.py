@@ -17,7 +17,6 @@ from oarlock.kernels.formula import FUNCTIONS, Epilogue
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.lowering import Bind, Site, fixed, lowers
 from oarlock.ops import Alignment
-from oarlock.ops.sampling import Sample
 
 WORK_PER_PLACE = 40
 
@@ -30,7 +29,7 @@ class _Neighbour:
     weight: Float
 
 
-def _in_pixels(op: Sample, place: Float, size: Float) -> Float:
+def _in_pixels(op: ops.Sample, place: Float, size: Float) -> Float:
     if op.alignment is Alignment.CORNERS:
         place = (place + 1) * ((size - 1) * 0.5)
     elif op.alignment is Alignment.EDGES:
@@ -45,7 +44,7 @@ def _in_pixels(op: Sample, place: Float, size: Float) -> Float:
     return maths.minimum(maths.maximum(place, 0), (size - 1).never_nan())
 
 
-def _neighbours(k: Kernel, op: Sample, place: Float, size: Int) -> list[_Neighbour]:
+def _neighbours(k: Kernel, op: ops.Sample, place: Float, size: Int) -> list[_Neighbour]:
     place = _in_pixels(op, place, size.to_float())
     if op.method != "linear":
         return [_Neighbour(maths.where(place.is_nan(), -1, FUNCTIONS[op.method](place)).to_int(), k.scalar(1))]
@@ -55,7 +54,7 @@ def _neighbours(k: Kernel, op: Sample, place: Float, size: Int) -> list[_Neighbo
 
 def sample(
     k: Kernel,
-    op: Sample,
+    op: ops.Sample,
     fixed_channels: int | None,
     epilogue: Epilogue,
     /,
@@ -88,8 +87,8 @@ def sample(
                 y.store(offset, finish(functools.reduce(Float.__add__, parts), offset, channel, count), count)
 
 
-@lowers(Sample, epilogue=True)
-def lower_sample(site: Site[Sample]) -> Bind | None:
+@lowers(ops.Sample, epilogue=True)
+def lower_sample(site: Site[ops.Sample]) -> Bind | None:
     op = site.op
     if op.layout is not ops.Layout.CHANNELS_LAST or op.spatial_rank != 2:
         return None

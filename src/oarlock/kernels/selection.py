@@ -9,13 +9,13 @@ import math
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.ir import FLOAT32
 from oarlock.jit import Float, Floats, Index, Int, Ints, Variable, maths
 from oarlock.kernels.binding import DeclinedError, Operand, Plan
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.lowering import Bind, Site, lowers
 from oarlock.kernels.reduction import reduce_row
-from oarlock.ops.selection import ArgBest
 
 MOST_EXACT_POSITIONS = 2**24
 
@@ -53,8 +53,8 @@ def best_of_columns(k: Kernel, largest: bool, /, x: Floats, y: Ints, units: Int,
             y[outer * columns + column + lane] = k.scratch[lane].to_int()
 
 
-@lowers(ArgBest)
-def lower_arg_best(site: Site[ArgBest]) -> Bind:
+@lowers(ops.ArgBest)
+def lower_arg_best(site: Site[ops.ArgBest]) -> Bind:
     axis, lanes = site.inputs[0].axis(site.op.axis), site.target.lanes
     is_last = axis == site.inputs[0].rank - 1
     kernel = site.compile(best_of_rows if is_last else best_of_columns, site.op.largest)

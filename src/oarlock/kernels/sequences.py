@@ -6,14 +6,14 @@ import math
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.ir import FLOAT32, INT64
 from oarlock.jit import Float, Floats, Int, Ints, Variable, maths
 from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.lowering import Bind, Site, lowers
 from oarlock.kernels.reduction import COMBINATIONS
-from oarlock.ops.decoding import Viterbi
-from oarlock.ops.sequences import SequencePool, checked_offsets
+from oarlock.ops import checked_offsets
 
 
 def _offsets(plan: Plan, offsets: Operand, x: Operand) -> int:
@@ -36,8 +36,8 @@ def pool(k: Kernel, kind: str, /, x: Floats, offsets: Ints, y: Floats, empty: Fl
             y.store(sequence * width + column, k.select(start < stop, result, empty[0].spread()), lanes)
 
 
-@lowers(SequencePool)
-def lower_pool(site: Site[SequencePool]) -> Bind:
+@lowers(ops.SequencePool)
+def lower_pool(site: Site[ops.SequencePool]) -> Bind:
     kernel, empty = site.compile(pool, site.op.kind), np.array([site.op.empty_value], FLOAT32)
 
     def bind(plan: Plan, x: Operand, offsets: Operand, y: Operand) -> None:
@@ -92,8 +92,8 @@ def viterbi(
                 path[last - back - 1], _ = best_tag(last - back - 1, transitions + path[last - back], tags)
 
 
-@lowers(Viterbi)
-def lower_viterbi(site: Site[Viterbi]) -> Bind:
+@lowers(ops.Viterbi)
+def lower_viterbi(site: Site[ops.Viterbi]) -> Bind:
     kernel = site.compile(viterbi)
 
     def bind(plan: Plan, scores: Operand, offsets: Operand, *others: Operand) -> None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
+from oarlock import ops
 from oarlock.jit import Bool, Float, Floats, Index, Int, Ints, Variable, maths
 from oarlock.jit.memory import Flags
 from oarlock.kernels.binding import DeclinedError, Operand, Plan
 from oarlock.kernels.kernel import LINE_FLOATS, Kernel
 from oarlock.kernels.lowering import Bind, Site, lowers
-from oarlock.ops.suppression import Detect, Suppress
 
 PLACES = 2**31
 """A key is a score's rank among all floats times this, plus a number that falls with the score's place."""
@@ -18,7 +18,7 @@ PLACES = 2**31
 class _KeptBoxes:
     """The boxes that a group has kept, as a row for each coordinate and one for the areas."""
 
-    def __init__(self, k: Kernel, op: Suppress, memory: Floats, room: Index) -> None:
+    def __init__(self, k: Kernel, op: ops.Suppress, memory: Floats, room: Index) -> None:
         self._k, self._op = k, op
         self._rows = [memory + row * (room + LINE_FLOATS) for row in range(5)]
         self._threshold = Variable(k.scalar(op.threshold))
@@ -97,7 +97,7 @@ class _Candidates:
         keys[hole.value] = key
 
 
-def suppress(k: Kernel, op: Suppress, /, boxes: Floats, offsets: Ints, groups: Int, rows: Int) -> None:
+def suppress(k: Kernel, op: ops.Suppress, /, boxes: Floats, offsets: Ints, groups: Int, rows: Int) -> None:
     flags = k.next_pointer(Flags)
     with k.share(groups) as group:
         start, stop = (offsets[group + end].at_least(0).at_most(rows) for end in (0, 1))
@@ -108,8 +108,8 @@ def suppress(k: Kernel, op: Suppress, /, boxes: Floats, offsets: Ints, groups: I
                 flags[row] = kept.offer(boxes + row * 4)
 
 
-@lowers(Suppress)
-def lower_suppress(site: Site[Suppress]) -> Bind:
+@lowers(ops.Suppress)
+def lower_suppress(site: Site[ops.Suppress]) -> Bind:
     kernel = site.compile(suppress, site.op)
 
     def bind(plan: Plan, boxes: Operand, offsets: Operand, flags: Operand) -> None:
@@ -124,7 +124,7 @@ def lower_suppress(site: Site[Suppress]) -> Bind:
 
 def detect_by_class(
     k: Kernel,
-    op: Detect,
+    op: ops.Detect,
     /,
     scores: Floats,
     boxes: Floats,
@@ -202,8 +202,8 @@ def merge_classes(
         write_row([k.scalar(0)] * 6, 0)
 
 
-@lowers(Detect)
-def lower_detect(site: Site[Detect]) -> Bind:
+@lowers(ops.Detect)
+def lower_detect(site: Site[ops.Detect]) -> Bind:
     op = site.op
     by_class, merge = site.compile(detect_by_class, op), site.compile(merge_classes)
 

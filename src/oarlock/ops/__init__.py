@@ -1,66 +1,175 @@
 """The core operators. Attributes, shape rule and NumPy reference stand together, a file a family."""
 
-from oarlock.ops.boxes import BoxClip
+from oarlock.ops.arrays import ArrayFill, ArrayJoin, ArrayLength, ArrayRead, ArrayTake, ArrayWrite, array_of
+from oarlock.ops.beams import BeamSentences, BeamStep
+from oarlock.ops.boxes import BoxClip, Priors, PriorShape
+from oarlock.ops.control import Check, If, While
 from oarlock.ops.convolution import Conv, ConvTranspose, MatMul
+from oarlock.ops.custom import Custom
+from oarlock.ops.decoding import DropLabels, TraceBeams, Viterbi
 from oarlock.ops.elementwise import Cast, Elementwise, broadcast
-from oarlock.ops.emitter import Emitter
-from oarlock.ops.fused import Formula, Fused, Step
-from oarlock.ops.movement import Concat, Crop, Slice, Transpose, inverse_order
+from oarlock.ops.emitter import TO_THE_END, Emitter, Integers, Operand
+from oarlock.ops.expectation import Expect
+from oarlock.ops.fused import Formula, Fused, Spread, Step, spread_of
+from oarlock.ops.groups import Rank, RowImages, TrimRows
+from oarlock.ops.indexing import Combination, Gather, GatherAt, NonZero, Range, ScatterAt, Unique
+from oarlock.ops.matrices import Inverse
+from oarlock.ops.movement import Concat, Crop, Repeat, Section, SetSlice, Slice, Tile, Transpose, inverse_order
 from oarlock.ops.normalization import BatchNorm, LayerNorm, Softmax
+from oarlock.ops.padding import Pad, PadMode
 from oarlock.ops.patches import Patches, PatchGrid
-from oarlock.ops.pooling import AdaptivePool, Divisor, Pool, Pooling, PoolKind
+from oarlock.ops.perspective import Homography, RoiWarp
+from oarlock.ops.pooling import AdaptivePool, Divisor, MaximumPositions, Pool, Pooling, PoolKind
+from oarlock.ops.recurrent import CELL_ACTIVATIONS, Gru, Lstm, Recurrent, SimpleRnn
+from oarlock.ops.reduction import AlongAxes, Reduce, ReduceKind, Scan, ScanKind
+from oarlock.ops.regions import MOST_SAMPLES, RoiAlign, RoiPool
 from oarlock.ops.resize import Alignment, Resize, ResizeMethod
-from oarlock.ops.selection import TopK
-from oarlock.ops.sequences import SEQUENCE_POOLS, JoinOffsets, KeepOffsets, SequencePool
-from oarlock.ops.shapes import Align, Expand, Flatten, IntegerList, Reshape, ShapeOf, Squeeze, Unsqueeze, View
+from oarlock.ops.sampling import Outside, Sample, SampleMethod
+from oarlock.ops.selection import ArgBest, TopK
+from oarlock.ops.sequences import (
+    SEQUENCE_POOLS,
+    JoinOffsets,
+    KeepOffsets,
+    SequenceLengths,
+    SequenceOffsets,
+    SequencePlaces,
+    SequencePool,
+    checked_offsets,
+)
+from oarlock.ops.shapes import (
+    Align,
+    Expand,
+    Flatten,
+    IntegerList,
+    Reshape,
+    ShapeOf,
+    Squeeze,
+    Unflatten,
+    Unsqueeze,
+    View,
+)
+from oarlock.ops.stand_ins import ExpectSize, TransposedShapeOf, TransposedView
+from oarlock.ops.suppression import Decay, Detect, Suppress
 from oarlock.ops.window import ImageOp, Layout, Rounding, Window
 
 __all__ = [
+    "CELL_ACTIVATIONS",
+    "MOST_SAMPLES",
     "SEQUENCE_POOLS",
+    "TO_THE_END",
     "AdaptivePool",
     "Align",
     "Alignment",
+    "AlongAxes",
+    "ArgBest",
+    "ArrayFill",
+    "ArrayJoin",
+    "ArrayLength",
+    "ArrayRead",
+    "ArrayTake",
+    "ArrayWrite",
     "BatchNorm",
+    "BeamSentences",
+    "BeamStep",
     "BoxClip",
     "Cast",
+    "Check",
+    "Combination",
     "Concat",
     "Conv",
     "ConvTranspose",
     "Crop",
+    "Custom",
+    "Decay",
+    "Detect",
     "Divisor",
+    "DropLabels",
     "Elementwise",
     "Emitter",
     "Expand",
+    "Expect",
+    "ExpectSize",
     "Flatten",
     "Formula",
     "Fused",
+    "Gather",
+    "GatherAt",
+    "Gru",
+    "Homography",
+    "If",
     "ImageOp",
     "IntegerList",
+    "Integers",
+    "Inverse",
     "JoinOffsets",
     "KeepOffsets",
     "LayerNorm",
     "Layout",
+    "Lstm",
     "MatMul",
+    "MaximumPositions",
+    "NonZero",
+    "Operand",
+    "Outside",
+    "Pad",
+    "PadMode",
     "PatchGrid",
     "Patches",
     "Pool",
     "PoolKind",
     "Pooling",
+    "PriorShape",
+    "Priors",
+    "Range",
+    "Rank",
+    "Recurrent",
+    "Reduce",
+    "ReduceKind",
+    "Repeat",
     "Reshape",
     "Resize",
     "ResizeMethod",
+    "RoiAlign",
+    "RoiPool",
+    "RoiWarp",
     "Rounding",
+    "RowImages",
+    "Sample",
+    "SampleMethod",
+    "Scan",
+    "ScanKind",
+    "ScatterAt",
+    "Section",
+    "SequenceLengths",
+    "SequenceOffsets",
+    "SequencePlaces",
     "SequencePool",
+    "SetSlice",
     "ShapeOf",
+    "SimpleRnn",
     "Slice",
     "Softmax",
+    "Spread",
     "Squeeze",
     "Step",
+    "Suppress",
+    "Tile",
     "TopK",
+    "TraceBeams",
     "Transpose",
+    "TransposedShapeOf",
+    "TransposedView",
+    "TrimRows",
+    "Unflatten",
+    "Unique",
     "Unsqueeze",
     "View",
+    "Viterbi",
+    "While",
     "Window",
+    "array_of",
     "broadcast",
+    "checked_offsets",
     "inverse_order",
+    "spread_of",
 ]

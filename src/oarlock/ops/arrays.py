@@ -44,9 +44,8 @@ class ArrayOp(Op):
 
     sized_by_data = True
 
-    def results(self, operands: Sequence[Array]) -> tuple[Array, ...]:
-        arrays = self.evaluate(*operands)
-        return arrays if isinstance(arrays, tuple) else (arrays,)
+    def check(self, operands: Sequence[Array]) -> None:
+        pass
 
 
 @dataclass(frozen=True)

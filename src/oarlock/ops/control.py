@@ -72,9 +72,6 @@ class Check(Op):
     def infer(self, holds: TensorType, *others: TensorType) -> tuple[TensorType, ...]:
         return tuple(common_type([other]) for other in others)
 
-    def results(self, operands: Sequence[Array]) -> tuple[Array, ...]:
-        return self.evaluate(*operands)
-
     def evaluate(self, holds: Array, *others: Array) -> tuple[Array, ...]:
         if not holds.all():
             raise ShapeError(self.message)

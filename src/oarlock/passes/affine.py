@@ -11,7 +11,6 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.ir import FLOAT32, Array, Graph, Node, Value
-from oarlock.ops.stand_ins import ExpectSize
 from oarlock.passes.rewriter import Rewriter
 
 ROUNDINGS = {"floor", "ceil", "truncate", "round_half_even", "round_half_away"}
@@ -77,7 +76,7 @@ class _Merger(Rewriter):
         scale, bias, mean, variance = (a.reshape(-1, *[1] * (x.type.rank - 1 - x.type.axis(op.axis))) for a in arrays)
         factor = scale / np.sqrt(variance + op.epsilon)
         if not isinstance(x.type.shape[op.axis], int):  # Broadcasting would let one channel pass for all.
-            x = self.g.apply(ExpectSize(x.type.axis(op.axis), len(factor)), x)
+            x = self.g.apply(ops.ExpectSize(x.type.axis(op.axis), len(factor)), x)
         return self._shifted(self._scaled(x, factor), bias - mean * factor)
 
     def _scaled(self, x: Value, factor: Array, exactly: bool = False) -> Value:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from oarlock import ops
 from oarlock.ir import FLOAT32, Graph, Node, Value
-from oarlock.ops.fused import spread_of
+from oarlock.ops import spread_of
 from oarlock.passes.rewriter import Rewriter
 from oarlock.passes.static import static_values
 

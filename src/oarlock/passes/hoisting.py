@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from oarlock import ops
 from oarlock.ir import Graph, Node, Value, enclose
-from oarlock.ops.control import While
 from oarlock.passes.rewriter import Rewriter
 from oarlock.passes.static import static_values
 
 
 def hoist_invariants(graph: Graph) -> Graph:
-    return _Hoister(graph).run() if any(isinstance(node.op, While) for node in graph.nodes) else graph
+    return _Hoister(graph).run() if any(isinstance(node.op, ops.While) for node in graph.nodes) else graph
 
 
 class _Hoister(Rewriter):
     def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
-        if not isinstance(node.op, While):
+        if not isinstance(node.op, ops.While):
             return super().rewrite(node, inputs)
         (body,), carried = node.op.regions, node.op.carried
         outside = dict(zip(body.inputs[carried:], inputs[carried:], strict=True))

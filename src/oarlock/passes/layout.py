@@ -12,10 +12,6 @@ from dataclasses import replace
 from oarlock import ops
 from oarlock.ir import FLOAT32, Graph, Node, Value
 from oarlock.ops import Layout
-from oarlock.ops.padding import Pad
-from oarlock.ops.reduction import Reduce
-from oarlock.ops.selection import ArgBest
-from oarlock.ops.stand_ins import ExpectSize, TransposedShapeOf, TransposedView
 from oarlock.passes.rewriter import Rewriter
 
 Order = tuple[int, ...]
@@ -67,7 +63,7 @@ class _Arranger(Rewriter):
             case ops.Transpose():
                 return self.new(x), tuple(order[axis] for axis in op.order)
             case ops.ShapeOf() if x in self._orders:
-                return g.apply(TransposedShapeOf(order), self.new(x)), ()
+                return g.apply(ops.TransposedShapeOf(order), self.new(x)), ()
             case ops.Cast():
                 return g.apply(op, self.new(x)), order
             case ops.Elementwise():
@@ -84,16 +80,18 @@ class _Arranger(Rewriter):
                 last = len(order) - 1
                 order = tuple(last if place == order[op.axis] else place - (place > order[op.axis]) for place in order)
                 return g.apply(replace(op, axis=-1), self._stored(x, order)), order
-            case ExpectSize():
+            case ops.ExpectSize():
                 return g.apply(replace(op, axis=order[op.axis]), self.new(x)), order
-            case Reduce() if x in self._orders:
+            case ops.Reduce() if x in self._orders:
                 gone = tuple(order[axis] for axis in op.reduced_axes(x.type))
                 kept = [place for place in order if op.keep_dims or place not in gone]
                 return g.apply(replace(op, axes=gone), self.new(x)), tuple(map(sorted(kept).index, kept))
-            case ArgBest() if x in self._orders:
+            case ops.ArgBest() if x in self._orders:
                 kept = [place for place in order if op.keep_dims or place != order[op.axis]]
                 return g.apply(replace(op, axis=order[op.axis]), self.new(x)), tuple(map(sorted(kept).index, kept))
-            case Pad() if x in self._orders:
+            case ops.Gather() if x in self._orders and node.inputs[1].type.rank == 1:
+                return g.apply(replace(op, axis=order[op.axis]), self.new(x), self.output(node.inputs[1])), order
+            case ops.Pad() if x in self._orders:
                 known = [value.constant for value in node.inputs[1:3] if value.constant is not None]
                 if len(known) == 2:
                     widths = (g.constant(vector[list(ops.inverse_order(order))]) for vector in known)
@@ -137,4 +135,4 @@ class _Arranger(Rewriter):
         if missing:
             stored = self.g.apply(ops.Unsqueeze(), stored, self.g.integers([0] * missing))
         moved = [axis for axis in moves if stored.type.shape[axis] not in (1,)]
-        return self.g.apply(TransposedView(moves) if moved == sorted(moved) else ops.Transpose(moves), stored)
+        return self.g.apply(ops.TransposedView(moves) if moved == sorted(moved) else ops.Transpose(moves), stored)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol
 
 from oarlock.ir import Array, Graph, Node, RegionOp, Runner, ShapeError, Value
+
+MOST_REMEMBERED_ITEMS = 8
+MOST_REMEMBERED_CALLS = 128
 
 
 class Task(Protocol):
@@ -24,14 +28,29 @@ class NumpyTask:
         self.inputs: Sequence[Value] = node.inputs
         self.outputs: Sequence[Value] = node.outputs
         self.node = node
+        self._accepted: set[Hashable] = set()
         self._regions = list(map(prepare, node.op.regions)) if isinstance(node.op, RegionOp) else []
 
     def run(self, operands: Sequence[Array]) -> Sequence[Array]:
         op = self.node.op
         try:
-            return op.drive(self._regions, operands) if isinstance(op, RegionOp) else op.results(operands)
+            if isinstance(op, RegionOp):
+                return op.drive(self._regions, operands)
+            self._check(operands)
+            return op.results(operands, checked=True)
         except ShapeError as error:
             raise self.node.blame(error) from None
+
+    def _check(self, operands: Sequence[Array]) -> None:
+        """On small tensors the shape rule takes longer than NumPy does, so what it has accepted is remembered."""
+        op = self.node.op
+        seen = list(itertools.compress(operands, op.contents_checked(operands)))
+        if any(x.size > MOST_REMEMBERED_ITEMS or x.dtype.hasobject for x in seen):
+            op.check(operands)
+        elif (key := (*(x.shape for x in operands), *(x.tobytes() for x in seen))) not in self._accepted:
+            op.check(operands)
+            if len(self._accepted) < MOST_REMEMBERED_CALLS:
+                self._accepted.add(key)
 
 
 class Schedule:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, Graph, Node, Runner, ShapeError, Value
+from oarlock.ir import Graph, Node, Runner, ShapeError, Value
 from oarlock.jit import Target
 from oarlock.kernels.lowering import Bind, is_fusable, lower
 from oarlock.passes import Pass, pipeline, static_values
@@ -67,9 +67,14 @@ def _stages(graph: Graph, binds: Mapping[Node, Bind], static: set[Value]) -> dic
     """
     stage_of: dict[Value, int] = {}
     stages = defaultdict(list)
+    for_kernels = {value for node in binds for value in node.inputs if value not in node.inputs[node.op.shape_operands]}
+    for node in reversed(graph.nodes):
+        if isinstance(node.op, ops.View) and node.outputs[0] in for_kernels:
+            for_kernels.add(node.inputs[0])
     for node in graph.nodes:
         stage = max((stage_of.get(value, 0) for value in node.inputs), default=0)
-        is_view = isinstance(node.op, ops.View) and node.inputs[0].type.dtype == FLOAT32
+        # A view is free in a segment, but mustn't start one that only holds up NumPy tasks.
+        is_view = isinstance(node.op, ops.View) and (stage % 2 == 1 or node.outputs[0] in for_kernels)
         if node in binds or is_view or not static.isdisjoint(node.outputs):
             stage |= 1
             if any(stage_of.get(x) == stage and x not in static for x in node.inputs[node.op.shape_operands]):

@@ -79,9 +79,9 @@ class PlanBuilder:
         self._origins: list[Origin] = []
         self._first_resource = ARENA + 1 + array_count
         self._resources: list[Array | Compiled] = []
-        self._taken: list[tuple[int, int]] = []
+        self._taken = [(0, LINE_BYTES)]
         self._temporaries: list[Tensor] = []
-        self._arena_bytes = self._scratch_floats = 0
+        self._arena_bytes, self._scratch_floats = LINE_BYTES, 0
         self._parallel = False
 
     def launch(self, kernel: Compiled, units: int, work: int, *arguments: int, scratch: int = 0) -> None:
@@ -92,6 +92,10 @@ class PlanBuilder:
             self._parallel |= tiles > 1
             self._origins.append(self.origin)
             self._scratch_floats = max(self._scratch_floats, scratch)
+
+    def alarm(self) -> int:
+        """The arena's first line."""
+        return ARENA * BUFFER_STRIDE
 
     def resource(self, resource: Array | Compiled) -> int:
         self._resources.append(resource)

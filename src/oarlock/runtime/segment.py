@@ -11,7 +11,7 @@ from oarlock import ops
 from oarlock.ir import Array, DType, Graph, Node, Runner, ShapeError, TensorType, Value, all_known
 from oarlock.kernels.binding import DeclinedError
 from oarlock.kernels.lowering import Bind
-from oarlock.runtime.interpreter import last_uses
+from oarlock.runtime.interpreter import interpret, last_uses
 from oarlock.runtime.plan import Plan, PlanBuilder, Tensor
 from oarlock.runtime.team import Replayer
 
@@ -22,6 +22,7 @@ MOST_CACHED_BYTES = 2**25
 
 @dataclass(frozen=True)
 class _Bound:
+    graph: Graph
     plan: Plan
     replayer: Replayer
     fresh: list[tuple[tuple[int, ...], DType]]
@@ -32,8 +33,8 @@ class _Bound:
     def __call__(self, operands: Sequence[Array]) -> list[Array]:
         arrays = [x if x.flags.c_contiguous and x.flags.aligned else x.copy() for x in operands]
         arrays += [np.empty(shape, dtype) for shape, dtype in self.fresh]
-        if self.plan.origins:
-            self.replayer.run(self.plan, arrays)
+        if self.plan.origins and not self.replayer.run(self.plan, arrays):
+            return interpret(self.graph)(operands)
         return [_shaped(arrays[x[0]], x[1]) if isinstance(x, tuple) else x for x in self.results]
 
 
@@ -111,7 +112,7 @@ class Segment:
 
         fresh = [(tensors[value].shape, value.type.dtype) for value in leaving]
         held = sum(x.type.value.nbytes for x in tensors.values() if x.type.value is not None)
-        return _Bound(plan.finish(), self._replayer, fresh, list(map(result, self.outputs))), held
+        return _Bound(self.graph, plan.finish(), self._replayer, fresh, list(map(result, self.outputs))), held
 
     def _bind_node(
         self, plan: PlanBuilder, node: Node, inputs: list[Tensor], numbers: Mapping[Value, int]

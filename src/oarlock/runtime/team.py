@@ -14,7 +14,7 @@ import numpy as np
 from oarlock.ir import INT64, Array
 from oarlock.jit import Code, Generator, Recipe, Target, compile_function
 from oarlock.runtime import replay
-from oarlock.runtime.plan import ARENA, LINE_BYTES, Plan
+from oarlock.runtime.plan import ARENA, Plan
 
 Native = Callable[[int, int, int], None]
 _ThreeIntegers = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
@@ -35,22 +35,30 @@ class Replayer:
         self._alone, self._work = native(replay.replay_alone), native(replay.work)
         self._arenas: list[Array] = []
 
-    def run(self, plan: Plan, arrays: Sequence[Array]) -> None:
-        arena = self._take_arena(plan.arena_bytes + plan.scratch_bytes * self.threads + LINE_BYTES)
-        start = -(-arena.ctypes.data // LINE_BYTES) * LINE_BYTES
-        addresses = plan.addresses.copy()
+    def run(self, plan: Plan, arrays: Sequence[Array]) -> bool:
+        """False if a kernel has raised the alarm."""
+        arena = self._take_arena(plan.arena_bytes + plan.scratch_bytes * self.threads)
+        arena[0], start, addresses = 0, arena.ctypes.data, plan.addresses.copy()
         addresses[ARENA : ARENA + 1 + len(arrays)] = [start, *(array.ctypes.data for array in arrays)]
         job = plan.steps.ctypes.data, addresses.ctypes.data, start + plan.arena_bytes
         if not (plan.parallel and _team(self.threads, self._work).try_to_run(*job, plan.scratch_bytes)):
             self._alone(*job)
+        alarmed = arena[0]
         self._arenas.append(arena)
+        return not alarmed
 
     def _take_arena(self, size: int) -> Array:
         with contextlib.suppress(IndexError):
-            if len(arena := self._arenas.pop()) >= size:
+            if (arena := self._arenas.pop()).nbytes >= size:
                 return arena
             del arena
-        return np.empty(size, np.uint8)
+        return _aligned_integers(size // INT64.itemsize)
+
+
+def _aligned_integers(count: int) -> Array:
+    """They start on a pair of cache lines."""
+    spare = np.empty(count + replay.SLOT, INT64)
+    return spare[-spare.ctypes.data // INT64.itemsize % replay.SLOT :]
 
 
 class _Team:
@@ -58,8 +66,8 @@ class _Team:
 
     def __init__(self, threads: int, work: Native) -> None:
         self._work, self._in_use, self._dismissed = work, threading.Lock(), False
-        spare = np.zeros(replay.QUEUES + (threads + 1) * replay.SLOT, INT64)
-        self._board = spare[-spare.ctypes.data // INT64.itemsize % replay.SLOT :]
+        self._board = _aligned_integers(replay.QUEUES + threads * replay.SLOT)
+        self._board[:] = 0
         self._board[replay.THREADS] = threads
         self._address = self._board.ctypes.data
         self._bells = [threading.Lock() for _ in range(1, threads)]

@@ -11,7 +11,6 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.caffe.layer import Layer, imports
 from oarlock.ir import Value
 from oarlock.ops import Emitter
-from oarlock.ops.expectation import Expect
 
 
 def _along(g: Emitter, operand: Value, x: Value, axis: int) -> Value:
@@ -19,7 +18,7 @@ def _along(g: Emitter, operand: Value, x: Value, axis: int) -> Value:
     if operand.type.rank == 0:
         return operand
     start = x.type.axis(axis)
-    return g.align(g.apply(Expect("its operand"), operand, g.sizes(x, start, start + operand.type.rank)), x, axis)
+    return g.align(g.apply(ops.Expect("its operand"), operand, g.sizes(x, start, start + operand.type.rank)), x, axis)
 
 
 @imports("ReLU")

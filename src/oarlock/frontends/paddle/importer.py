@@ -105,14 +105,15 @@ class _Importer:
         return self.port(name, tensor)
 
     def port(self, name: str, tensor: Tensor) -> Port:
-        shape = tuple(None if size < 0 else size for size in self._declaration(name).shape)
-        return Port(name, tensor.value.type.dtype, shape, len(tensor.lod), ranked=self._declaration(name).ranked)
+        variable = self._declaration(name)
+        shape = tuple(None if size < 0 else size for size in variable.shape)
+        return Port(name, tensor.value.type.dtype, shape, len(tensor.lod), variable.lod_optional, variable.ranked)
 
     def fetch(self, name: str) -> Tensor:
         self.emitter.origin = Origin("fetch", name)
         tensor = self.scope.read(name)
-        if tensor.is_array and tensor.lod:
-            raise UnsupportedError(f"the output {name!r} is an array of tensors that have a LoD")
+        if tensor.is_array:
+            raise UnsupportedError(f"the output {name!r} is a tensor array")
         return tensor
 
     def declared_shape(self, name: str) -> tuple[int, ...]:

@@ -5,18 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
+from oarlock import ops
 from oarlock.errors import UnsupportedError
 from oarlock.frontends.paddle.operator import Operator
 from oarlock.ir import INT64, Value
 from oarlock.ops import Concat, Emitter, Expand, Unsqueeze
-from oarlock.ops.control import Check
-from oarlock.ops.indexing import Gather, Range
-from oarlock.ops.reduction import Reduce
-from oarlock.ops.sequences import SequenceLengths, SequenceOffsets, SequencePlaces
 
 
 def take(g: Emitter, x: Value, rows: Value) -> Value:
-    return g.apply(Gather(from_end=False), x, rows)
+    return g.apply(ops.Gather(from_end=False), x, rows)
 
 
 def column(g: Emitter, x: Value) -> Value:
@@ -25,12 +22,12 @@ def column(g: Emitter, x: Value) -> Value:
 
 
 def count_to(g: Emitter, end: Value) -> Value:
-    return g.apply(Range(), g.constant(0, INT64), g.reshape(end, []), g.constant(1, INT64))
+    return g.apply(ops.Range(), g.constant(0, INT64), g.reshape(end, []), g.constant(1, INT64))
 
 
 def largest(g: Emitter, counts: Value, least: int = 0) -> Value:
     """A vector of one item, which is `least` if no count is larger."""
-    return g.apply(Reduce("max", keep_dims=True), g.apply(Concat(0), g.reshape(counts, [-1]), g.integers([least])))
+    return g.apply(ops.Reduce("max", keep_dims=True), g.apply(Concat(0), g.reshape(counts, [-1]), g.integers([least])))
 
 
 def vector(g: Emitter, integers: Value) -> Value:
@@ -39,7 +36,7 @@ def vector(g: Emitter, integers: Value) -> Value:
 
 def checked(g: Emitter, x: Value, holds: Value, message: str) -> Value:
     """`x`, unless an item of `holds` is false."""
-    return g.apply(Check(message), g.apply(Reduce("all"), holds), x)
+    return g.apply(ops.Check(message), g.apply(ops.Reduce("all"), holds), x)
 
 
 def require(g: Emitter, x: Value, comparison: str, other: Value | int, message: str) -> Value:
@@ -65,7 +62,7 @@ class Ragged:
 
     @staticmethod
     def of(g: Emitter, x: Value, offsets: Value) -> Ragged:
-        return Ragged(g, g.apply(SequenceLengths(), offsets, g.shape(x)))
+        return Ragged(g, g.apply(ops.SequenceLengths(), offsets, g.shape(x)))
 
     @staticmethod
     def of_input(g: Emitter, op: Operator, slot: str = "X") -> Ragged:
@@ -77,7 +74,7 @@ class Ragged:
     @staticmethod
     def of_level(g: Emitter, offsets: Value) -> Ragged:
         """A level of LoD, whatever it is a level of."""
-        return Ragged(g, g.apply(SequenceLengths(), offsets, largest(g, offsets)))
+        return Ragged(g, g.apply(ops.SequenceLengths(), offsets, largest(g, offsets)))
 
     @staticmethod
     def within(g: Emitter, padded: Value, lengths: Value) -> Ragged:
@@ -93,7 +90,7 @@ class Ragged:
 
     @cached_property
     def offsets(self) -> Value:
-        return self._g.apply(SequenceOffsets(), self.lengths)
+        return self._g.apply(ops.SequenceOffsets(), self.lengths)
 
     @cached_property
     def starts(self) -> Value:
@@ -101,7 +98,7 @@ class Ragged:
 
     @cached_property
     def _owners_and_places(self) -> tuple[Value, ...]:
-        return self._g.apply_all(SequencePlaces(), self.lengths)
+        return self._g.apply_all(ops.SequencePlaces(), self.lengths)
 
     @property
     def owners(self) -> Value:

@@ -7,12 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.errors import UnsupportedError
 from oarlock.frontends.paddle.scope import Scope, Tensor, UnwrittenError
 from oarlock.ir import BOOL, INT64, UNKNOWN, DType, Graph, Node, TensorType, Value, common_type, enclose
 from oarlock.ops import Emitter
-from oarlock.ops.arrays import ArrayFill, ArrayLength
-from oarlock.ops.control import Check, If, While
 
 Arm = Callable[[Scope], object]
 Forms = dict[str, Tensor]
@@ -39,7 +38,7 @@ def branch(scope: Scope, selector: Value, arms: Sequence[Arm], names: Sequence[s
         with g.collecting(nodes):
             graphs.append(Graph((), nodes, tuple(_flatten(g, held[inner] if inner else {}, forms))))
     regions, captured = enclose(graphs)
-    scope.own |= _rebuild(iter(g.apply_all(If(regions), selector, *captured)), forms)
+    scope.own |= _rebuild(iter(g.apply_all(ops.If(regions), selector, *captured)), forms)
 
 
 def _attempt(arm: Arm, scope: Scope, nodes: list[Node]) -> Scope | None:
@@ -51,7 +50,7 @@ def _attempt(arm: Arm, scope: Scope, nodes: list[Node]) -> Scope | None:
     except UnwrittenError as error:
         nodes.clear()
         with g.collecting(nodes):
-            g.apply_all(Check(str(error), standalone=True), g.constant(False))
+            g.apply_all(ops.Check(str(error), standalone=True), g.constant(False))
         return None
     return scope
 
@@ -80,7 +79,7 @@ def repeat(
         outputs = (again, *_flatten(g, after, forms), *_flatten(g, last, last))
     parameters = tuple(_flatten(g, forms, forms))
     regions, captured = enclose([Graph(parameters, nodes, outputs)])
-    results = g.apply_all(While(regions, len(parameters)), *_flatten(g, before, forms), *captured)
+    results = g.apply_all(ops.While(regions, len(parameters)), *_flatten(g, before, forms), *captured)
     scope.own |= _rebuild(iter(results[len(parameters) :]), last)
 
 
@@ -90,7 +89,7 @@ def with_levels(g: Emitter, tensor: Tensor, levels: int) -> Tensor:
         return tensor
     blank = g.constant([], INT64)
     if tensor.is_array:
-        blank = g.apply(ArrayFill(), blank, g.apply(ArrayLength(), tensor.value))
+        blank = g.apply(ops.ArrayFill(), blank, g.apply(ops.ArrayLength(), tensor.value))
     return replace(tensor, lod=(blank,) * (levels - len(tensor.lod)) + tensor.lod)
 
 
@@ -140,7 +139,7 @@ def _converted(g: Emitter, tensor: Tensor | None, dtype: DType) -> Tensor | None
 
 def _stand_in(g: Emitter, type: TensorType) -> Value:
     if type.element is not None:
-        return g.apply(ArrayFill(), _stand_in(g, type.element), g.constant(0, INT64))
+        return g.apply(ops.ArrayFill(), _stand_in(g, type.element), g.constant(0, INT64))
     return g.constant(np.zeros([size if isinstance(size, int) else 0 for size in type.known_shape or ()], type.dtype))
 
 

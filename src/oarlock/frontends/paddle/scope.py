@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.ir import Value
 from oarlock.ops import Emitter
-from oarlock.ops.control import Check
 
 Lod = tuple[Value, ...]
 
@@ -71,4 +71,4 @@ class Scope:
             raise UnwrittenError(fault)
         if held.written is None:
             return held
-        return Tensor(self.emitter.apply(Check(fault), held.written, held.value), held.lod)
+        return Tensor(self.emitter.apply(ops.Check(fault), held.written, held.value), held.lod)

@@ -11,7 +11,6 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import Value
 from oarlock.ops import Emitter
-from oarlock.ops.reduction import Reduce
 
 Activation = Callable[[Emitter, Operator, Value], Value]
 
@@ -251,7 +250,7 @@ def softmax(g: Emitter, op: Operator, x: Value) -> Value:
 @activation("log_softmax")
 def log_softmax(g: Emitter, op: Operator, x: Value) -> Value:
     axes = (op.attribute("axis", -1),)
-    shifted = g.elementwise("subtract", x, g.apply(Reduce("max", axes, keep_dims=True), x))
+    shifted = g.elementwise("subtract", x, g.apply(ops.Reduce("max", axes, keep_dims=True), x))
     shifted = g.elementwise("maximum", shifted, LEAST_LOG_PROBABILITY)
-    total = g.apply(Reduce("sum", axes, keep_dims=True), g.elementwise("exp", shifted))
+    total = g.apply(ops.Reduce("sum", axes, keep_dims=True), g.elementwise("exp", shifted))
     return g.elementwise("subtract", shifted, g.elementwise("log", total))

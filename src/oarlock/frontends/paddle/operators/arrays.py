@@ -9,10 +9,7 @@ from oarlock.frontends.paddle.ragged import count_to
 from oarlock.frontends.paddle.regions import with_levels
 from oarlock.frontends.paddle.scope import Tensor
 from oarlock.ir import FLOAT32, INT32, INT64, DType, Op, Value
-from oarlock.ops import Emitter
-from oarlock.ops.arrays import ArrayFill, ArrayJoin, ArrayLength, ArrayRead, ArrayTake, ArrayWrite
-from oarlock.ops.emitter import TO_THE_END
-from oarlock.ops.indexing import Gather
+from oarlock.ops import TO_THE_END, Emitter
 
 
 def pick(g: Emitter, picker: Op, array: Tensor, where: Value) -> Tensor:
@@ -22,17 +19,17 @@ def pick(g: Emitter, picker: Op, array: Tensor, where: Value) -> Tensor:
 
 def empty_array(g: Emitter, dtype: DType = FLOAT32) -> Tensor:
     """The dtype only counts until a tensor is written."""
-    return Tensor(g.apply(ArrayFill(), g.constant(0, dtype), g.constant(0, INT64)))
+    return Tensor(g.apply(ops.ArrayFill(), g.constant(0, dtype), g.constant(0, INT64)))
 
 
 def written(g: Emitter, array: Tensor, index: Value, x: Tensor) -> Tensor:
     array, x = with_levels(g, array, len(x.lod)), with_levels(g, x, len(array.lod))
-    lod = (g.apply(ArrayWrite(), level, index, offsets) for level, offsets in zip(array.lod, x.lod, strict=True))
-    return Tensor(g.apply(ArrayWrite(), array.value, index, x.value), tuple(lod))
+    lod = (g.apply(ops.ArrayWrite(), level, index, offsets) for level, offsets in zip(array.lod, x.lod, strict=True))
+    return Tensor(g.apply(ops.ArrayWrite(), array.value, index, x.value), tuple(lod))
 
 
 def _positions(g: Emitter, array: Tensor) -> Value:
-    return count_to(g, g.apply(ArrayLength(), array.value))
+    return count_to(g, g.apply(ops.ArrayLength(), array.value))
 
 
 @imports("write_to_array")
@@ -45,17 +42,17 @@ def write_to_array(g: Emitter, op: Operator) -> None:
 @imports("read_from_array")
 def read_from_array(g: Emitter, op: Operator) -> None:
     op.ignore("FakeAssociatedX")  # It only keeps Lite's operators in order.
-    op.results[op.output_name()] = pick(g, ArrayRead(), op.array(), op.input("I"))
+    op.results[op.output_name()] = pick(g, ops.ArrayRead(), op.array(), op.input("I"))
 
 
 @imports("lod_array_length")
 def lod_array_length(g: Emitter, op: Operator) -> None:
-    op.output(g.reshape(g.apply(ArrayLength(), op.array().value), [1]))
+    op.output(g.reshape(g.apply(ops.ArrayLength(), op.array().value), [1]))
 
 
 @imports("tensor_array_to_tensor")
 def tensor_array_to_tensor(g: Emitter, op: Operator) -> None:
-    join = ArrayJoin(op.attribute("axis", 0), op.attribute("use_stack", False))
+    join = ops.ArrayJoin(op.attribute("axis", 0), op.attribute("use_stack", False))
     joined, sizes = g.apply_all(join, op.array().value)
     op.output(joined)
     op.output(g.cast(sizes, INT32), "OutIndex")
@@ -66,10 +63,10 @@ def array_pop(g: Emitter, op: Operator) -> None:
     array, index = op.array(), op.attribute("index", -1)
     positions = _positions(g, array)
     before, rest = g.slice(positions, 0, 0, index), g.slice(positions, 0, index, TO_THE_END)
-    popped = g.apply(Gather(), positions, g.constant(index, INT64))
+    popped = g.apply(ops.Gather(), positions, g.constant(index, INT64))
     kept = g.apply(ops.Concat(0), before, g.slice(rest, 0, 1, TO_THE_END))
-    op.results[op.output_name()] = pick(g, ArrayRead(), array, popped)
-    op.results |= dict.fromkeys(op.output_names("ArrayOut"), pick(g, ArrayTake(), array, kept))
+    op.results[op.output_name()] = pick(g, ops.ArrayRead(), array, popped)
+    op.results |= dict.fromkeys(op.output_names("ArrayOut"), pick(g, ops.ArrayTake(), array, kept))
 
 
 @imports_on_arrays("slice", "strided_slice")
@@ -83,14 +80,16 @@ def slice_array(g: Emitter, op: Operator) -> None:
     ends = op.integers("EndsTensor", "EndsTensorList", "ends")
     taken = g.apply(ops.Slice((0,), steps, indexed_axes=(0,)), _positions(g, array), starts, ends)
     if is_one and not steps:
-        op.results[op.output_name()] = pick(g, ArrayRead(), array, g.slice(taken, 0, 0, 1))
+        op.results[op.output_name()] = pick(g, ops.ArrayRead(), array, g.slice(taken, 0, 0, 1))
     else:
-        op.results[op.output_name()] = pick(g, ArrayTake(), array, taken)
+        op.results[op.output_name()] = pick(g, ops.ArrayTake(), array, taken)
 
 
 @imports_on_arrays("reverse")
 def reverse_array(g: Emitter, op: Operator) -> None:
     op.ignore("axis")
     array = op.array()
-    last = g.add(g.apply(ArrayLength(), array.value), -1)
-    op.results[op.output_name()] = pick(g, ArrayTake(), array, g.elementwise("subtract", last, _positions(g, array)))
+    last = g.add(g.apply(ops.ArrayLength(), array.value), -1)
+    op.results[op.output_name()] = pick(
+        g, ops.ArrayTake(), array, g.elementwise("subtract", last, _positions(g, array))
+    )

@@ -8,8 +8,6 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.ragged import column, count_to
 from oarlock.ir import INT32, Value
 from oarlock.ops import Emitter
-from oarlock.ops.beams import BeamSentences, BeamStep
-from oarlock.ops.indexing import Gather
 
 
 @imports("beam_search")
@@ -19,7 +17,7 @@ def beam_search(g: Emitter, op: Operator) -> None:
         raise UnsupportedError(f"the input scores has no level {level} of LoD")
     sources, *inner_levels = op.lod("scores")[level:]
     for offsets in inner_levels:
-        sources = g.apply(Gather(), offsets, sources)
+        sources = g.apply(ops.Gather(), offsets, sources)
     scores = _as_matrix(g, scores)
     if ids := op.optional("ids"):
         tokens = _as_matrix(g, ids)
@@ -28,7 +26,7 @@ def beam_search(g: Emitter, op: Operator) -> None:
     last_tokens, last_scores = g.reshape(op.input("pre_ids"), [-1]), g.reshape(op.input("pre_scores"), [-1])
     if not op.attribute("is_accumulated", True):
         scores = g.add(g.reshape(last_scores, [-1, 1]), g.elementwise("log", scores))
-    step = BeamStep(op.attribute("beam_size", 1), op.attribute("end_id", 0))
+    step = ops.BeamStep(op.attribute("beam_size", 1), op.attribute("end_id", 0))
     tokens, scores, prefixes, by_prefix = g.apply_all(step, tokens, scores, last_tokens, last_scores, sources)
     op.output(g.reshape(tokens, [-1, 1]), "selected_ids", (sources, by_prefix))
     op.output(g.reshape(scores, [-1, 1]), "selected_scores", (sources, by_prefix))
@@ -44,7 +42,7 @@ def beam_search_decode(g: Emitter, op: Operator) -> None:
     ids, scores = op.array("Ids"), op.array("Scores")
     if len(ids.lod) != 2:
         raise UnsupportedError(f"the tensors of Ids must have 2 levels of LoD, not {len(ids.lod)}")
-    trace = BeamSentences(op.attribute("beam_size", 1), op.attribute("end_id", 0))
+    trace = ops.BeamSentences(op.attribute("beam_size", 1), op.attribute("end_id", 0))
     tokens, totals, *lod = g.apply_all(trace, ids.value, scores.value, *ids.lod)
     op.output(tokens, "SentenceIds", tuple(lod))
     op.output(totals, "SentenceScores", tuple(lod))

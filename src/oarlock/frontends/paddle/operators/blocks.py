@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
+from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.creation import fill_value
 from oarlock.frontends.paddle.operators.tensors import axis_size, lod_if_rows_stay
 from oarlock.ir import FLOAT32, INT64, Value
-from oarlock.ops import Emitter, Window
-from oarlock.ops.emitter import TO_THE_END
-from oarlock.ops.indexing import Gather
-from oarlock.ops.movement import Concat, Crop
-from oarlock.ops.padding import Pad, PadMode
-from oarlock.ops.patches import Patches, PatchGrid
-from oarlock.ops.shapes import Flatten, Unflatten
+from oarlock.ops import TO_THE_END, Emitter, PadMode, Window
 
 PAD_MODES: dict[str, PadMode] = {
     "constant": "constant",
@@ -29,14 +24,14 @@ def _pad(g: Emitter, op: Operator, widths: Value, pairs: list[int | None], value
     x, count = op.input(), len(pairs) - pairs.count(None)
     widths = g.integers([g.reshape(widths, [2 * count]), 0, 0])
     places = [2 * (count if pair is None else pair) for pair in pairs]
-    before, after = (g.apply(Gather(), widths, g.integers([place + side for place in places])) for side in (0, 1))
-    padding, fill = Pad(op.choice("mode", "constant", PAD_MODES)), fill_value(g, op, x.type.dtype, value_name)
+    before, after = (g.apply(ops.Gather(), widths, g.integers([place + side for place in places])) for side in (0, 1))
+    padding, fill = ops.Pad(op.choice("mode", "constant", PAD_MODES)), fill_value(g, op, x.type.dtype, value_name)
     if (known := g.evaluate_now(widths)) is None or (known >= 0).all():
         y = g.apply(padding, x, before, after, fill)
     else:
         y = g.apply(padding, x, g.relu(before), g.relu(after), fill)
         offsets, sizes = g.relu(g.multiply(before, -1)), g.add(g.shape(x), g.add(before, after))
-        y = g.apply(Crop(tuple(range(len(pairs)))), y, offsets, sizes)
+        y = g.apply(ops.Crop(tuple(range(len(pairs)))), y, offsets, sizes)
     op.output(y, lod=lod_if_rows_stay(g, op, y))
 
 
@@ -59,11 +54,11 @@ def _regroup(g: Emitter, x: Value, factors: dict[str, int], before: str, after: 
     x.type.dims(len(words))
     for axis, word in reversed(list(enumerate(words))):
         if len(word) > 1:
-            x = g.apply(Unflatten(axis, tuple(factors.get(letter, -1) for letter in word)), x)
+            x = g.apply(ops.Unflatten(axis, tuple(factors.get(letter, -1) for letter in word)), x)
     x = g.transpose(x, ["".join(words).index(letter) for letter in after.replace(" ", "")])
     for axis, word in enumerate(after.split()):
         if len(word) > 1:
-            x = g.apply(Flatten(axis, axis + len(word) - 1), x)
+            x = g.apply(ops.Flatten(axis, axis + len(word) - 1), x)
     return x
 
 
@@ -102,15 +97,15 @@ def space_to_depth(g: Emitter, op: Operator) -> None:
 @imports("temporal_shift")
 def temporal_shift(g: Emitter, op: Operator) -> None:
     x, frames, axis = op.input(), op.attribute("seg_num", 1), 2 if op.channel_axis() == 1 else 4
-    clips = g.apply(Unflatten(0, (-1, frames)), x)
+    clips = g.apply(ops.Unflatten(0, (-1, frames)), x)
     shifted = g.multiply(g.cast(axis_size(g, clips, axis), FLOAT32), op.attribute("shift_ratio", 0.25))
     first, second = g.cast(shifted, INT64), g.cast(g.multiply(shifted, 2), INT64)
     one_frame, zero = g.integers([0, 1, 0, 0, 0]), g.number(0, x.type.dtype)
     earlier, later = (
-        g.slice(g.apply(Pad(), part, one_frame, one_frame, zero), 1, start, start + frames)
+        g.slice(g.apply(ops.Pad(), part, one_frame, one_frame, zero), 1, start, start + frames)
         for part, start in ((g.slice(clips, axis, 0, first), 0), (g.slice(clips, axis, first, second), 2))
     )
-    joined = g.apply(Concat(axis), earlier, later, g.slice(clips, axis, second, TO_THE_END))
+    joined = g.apply(ops.Concat(axis), earlier, later, g.slice(clips, axis, second, TO_THE_END))
     op.output(g.reshape(joined, g.shape(x)), lod=op.lod())
 
 
@@ -120,6 +115,6 @@ def unfold(g: Emitter, op: Operator) -> None:
     if len(sizes) != 2:
         raise ModelError(f"expected 2 kernel sizes, but got {list(sizes)}")
     window = Window(sizes, op.ints("strides"), op.ints("dilations"), paddings[:2], paddings[2:])
-    grid, _ = g.apply_all(PatchGrid(window), g.shape(x))
-    rows = g.apply(Patches(window), x, grid)
+    grid, _ = g.apply_all(ops.PatchGrid(window), g.shape(x))
+    rows = g.apply(ops.Patches(window), x, grid)
     op.output(g.transpose(g.reshape(rows, [axis_size(g, x, 0), -1, axis_size(g, rows, 1)]), (0, 2, 1)), "Y")

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
+from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.regions import branch, repeat
 from oarlock.frontends.paddle.scope import Scope
 from oarlock.ir import Value
 from oarlock.ops import Emitter
-from oarlock.ops.control import Check
-from oarlock.ops.reduction import Reduce
 
 
 def _nothing(scope: Scope) -> None:
@@ -52,7 +51,7 @@ def conditional_block(g: Emitter, op: Operator) -> None:
         holds = op.input("Cond")
     else:  # It runs unless an input is empty.
         sizes = g.integers([1, *map(g.shape, op.inputs("Input"))])
-        holds = g.apply(Reduce("all"), g.elementwise("greater", sizes, 0))
+        holds = g.apply(ops.Reduce("all"), g.elementwise("greater", sizes, 0))
     block = op.block()
     branch(op.scope, holds, [_nothing, block.run], block.leaving)
 
@@ -90,4 +89,4 @@ def while_(g: Emitter, op: Operator) -> None:
 @imports("assert")
 def assert_(g: Emitter, op: Operator) -> None:
     op.ignore("Data", "summarize")  # What Paddle prints beside the error.
-    g.apply_all(Check("the model's own assertion fails", standalone=True), op.input("Cond"))
+    g.apply_all(ops.Check("the model's own assertion fails", standalone=True), op.input("Cond"))

@@ -13,9 +13,6 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.windows import image_axes, image_layout, sliding_window, spatial_rank
 from oarlock.ir import INT64, Value
 from oarlock.ops import Alignment, Emitter, Window
-from oarlock.ops.indexing import Range
-from oarlock.ops.sampling import Sample
-from oarlock.ops.shapes import Unflatten
 
 
 def _filter_window(op: Operator) -> Window:
@@ -64,12 +61,12 @@ def deformable_conv(g: Emitter, op: Operator) -> None:
     batch, channels = g.sizes(x, 0, 1), g.sizes(x, 1, 2)
     images = g.multiply(batch, parts)
     if parts > 1:  # Channels that move alike become an image of their own.
-        x = g.apply(ops.Flatten(0, 1), g.apply(Unflatten(1, (parts, -1)), x))
+        x = g.apply(ops.Flatten(0, 1), g.apply(ops.Unflatten(1, (parts, -1)), x))
 
     moves = _tiled(g, op.input("Offset"), images, window, 2)
     places = g.apply(ops.Elementwise("add", broadcasts=False), _resting_places(g, x, window), moves)
     across_first = g.apply(ops.Slice((-1,), (-1,)), places, g.integers([1]), g.integers([-3]))
-    tiles = g.apply(Sample("linear", Alignment.ORIGIN), x, across_first)
+    tiles = g.apply(ops.Sample("linear", Alignment.ORIGIN), x, across_first)
     if mask := op.optional("Mask"):
         tiles = g.multiply(tiles, g.transpose(_tiled(g, mask, images, window, 1), (0, 3, 1, 2)))
     if parts > 1:
@@ -94,7 +91,7 @@ def _resting_places(g: Emitter, x: Value, window: Window) -> Value:
         # As for a plain convolution, a window that overhangs by less than a stride still counts.
         room = g.add(g.sizes(x, axis + 2, axis + 3), window.before[axis] + window.after[axis] - extent)
         count = g.add(g.elementwise("divide", room, stride), 1)
-        starts = g.multiply(g.apply(Range(), g.number(0, INT64), count, g.number(1, INT64)), stride)
+        starts = g.multiply(g.apply(ops.Range(), g.number(0, INT64), count, g.number(1, INT64)), stride)
         taps = g.constant(np.arange(0, extent, window.dilations[axis]) - window.before[axis], INT64)
         line = g.cast(g.add(g.reshape(starts, [-1, 1]), taps), dtype)
         lines.append(g.multiply(g.reshape(line, [-1, *[1] * (2 - axis)]), g.constant(np.eye(2)[axis], dtype)))

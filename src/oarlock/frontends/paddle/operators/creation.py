@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.tensors import axis_size
 from oarlock.ir import INT64, DType, Value
 from oarlock.ops import Emitter
-from oarlock.ops.indexing import Range
-from oarlock.ops.shapes import Expand, Unsqueeze
 
 
 def positions(g: Emitter, count: Value) -> Value:
     """The integers from 0 up to `count`, which is left out."""
-    return g.apply(Range(), g.constant(0, INT64), g.cast(count, INT64), g.constant(1, INT64))
+    return g.apply(ops.Range(), g.constant(0, INT64), g.cast(count, INT64), g.constant(1, INT64))
 
 
 def diagonals(g: Emitter, rows: Value, columns: Value) -> Value:
     """A matrix that tells how far each item lies to the right of the main diagonal."""
-    return g.elementwise("subtract", positions(g, columns), g.apply(Unsqueeze(), positions(g, rows), g.integers([1])))
+    return g.elementwise(
+        "subtract", positions(g, columns), g.apply(ops.Unsqueeze(), positions(g, rows), g.integers([1]))
+    )
 
 
 def fill_value(g: Emitter, op: Operator, dtype: DType, name: str = "value") -> Value:
@@ -50,7 +51,9 @@ def listed_values(g: Emitter, op: Operator, dtype: DType) -> Value:
 
 @imports("fill_constant", "empty")
 def fill_constant(g: Emitter, op: Operator) -> None:
-    op.output(g.apply(Expand(), fill_value(g, op, op.dtype()), op.integers("ShapeTensor", "ShapeTensorList", "shape")))
+    op.output(
+        g.apply(ops.Expand(), fill_value(g, op, op.dtype()), op.integers("ShapeTensor", "ShapeTensorList", "shape"))
+    )
 
 
 @imports("fill_constant_batch_size_like")
@@ -63,14 +66,14 @@ def fill_constant_batch_size_like(g: Emitter, op: Operator) -> None:
         sizes[target] = g.add(g.shape(op.offsets("Input")), -1)
     else:
         sizes[target] = axis_size(g, x, source)
-    op.output(g.apply(Expand(), fill_value(g, op, op.dtype()), g.integers(sizes)))
+    op.output(g.apply(ops.Expand(), fill_value(g, op, op.dtype()), g.integers(sizes)))
 
 
 @imports("fill_any_like", "fill_zeros_like")
 def fill_any_like(g: Emitter, op: Operator) -> None:
     x = op.input()
     dtype = x.type.dtype if op.attribute("dtype", -1) == -1 else op.dtype()
-    op.output(g.apply(Expand(), fill_value(g, op, dtype), g.shape(x)), lod=op.lod())
+    op.output(g.apply(ops.Expand(), fill_value(g, op, dtype), g.shape(x)), lod=op.lod())
 
 
 @imports("assign_value")
@@ -81,7 +84,7 @@ def assign_value(g: Emitter, op: Operator) -> None:
 @imports("range")
 def range_(g: Emitter, op: Operator) -> None:
     start, end, step = map(op.input, ("Start", "End", "Step"))
-    op.output(g.apply(Range(), start, g.cast(end, start.type.dtype), g.cast(step, start.type.dtype)))
+    op.output(g.apply(ops.Range(), start, g.cast(end, start.type.dtype), g.cast(step, start.type.dtype)))
 
 
 @imports("linspace")

@@ -6,10 +6,7 @@ from oarlock import ops
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.ragged import Ragged, column, take
 from oarlock.ir import INT64, Value
-from oarlock.ops import Emitter
-from oarlock.ops.decoding import DropLabels, TraceBeams, Viterbi
-from oarlock.ops.emitter import TO_THE_END
-from oarlock.ops.reduction import Reduce
+from oarlock.ops import TO_THE_END, Emitter
 
 
 def _row(g: Emitter, matrix: Value, index: int) -> Value:
@@ -24,11 +21,11 @@ def ctc_align(g: Emitter, op: Operator) -> None:
         offsets = op.offsets("Input")
         for outer in reversed(op.lod("Input")[:-1]):  # The sequences are those of the outermost level.
             offsets = take(g, offsets, outer)
-        labels, offsets = g.apply_all(DropLabels(blanks, merge, placeholder=-1), x, offsets)
+        labels, offsets = g.apply_all(ops.DropLabels(blanks, merge, placeholder=-1), x, offsets)
         op.output(labels, "Output", (offsets,))
         return
     given = Ragged.within(g, x, lengths)
-    labels, offsets = g.apply_all(DropLabels(blanks, merge), given.unpad(x), given.offsets)
+    labels, offsets = g.apply_all(ops.DropLabels(blanks, merge), given.unpad(x), given.offsets)
     left = Ragged.of(g, labels, offsets)
     op.output(g.reshape(left.pad(labels, g.sizes(x, 1, 2), fill), g.shape(x)), "Output")
     op.output(g.cast(column(g, left.lengths), x.type.dtype), "OutputLength")
@@ -36,7 +33,7 @@ def ctc_align(g: Emitter, op: Operator) -> None:
 
 @imports("sequence_erase")
 def sequence_erase(g: Emitter, op: Operator) -> None:
-    labels, offsets = g.apply_all(DropLabels(op.ints("tokens")), op.input(), op.offsets())
+    labels, offsets = g.apply_all(ops.DropLabels(op.ints("tokens")), op.input(), op.offsets())
     op.output(labels, lod=(*op.lod()[:-1], offsets))
 
 
@@ -48,7 +45,7 @@ def crf_decoding(g: Emitter, op: Operator) -> None:
     padded = lengths and Ragged.within(g, scores, lengths)
     rows, offsets = (padded.unpad(scores), padded.offsets) if padded else (scores, op.offsets("Emission"))
     transitions = g.slice(weights, 0, 2, TO_THE_END)
-    path, _ = g.apply_all(Viterbi(), rows, offsets, transitions, _row(g, weights, 0), _row(g, weights, 1))
+    path, _ = g.apply_all(ops.Viterbi(), rows, offsets, transitions, _row(g, weights, 0), _row(g, weights, 1))
     if labels:
         wanted = padded.unpad(g.reshape(labels, g.sizes(scores, 0, 2))) if padded else labels
         path = g.cast(g.elementwise("equal", path, g.reshape(g.cast(wanted, INT64), g.shape(path))), INT64)
@@ -63,13 +60,13 @@ def viterbi_decode(g: Emitter, op: Operator) -> None:
     else:
         start = stop = g.apply(ops.Expand(), g.number(0, scores.type.dtype), g.sizes(transitions, 1))
     sequences = Ragged.within(g, scores, op.input("Length"))
-    path, totals = g.apply_all(Viterbi(), sequences.unpad(scores), sequences.offsets, transitions, start, stop)
+    path, totals = g.apply_all(ops.Viterbi(), sequences.unpad(scores), sequences.offsets, transitions, start, stop)
     op.output(sequences.pad(path), "Path")
     # Paddle scores the first step of even an empty sequence.
-    opening = g.apply(Reduce("max", (1, 2)), g.add(g.slice(scores, 1, 0, 1), start))
+    opening = g.apply(ops.Reduce("max", (1, 2)), g.add(g.slice(scores, 1, 0, 1), start))
     op.output(g.elementwise("where", g.elementwise("equal", sequences.lengths, 0), opening, totals), "Scores")
 
 
 @imports("gather_tree")
 def gather_tree(g: Emitter, op: Operator) -> None:
-    op.output(g.apply(TraceBeams(), op.input("Ids"), op.input("Parents")))
+    op.output(g.apply(ops.TraceBeams(), op.input("Ids"), op.input("Parents")))

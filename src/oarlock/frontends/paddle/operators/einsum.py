@@ -13,8 +13,6 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.reductions import with_least_rank
 from oarlock.ir import INT64, Value
 from oarlock.ops import Emitter
-from oarlock.ops.indexing import Gather, Range
-from oarlock.ops.reduction import Reduce
 
 Labels = list[str]
 
@@ -69,15 +67,15 @@ def _diagonal(g: Emitter, term: Term) -> Term:
     size = g.sizes(x, -1)
     square = g.reshape(x, [g.sizes(x, 0, -2), size, size])
     count = g.reshape(size, [])
-    positions = g.apply(Range(), g.number(0, INT64), g.multiply(count, count), g.add(count, 1))
-    x = g.apply(Gather(-1), g.apply(ops.Flatten(-2), square), positions)
+    positions = g.apply(ops.Range(), g.number(0, INT64), g.multiply(count, count), g.add(count, 1))
+    x = g.apply(ops.Gather(-1), g.apply(ops.Flatten(-2), square), positions)
     return _diagonal(g, Term(x, [*(labels[axis] for axis in others), repeated]))
 
 
 def _summed(g: Emitter, term: Term, needed: Collection[str]) -> Term:
     axes = tuple(axis for axis, label in enumerate(term.labels) if label not in needed)
     kept = [label for label in term.labels if label in needed]
-    return Term(g.apply(Reduce("sum", axes), term.value), kept) if axes else term
+    return Term(g.apply(ops.Reduce("sum", axes), term.value), kept) if axes else term
 
 
 def _merged(g: Emitter, x: Value, first: int, count: int) -> Value:

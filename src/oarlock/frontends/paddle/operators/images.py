@@ -13,13 +13,7 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.windows import image_layout
 from oarlock.ir import FLOAT32, INT64, DType, Value
-from oarlock.ops import Alignment, Emitter, Rounding, Window
-from oarlock.ops.emitter import TO_THE_END
-from oarlock.ops.indexing import Range
-from oarlock.ops.padding import Pad
-from oarlock.ops.reduction import Reduce
-from oarlock.ops.sampling import Outside, Sample, SampleMethod
-from oarlock.ops.shapes import Unflatten
+from oarlock.ops import TO_THE_END, Alignment, Emitter, Outside, Rounding, SampleMethod, Window
 
 _INTERPOLATIONS: dict[str, tuple[ops.ResizeMethod, int]] = {
     "nearest": ("nearest", 2),
@@ -69,14 +63,14 @@ def grid_sampler(g: Emitter, op: Operator) -> None:
     outside: Outside = op.choice("padding_mode", "zeros", {"zeros": "zero", "border": "edge", "reflection": "reflect"})
     alignment = Alignment.CORNERS if op.attribute("align_corners", True) else Alignment.EDGES
     is_volume = any(len(value.type.known_shape or ()) == 5 for value in (x, grid))
-    op.output(g.apply(Sample(method, alignment, outside, 3 if is_volume else 2), x, grid), "Output", op.lod())
+    op.output(g.apply(ops.Sample(method, alignment, outside, 3 if is_volume else 2), x, grid), "Output", op.lod())
 
 
 def _coordinates(g: Emitter, sizes: Value, axis_count: int, dtype: DType) -> Value:
     """The position of each pixel of an image, as [*sizes, coordinates] with the last axis's coordinate first."""
     total = g.number(0, dtype)
     for axis, unit in enumerate(np.eye(axis_count)[::-1]):
-        line = g.apply(Range(), g.number(0, INT64), g.slice(sizes, 0, axis, axis + 1), g.number(1, INT64))
+        line = g.apply(ops.Range(), g.number(0, INT64), g.slice(sizes, 0, axis, axis + 1), g.number(1, INT64))
         along = g.reshape(g.cast(line, dtype), [-1, *[1] * (axis_count - axis)])
         total = g.add(total, g.multiply(along, g.constant(unit, dtype)))
     return total
@@ -104,7 +98,7 @@ def polygon_box_transform(g: Emitter, op: Operator) -> None:
     x = op.input("Input")
     x.type.dims(4)
     pixels = g.transpose(_coordinates(g, g.sizes(x, 2), 2, x.type.dtype), (2, 0, 1))
-    pairs = g.apply(Unflatten(1, (-1, 2)), x)
+    pairs = g.apply(ops.Unflatten(1, (-1, 2)), x)
     op.output(g.reshape(g.elementwise("subtract", g.multiply(pixels, 4), pairs), g.shape(x)), "Output")
 
 
@@ -121,7 +115,8 @@ def correlation(g: Emitter, op: Operator) -> None:
 
     widths = g.integers([0, 0, padding, padding])
     first, second = (
-        g.apply(Pad(), x, widths, widths, g.number(0, x.type.dtype)) for x in (op.input("Input1"), op.input("Input2"))
+        g.apply(ops.Pad(), x, widths, widths, g.number(0, x.type.dtype))
+        for x in (op.input("Input1"), op.input("Input2"))
     )
 
     def displaced(x: Value, moves: tuple[int, ...]) -> Value:
@@ -131,7 +126,9 @@ def correlation(g: Emitter, op: Operator) -> None:
     centre, multiply = displaced(first, (0, 0)), ops.Elementwise("multiply", broadcasts=False)
     every_move = itertools.product(range(reach % step - reach, reach + 1, step), repeat=2)
     products = [g.apply(multiply, centre, displaced(second, moves)) for moves in every_move]
-    means = g.apply(ops.Concat(1), *(g.apply(Reduce("mean", (1,), keep_dims=True), product) for product in products))
+    means = g.apply(
+        ops.Concat(1), *(g.apply(ops.Reduce("mean", (1,), keep_dims=True), product) for product in products)
+    )
     patch = Window((size, size), (stride, stride), (1, 1), (0, 0), (0, 0), rounding=Rounding.FLOOR)
     op.output(g.apply(ops.Pool("mean", patch), means), "Output")
 

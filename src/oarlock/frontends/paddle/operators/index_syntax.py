@@ -4,30 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.creation import diagonals, positions
 from oarlock.frontends.paddle.operators.tensors import axis_size
 from oarlock.ir import INT64, Value
-from oarlock.ops import Emitter
-from oarlock.ops.indexing import Combination, Gather, NonZero, ScatterAt
-from oarlock.ops.movement import Concat
-from oarlock.ops.shapes import Expand, Flatten, Unsqueeze
+from oarlock.ops import Combination, Emitter
 
 
 def _broadcast(g: Emitter, tensors: Sequence[Value]) -> list[Value]:
     shape = g.shape(tensors[0])
     for x in tensors[1:]:
-        shape = g.shape(g.apply(Expand(), x, shape))
-    return [g.apply(Expand(), x, shape) for x in tensors]
+        shape = g.shape(g.apply(ops.Expand(), x, shape))
+    return [g.apply(ops.Expand(), x, shape) for x in tensors]
 
 
 def _coordinates(g: Emitter, index: Value) -> list[Value]:
     """A mask stands for the positions of its true items, on each of its axes."""
     if index.type.dtype.kind != "b":
         return [g.cast(index, INT64)]
-    found = g.apply(NonZero(), index)
-    return [g.apply(Gather(1), found, g.constant(axis)) for axis in range(index.type.rank)]
+    found = g.apply(ops.NonZero(), index)
+    return [g.apply(ops.Gather(1), found, g.constant(axis)) for axis in range(index.type.rank)]
 
 
 @imports("broadcast_tensors")
@@ -40,19 +38,19 @@ def index_put(g: Emitter, op: Operator) -> None:
     x, columns = op.input("x"), [column for index in op.some_inputs("indices") for column in _coordinates(g, index)]
     if not columns:
         raise UnsupportedError("its mask has no axes")
-    places = g.apply(Concat(-1), *(g.apply(Unsqueeze(), c, g.integers([-1])) for c in _broadcast(g, columns)))
+    places = g.apply(ops.Concat(-1), *(g.apply(ops.Unsqueeze(), c, g.integers([-1])) for c in _broadcast(g, columns)))
     shape = g.integers([g.sizes(places, 0, -1), g.sizes(x, len(columns))])
     combination: Combination = "add" if op.attribute("accumulate", False) else "replace"
-    updates = g.apply(Expand(exact=True), op.input("value"), shape)
-    op.output(g.apply(ScatterAt(combination=combination), x, places, updates), "out")
+    updates = g.apply(ops.Expand(exact=True), op.input("value"), shape)
+    op.output(g.apply(ops.ScatterAt(combination=combination), x, places, updates), "out")
 
 
 @imports("index_add")
 def index_add(g: Emitter, op: Operator) -> None:
     x, updates = op.input(), op.input("AddValue")
     axis = x.type.axis(op.attribute("axis", 0))
-    places = g.apply(Expand(exact=True), g.align(op.input("Index"), x, axis), g.shape(updates))
-    op.output(g.apply(ScatterAt(axis, combination="add"), x, places, updates))
+    places = g.apply(ops.Expand(exact=True), g.align(op.input("Index"), x, axis), g.shape(updates))
+    op.output(g.apply(ops.ScatterAt(axis, combination="add"), x, places, updates))
 
 
 def _diagonal(g: Emitter, x: Value, offset: int) -> Value:
@@ -61,7 +59,7 @@ def _diagonal(g: Emitter, x: Value, offset: int) -> Value:
     count = g.elementwise("minimum", g.add(axis_size(g, x, -2), -top), g.add(width, -left))
     steps = positions(g, count)
     places = g.add(g.multiply(g.add(steps, top), width), g.add(steps, left))
-    return g.apply(Gather(-1), g.apply(Flatten(-2), x), places)
+    return g.apply(ops.Gather(-1), g.apply(ops.Flatten(-2), x), places)
 
 
 @imports("diagonal")
@@ -82,8 +80,8 @@ def diag(g: Emitter, op: Operator) -> None:
         op.output(_diagonal(g, x, offset))
         return
     filler = g.number(padding, x.type.dtype)
-    margin, vector = g.apply(Expand(), filler, g.integers([abs(offset)])), g.reshape(x, [-1])
-    by_column = g.apply(Concat(0), *((margin, vector) if offset > 0 else (vector, margin)))
+    margin, vector = g.apply(ops.Expand(), filler, g.integers([abs(offset)])), g.reshape(x, [-1])
+    by_column = g.apply(ops.Concat(0), *((margin, vector) if offset > 0 else (vector, margin)))
     size = axis_size(g, by_column, 0)
     op.output(g.elementwise("where", g.elementwise("equal", diagonals(g, size, size), offset), by_column, filler))
 
@@ -97,6 +95,6 @@ def unpool(g: Emitter, op: Operator) -> None:
     x, sizes = op.input(), op.integers("output_size")
     x.type.dims(4, "X")
     shape = g.integers([g.sizes(x, 0, 2), g.reshape(sizes, [2])])
-    blank = g.apply(Expand(), g.number(0, x.type.dtype), shape)
-    rows = (g.apply(Flatten(2), tensor) for tensor in (blank, op.input("Indices"), x))
-    op.output(g.reshape(g.apply(ScatterAt(2, from_end=False), *rows), shape))
+    blank = g.apply(ops.Expand(), g.number(0, x.type.dtype), shape)
+    rows = (g.apply(ops.Flatten(2), tensor) for tensor in (blank, op.input("Indices"), x))
+    op.output(g.reshape(g.apply(ops.ScatterAt(2, from_end=False), *rows), shape))

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+from oarlock import ops
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.creation import diagonals, positions
 from oarlock.frontends.paddle.operators.movement import along
 from oarlock.frontends.paddle.operators.tensors import axis_size, phi_lod
 from oarlock.ir import INT64, Value
-from oarlock.ops import Emitter
-from oarlock.ops.indexing import Combination, Gather, GatherAt, NonZero, ScatterAt, Unique
-from oarlock.ops.movement import Slice
-from oarlock.ops.shapes import Expand, Flatten, Squeeze, Unsqueeze
+from oarlock.ops import Combination, Emitter
 
 COMBINATIONS: dict[str, Combination] = {
     "assign": "replace",
@@ -29,7 +27,7 @@ def _zero(g: Emitter, like: Value) -> Value:
 
 
 def _column(g: Emitter, x: Value) -> Value:
-    return g.apply(Unsqueeze(), x, g.integers([-1]))
+    return g.apply(ops.Unsqueeze(), x, g.integers([-1]))
 
 
 def _row_numbers(g: Emitter, indices: Value) -> Value:
@@ -42,29 +40,29 @@ def gather(g: Emitter, op: Operator) -> None:
     op.ignore("overwrite")
     indices, from_end = _row_numbers(g, op.input("Index")), op.version >= releases.PYTHON_INDICES
     axis = op.integers("Axis", "axis") if op.has("Axis") or op.has("axis") else g.integers([0])
-    (y,) = along(g, axis, [op.input()], lambda axis, x: [g.apply(Gather(axis, from_end), x, indices)])
+    (y,) = along(g, axis, [op.input()], lambda axis, x: [g.apply(ops.Gather(axis, from_end), x, indices)])
     op.output(y, lod=phi_lod(op))
 
 
 @imports("index_select")
 def index_select(g: Emitter, op: Operator) -> None:
-    indices = g.apply(Flatten(0), _row_numbers(g, op.input("Index")))
-    op.output(g.apply(Gather(op.attribute("dim", 0)), op.input(), indices), lod=op.lod())
+    indices = g.apply(ops.Flatten(0), _row_numbers(g, op.input("Index")))
+    op.output(g.apply(ops.Gather(op.attribute("dim", 0)), op.input(), indices), lod=op.lod())
 
 
 @imports("gather_nd")
 def gather_nd(g: Emitter, op: Operator) -> None:
-    op.output(g.apply(GatherAt(), op.input(), op.input("Index")), lod=op.lod())
+    op.output(g.apply(ops.GatherAt(), op.input(), op.input("Index")), lod=op.lod())
 
 
 @imports("index_sample")
 def index_sample(g: Emitter, op: Operator) -> None:
-    op.output(g.apply(GatherAt(along=1, from_end=False), op.input(), op.input("Index")), lod=op.lod("Index"))
+    op.output(g.apply(ops.GatherAt(along=1, from_end=False), op.input(), op.input("Index")), lod=op.lod("Index"))
 
 
 @imports("take_along_axis")
 def take_along_axis(g: Emitter, op: Operator) -> None:
-    op.output(g.apply(GatherAt(op.attribute("Axis", 0)), op.input("Input"), op.input("Index")), "Result")
+    op.output(g.apply(ops.GatherAt(op.attribute("Axis", 0)), op.input("Input"), op.input("Index")), "Result")
 
 
 @imports("lookup_table", "lookup_table_v2")
@@ -74,12 +72,12 @@ def lookup_table(g: Emitter, op: Operator) -> None:
     table, ids, padding = op.input("W"), op.input("Ids"), op.attribute("padding_idx", -1)
     table.type.dims(2, "the table")
     if op.type == "lookup_table":
-        ids = g.apply(Squeeze((-1,)), ids)
+        ids = g.apply(ops.Squeeze((-1,)), ids)
     if padding == -1:
-        rows = g.apply(Gather(from_end=False), table, ids)
+        rows = g.apply(ops.Gather(from_end=False), table, ids)
     else:  # The padding id need not be a row of the table.
         is_padding = g.elementwise("equal", ids, padding)
-        rows = g.apply(Gather(from_end=False), table, g.elementwise("where", is_padding, _zero(g, ids), ids))
+        rows = g.apply(ops.Gather(from_end=False), table, g.elementwise("where", is_padding, _zero(g, ids), ids))
         rows = g.elementwise("where", _column(g, is_padding), _zero(g, table), rows)
     op.output(rows, lod=op.lod("Ids"))
 
@@ -88,9 +86,9 @@ def lookup_table(g: Emitter, op: Operator) -> None:
 def one_hot(g: Emitter, op: Operator) -> None:
     ids, classes = g.cast(op.input(), INT64), positions(g, op.integers("depth_tensor", "depth"))
     if op.type == "one_hot":
-        ids = g.apply(Squeeze((-1,)), ids)
+        ids = g.apply(ops.Squeeze((-1,)), ids)
     if not op.attribute("allow_out_of_range", False):
-        ids = g.apply(Gather(from_end=False), classes, ids)
+        ids = g.apply(ops.Gather(from_end=False), classes, ids)
     op.output(g.cast(g.elementwise("equal", _column(g, ids), classes), op.dtype()), lod=op.lod())
 
 
@@ -99,16 +97,18 @@ def scatter(g: Emitter, op: Operator) -> None:
     x, updates, rows = op.input(), op.input("Updates"), _column(g, _row_numbers(g, op.input("Ids")))
     from_end = op.version >= releases.PYTHON_INDICES
     if op.attribute("overwrite", True):
-        y = g.apply(ScatterAt(None, from_end), x, rows, updates)
+        y = g.apply(ops.ScatterAt(None, from_end), x, rows, updates)
     else:
-        cleared = g.apply(ScatterAt(None, from_end), x, rows, _zero(g, x))
-        y = g.apply(ScatterAt(combination="add"), cleared, rows, updates)
+        cleared = g.apply(ops.ScatterAt(None, from_end), x, rows, _zero(g, x))
+        y = g.apply(ops.ScatterAt(combination="add"), cleared, rows, updates)
     op.output(y, lod=phi_lod(op))
 
 
 @imports("scatter_nd_add")
 def scatter_nd_add(g: Emitter, op: Operator) -> None:
-    op.output(g.apply(ScatterAt(combination="add"), op.input(), op.input("Index"), op.input("Updates")), lod=op.lod())
+    op.output(
+        g.apply(ops.ScatterAt(combination="add"), op.input(), op.input("Index"), op.input("Updates")), lod=op.lod()
+    )
 
 
 @imports("put_along_axis")
@@ -117,15 +117,15 @@ def put_along_axis(g: Emitter, op: Operator) -> None:
     combination, includes_self = op.choice("Reduce", "assign", COMBINATIONS), op.attribute("Include_self", True)
     updates, shape = op.input("Value"), g.shape(indices)
     if (sizes := updates.type.known_shape) and len(sizes) == len(indices.type.known_shape or ()):  # They may be larger.
-        updates = g.apply(Slice(tuple(range(len(sizes)))), updates, g.integers([0] * len(sizes)), shape)
-    updates = g.apply(Expand(exact=True), updates, shape)
+        updates = g.apply(ops.Slice(tuple(range(len(sizes)))), updates, g.integers([0] * len(sizes)), shape)
+    updates = g.apply(ops.Expand(exact=True), updates, shape)
     if not includes_self and combination != "replace":
         neutral = {"add": 0, "multiply": 1, "maximum": -float("inf"), "minimum": float("inf")}[combination]
-        x = g.apply(ScatterAt(axis), x, indices, g.number(neutral, x.type.dtype))
-    y = g.apply(ScatterAt(axis, combination=combination), x, indices, updates)
+        x = g.apply(ops.ScatterAt(axis), x, indices, g.number(neutral, x.type.dtype))
+    y = g.apply(ops.ScatterAt(axis, combination=combination), x, indices, updates)
     if op.attribute("Reduce", "assign") == "mean":
-        own = g.apply(Expand(), g.number(includes_self, x.type.dtype), g.shape(x))
-        counts = g.apply(ScatterAt(axis, combination="add"), own, indices, g.number(1, x.type.dtype))
+        own = g.apply(ops.Expand(), g.number(includes_self, x.type.dtype), g.shape(x))
+        counts = g.apply(ops.ScatterAt(axis, combination="add"), own, indices, g.number(1, x.type.dtype))
         floors = x.type.dtype.kind == "i" and op.version >= releases.PYTHON_INDICES
         y = g.elementwise("floor_divide" if floors else "divide", y, g.elementwise("maximum", counts, 1))
     op.output(y, "Result", op.lod("Input"))
@@ -133,14 +133,14 @@ def put_along_axis(g: Emitter, op: Operator) -> None:
 
 @imports("where_index")
 def where_index(g: Emitter, op: Operator) -> None:
-    op.output(g.apply(NonZero(), op.input("Condition")))
+    op.output(g.apply(ops.NonZero(), op.input("Condition")))
 
 
 @imports("masked_select")
 def masked_select(g: Emitter, op: Operator) -> None:
     x, mask = op.input(), op.input("Mask")
-    x, mask = (g.apply(Flatten(0), g.apply(Expand(), a, g.shape(b))) for a, b in ((x, mask), (mask, x)))
-    op.output(g.apply(GatherAt(), x, g.apply(NonZero(), mask)), "Y")
+    x, mask = (g.apply(ops.Flatten(0), g.apply(ops.Expand(), a, g.shape(b))) for a, b in ((x, mask), (mask, x)))
+    op.output(g.apply(ops.GatherAt(), x, g.apply(ops.NonZero(), mask)), "Y")
 
 
 @imports("tril_triu")
@@ -154,8 +154,8 @@ def tril_triu(g: Emitter, op: Operator) -> None:
 def unique(g: Emitter, op: Operator) -> None:
     op.ignore("return_index", "return_inverse", "return_counts")
     axes, dtype = op.ints("axis"), op.dtype() if op.has("dtype") else INT64
-    x, axis = (op.input(), axes[0]) if axes else (g.apply(Flatten(0), op.input()), 0)
-    firsts, groups, counts = g.apply_all(Unique(axis, rising=op.attribute("is_sorted", False)), x)
-    op.output(g.apply(Gather(axis), x, firsts))
+    x, axis = (op.input(), axes[0]) if axes else (g.apply(ops.Flatten(0), op.input()), 0)
+    firsts, groups, counts = g.apply_all(ops.Unique(axis, rising=op.attribute("is_sorted", False)), x)
+    op.output(g.apply(ops.Gather(axis), x, firsts))
     for slot, value in {"Indices": firsts, "Index": groups, "Counts": counts, "Count": counts}.items():
         op.output(g.cast(value, dtype), slot)

@@ -9,8 +9,6 @@ from oarlock.frontends.paddle.operators.reductions import with_least_rank
 from oarlock.frontends.paddle.operators.unary import affine, lod_of_old_releases
 from oarlock.ir import Value
 from oarlock.ops import Emitter
-from oarlock.ops.matrices import Inverse
-from oarlock.ops.reduction import Reduce
 
 WEIGHT_PADDING = 4
 """The rows and columns that `padding_weights` adds, to keep rows off the same cache sets."""
@@ -61,7 +59,7 @@ def mv(g: Emitter, op: Operator) -> None:
 @imports("dot")
 def dot(g: Emitter, op: Operator) -> None:
     products = g.apply(ops.Elementwise("multiply", broadcasts=False), op.input(), op.input("Y"))
-    op.output(g.apply(Reduce("sum", (-1,), keep_dims=bool(op.least_rank)), products))
+    op.output(g.apply(ops.Reduce("sum", (-1,), keep_dims=bool(op.least_rank)), products))
 
 
 @imports("addmm")
@@ -101,10 +99,10 @@ def fc(g: Emitter, op: Operator) -> None:
 @imports("bilinear_tensor_product")
 def bilinear_tensor_product(g: Emitter, op: Operator) -> None:
     x, y, weights = _ranked(op, "X", 2), _ranked(op, "Y", 2), _ranked(op, "Weight", 3)
-    forms = g.transpose(g.apply(Reduce("sum", (2,)), g.multiply(g.apply(ops.MatMul(), x, weights), y)), [1, 0])
+    forms = g.transpose(g.apply(ops.Reduce("sum", (2,)), g.multiply(g.apply(ops.MatMul(), x, weights), y)), [1, 0])
     op.output(affine(g, forms, 1, op.optional("Bias") or 0), lod=op.lod())
 
 
 @imports("inverse")
 def inverse(g: Emitter, op: Operator) -> None:
-    op.output(g.apply(Inverse(), op.input("Input")), "Output", lod=op.lod("Input"))
+    op.output(g.apply(ops.Inverse(), op.input("Input")), "Output", lod=op.lod("Input"))

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle.operator import Lod, Operator, imports
 from oarlock.frontends.paddle.operators.tensors import axis_size, lod_if_rows_stay, output_xshape
 from oarlock.ir import INT64, Value
-from oarlock.ops import Emitter
-from oarlock.ops.emitter import TO_THE_END
-from oarlock.ops.indexing import Gather
-from oarlock.ops.movement import Concat, Repeat, Section, Tile
-from oarlock.ops.reduction import Reduce
-from oarlock.ops.sequences import JoinOffsets
-from oarlock.ops.shapes import Expand, Flatten, Squeeze, Unsqueeze
+from oarlock.ops import TO_THE_END, Emitter
 
 
 def along(g: Emitter, axis: Value, operands: Sequence[Value], act: Callable[..., list[Value]]) -> list[Value]:
@@ -26,8 +21,8 @@ def along(g: Emitter, axis: Value, operands: Sequence[Value], act: Callable[...,
     shape = g.shape(operands[0])
     before = g.slice(shape, 0, 0, axis)
     after = g.slice(g.slice(shape, 0, axis, TO_THE_END), 0, 1, TO_THE_END)
-    outer, inner = (g.apply(Reduce("prod"), sizes) for sizes in (before, after))
-    views = [g.reshape(x, [outer, g.apply(Gather(), g.shape(x), axis), inner]) for x in operands]
+    outer, inner = (g.apply(ops.Reduce("prod"), sizes) for sizes in (before, after))
+    views = [g.reshape(x, [outer, g.apply(ops.Gather(), g.shape(x), axis), inner]) for x in operands]
     return [g.reshape(y, [before, g.sizes(y, 1, -1), after]) for y in act(1, *views)]
 
 
@@ -48,7 +43,7 @@ def _joined_lod(g: Emitter, lods: list[Lod], axis: Value, rank: Value) -> Lod:
     by_rows = g.elementwise("equal", g.elementwise("floor_remainder", g.cast(axis, INT64), rank), 0)
     kept = g.elementwise("where", by_rows, g.integers([TO_THE_END]), g.integers([1]))
     return tuple(
-        g.apply(JoinOffsets(), first, *(g.slice(offsets, 0, 0, kept) for offsets in others))
+        g.apply(ops.JoinOffsets(), first, *(g.slice(offsets, 0, 0, kept) for offsets in others))
         for first, *others in zip(*lods, strict=True)
     )
 
@@ -56,19 +51,19 @@ def _joined_lod(g: Emitter, lods: list[Lod], axis: Value, rank: Value) -> Lod:
 @imports("concat")
 def concat(g: Emitter, op: Operator) -> None:
     parts, axis = op.some_inputs("X"), op.integers("AxisTensor", "axis")
-    (joined,) = along(g, axis, parts, lambda axis, *views: [g.apply(Concat(axis), *views)])
+    (joined,) = along(g, axis, parts, lambda axis, *views: [g.apply(ops.Concat(axis), *views)])
     op.output(joined, lod=_joined_lod(g, op.lods("X"), axis, g.shape(g.shape(joined))))
 
 
 @imports("stack")
 def stack(g: Emitter, op: Operator) -> None:
     axis = op.attribute("axis", 0)
-    parts = [g.apply(Unsqueeze(), part, g.integers([axis])) for part in op.some_inputs("X")]
-    op.output(g.apply(Concat(axis), *parts), "Y", op.lod())
+    parts = [g.apply(ops.Unsqueeze(), part, g.integers([axis])) for part in op.some_inputs("X")]
+    op.output(g.apply(ops.Concat(axis), *parts), "Y", op.lod())
 
 
 def _sections(g: Emitter, x: Value, axis: int, sizes: Value, count: int) -> list[Value]:
-    return [g.apply(Section((axis,)), x, sizes, g.integers([number])) for number in range(count)]
+    return [g.apply(ops.Section((axis,)), x, sizes, g.integers([number])) for number in range(count)]
 
 
 @imports("split")
@@ -89,18 +84,18 @@ def unbind(g: Emitter, op: Operator) -> None:
     slot, axis = "Y" if op.type == "unstack" else "Out", op.attribute("axis", 0)
     count = op.output_count(slot)
     parts = _sections(g, op.input(), axis, g.integers([1] * count), count)
-    op.outputs([g.apply(Squeeze((axis,)), part) for part in parts], slot, op.lod() if op.type == "unbind" else ())
+    op.outputs([g.apply(ops.Squeeze((axis,)), part) for part in parts], slot, op.lod() if op.type == "unbind" else ())
 
 
 @imports("roll")
 def roll(g: Emitter, op: Operator) -> None:
     x, axes = op.input(), op.ints("dims") or op.ints("axis")
     shifts = g.cast(g.reshape(op.integers("ShiftsTensor", "shifts"), [len(axes) or 1]), INT64)
-    y = x if axes else g.apply(Flatten(0), x)
+    y = x if axes else g.apply(ops.Flatten(0), x)
     for index, axis in enumerate(axes or (0,)):
         period = g.elementwise("maximum", axis_size(g, y, axis), 1)
         cut = g.multiply(g.elementwise("floor_remainder", g.slice(shifts, 0, index, index + 1), period), -1)
-        y = g.apply(Concat(axis), g.slice(y, axis, cut, TO_THE_END), g.slice(y, axis, 0, cut))
+        y = g.apply(ops.Concat(axis), g.slice(y, axis, cut, TO_THE_END), g.slice(y, axis, 0, cut))
     op.output(g.reshape(y, g.shape(x)), lod=op.lod())
 
 
@@ -111,21 +106,23 @@ def tile(g: Emitter, op: Operator) -> None:
         times = op.integers("RepeatTimes", "repeat_times_tensor", "repeat_times")
     else:
         times = g.reshape(op.integers("ExpandTimes", "expand_times_tensor", "expand_times"), g.shape(g.shape(x)))
-    y = g.apply(Tile(), x, times)
+    y = g.apply(ops.Tile(), x, times)
     op.output(y, lod=lod_if_rows_stay(g, op, y))
 
 
 @imports("expand_as")
 def expand_as(g: Emitter, op: Operator) -> None:
     x, shape = op.input(), g.shape(op.input("target_tensor"))
-    op.output(g.apply(Expand(exact=True), g.apply(Tile(), x, g.elementwise("divide", shape, g.shape(x))), shape))
+    op.output(
+        g.apply(ops.Expand(exact=True), g.apply(ops.Tile(), x, g.elementwise("divide", shape, g.shape(x))), shape)
+    )
 
 
 @imports("expand_v2", "expand_as_v2")
 def expand_v2(g: Emitter, op: Operator) -> None:
     sizes = op.integers("Shape", "expand_shapes_tensor", "shape" if op.type == "expand_v2" else "target_shape")
     reference = op.optional("Y") or op.optional("target_tensor")
-    y = g.apply(Expand(exact=True), op.input(), g.shape(reference) if reference else sizes)
+    y = g.apply(ops.Expand(exact=True), op.input(), g.shape(reference) if reference else sizes)
     op.output(y, lod=lod_if_rows_stay(g, op, y))
 
 
@@ -133,11 +130,11 @@ def expand_v2(g: Emitter, op: Operator) -> None:
 def meshgrid(g: Emitter, op: Operator) -> None:
     vectors = [g.reshape(x, [1]) if x.type.known_shape == () else x for x in op.some_inputs("X")]
     shape = g.integers([g.reshape(g.shape(x), [1]) for x in vectors])
-    columns = [g.apply(Unsqueeze(), x, g.integers([-1] * after)) for after, x in enumerate(reversed(vectors))]
-    op.outputs([g.apply(Expand(), column, shape) for column in reversed(columns)])
+    columns = [g.apply(ops.Unsqueeze(), x, g.integers([-1] * after)) for after, x in enumerate(reversed(vectors))]
+    op.outputs([g.apply(ops.Expand(), column, shape) for column in reversed(columns)])
 
 
 @imports("repeat_interleave")
 def repeat_interleave(g: Emitter, op: Operator) -> None:
-    times = g.apply(Flatten(0), op.integers("RepeatsTensor", "Repeats"))
-    op.output(g.apply(Repeat(op.attribute("dim", 0)), op.input(), times), lod=op.lod())
+    times = g.apply(ops.Flatten(0), op.integers("RepeatsTensor", "Repeats"))
+    op.output(g.apply(ops.Repeat(op.attribute("dim", 0)), op.input(), times), lod=op.lod())

@@ -8,14 +8,12 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import Value
 from oarlock.ops import Divisor, Emitter, Layout, Window
-from oarlock.ops.reduction import Reduce
-from oarlock.ops.shapes import Unflatten
 
 
 def _moments(g: Emitter, rows: Value) -> tuple[Value, Value]:
     """The mean and the variance along the last axis."""
-    centred = g.elementwise("subtract", rows, g.apply(Reduce("mean", (-1,), keep_dims=True), rows))
-    return g.apply(Reduce("mean", (-1,)), rows), g.apply(Reduce("mean", (-1,)), g.multiply(centred, centred))
+    centred = g.elementwise("subtract", rows, g.apply(ops.Reduce("mean", (-1,), keep_dims=True), rows))
+    return g.apply(ops.Reduce("mean", (-1,)), rows), g.apply(ops.Reduce("mean", (-1,)), g.multiply(centred, centred))
 
 
 def _scale_channels(g: Emitter, op: Operator, x: Value, axis: int) -> Value:
@@ -26,7 +24,8 @@ def _scale_channels(g: Emitter, op: Operator, x: Value, axis: int) -> Value:
     return x
 
 
-@imports("batch_norm", "sync_batch_norm")
+@imports("batch_norm")
+@imports("sync_batch_norm", confirmed=False)
 def batch_norm(g: Emitter, op: Operator) -> None:
     op.ignore("momentum", "MomentumTensor")
     x, axis = op.input(), op.channel_axis("data_layout")
@@ -80,7 +79,7 @@ def group_norm(g: Emitter, op: Operator) -> None:
     if groups < 1:
         raise ModelError(f"groups must be positive, but is {groups}")
     images = _by_image_and_channel(g, x, axis)
-    rows = g.apply(ops.Flatten(2), g.apply(Unflatten(1, (groups, -1)), images))
+    rows = g.apply(ops.Flatten(2), g.apply(ops.Unflatten(1, (groups, -1)), images))
     y = g.apply(ops.LayerNorm(op.attribute("epsilon", 1e-5)), rows)
     if axis != 1:
         y = g.transpose(g.reshape(y, g.shape(images)), (0, 2, 1))

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from oarlock import ops
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.arrays import pick
 from oarlock.frontends.paddle.operators.unary import affine
 from oarlock.ir import INT64
 from oarlock.ops import Emitter, MatMul
-from oarlock.ops.arrays import ArrayLength, ArrayRead
-from oarlock.ops.indexing import Range
-from oarlock.ops.movement import Section
 
 
 @imports("shape64")
@@ -25,7 +23,7 @@ def full_int_array(g: Emitter, op: Operator) -> None:
 @imports("arange")
 def arange(g: Emitter, op: Operator) -> None:
     """As `range`, but the bounds are first cast to the result's dtype."""
-    op.output(g.apply(Range(), *(g.cast(op.input(slot), op.dtype()) for slot in ("Start", "End", "Step"))))
+    op.output(g.apply(ops.Range(), *(g.cast(op.input(slot), op.dtype()) for slot in ("Start", "End", "Step"))))
 
 
 @imports("masked_fill")
@@ -55,7 +53,7 @@ def linear(g: Emitter, op: Operator) -> None:
 def swiglu(g: Emitter, op: Operator) -> None:
     gate, x = op.input(), op.optional("Y")
     if x is None:
-        gate, x = (g.apply(Section((-1,)), gate, g.integers([-1, -1]), g.integers([half])) for half in (0, 1))
+        gate, x = (g.apply(ops.Section((-1,)), gate, g.integers([-1, -1]), g.integers([half])) for half in (0, 1))
     op.output(g.multiply(g.multiply(gate, g.elementwise("sigmoid", gate)), x))
 
 
@@ -63,6 +61,6 @@ def swiglu(g: Emitter, op: Operator) -> None:
 def slice_array_dense(g: Emitter, op: Operator) -> None:
     """As `read_from_array`, but the index may count from the end."""
     array, index = op.array(), g.cast(op.input("I"), INT64)
-    from_end = g.add(index, g.apply(ArrayLength(), array.value))
+    from_end = g.add(index, g.apply(ops.ArrayLength(), array.value))
     index = g.elementwise("where", g.elementwise("less", index, 0), from_end, index)
-    op.results[op.output_name()] = pick(g, ArrayRead(), array, index)
+    op.results[op.output_name()] = pick(g, ops.ArrayRead(), array, index)

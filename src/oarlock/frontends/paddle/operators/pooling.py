@@ -11,9 +11,6 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.windows import image_axes, image_layout, sliding_window, spatial_rank
 from oarlock.ir import INT64, Value
 from oarlock.ops import Divisor, Emitter, Layout, Rounding
-from oarlock.ops.indexing import Range, ScatterAt
-from oarlock.ops.pooling import MaximumPositions
-from oarlock.ops.reduction import Reduce
 
 _SLIDING = ("strides", "paddings", "padding_algorithm", "ceil_mode", "exclusive", "dilations")
 
@@ -72,11 +69,11 @@ def _mean_to_computed_size(g: Emitter, x: Value, counts: Value, layout: Layout) 
         count, size = g.slice(counts, 0, axis, axis + 1), g.sizes(y, 3, 4)
         # On a line of size * count units, a window takes the pixels that overlap it.
         length, zero = g.multiply(size, count), g.number(0, INT64)
-        pixels, windows = g.apply(Range(), zero, length, count), g.apply(Range(), zero, length, size)
+        pixels, windows = g.apply(ops.Range(), zero, length, count), g.apply(ops.Range(), zero, length, size)
         lead = g.elementwise("subtract", g.reshape(pixels, [size, 1]), windows)
         sides = g.elementwise("less", lead, size), g.elementwise("greater", g.add(lead, count), 0)
         taken = g.cast(g.elementwise("logical_and", *sides), x.type.dtype)
-        shares = g.elementwise("divide", taken, g.apply(Reduce("sum", (0,)), taken))
+        shares = g.elementwise("divide", taken, g.apply(ops.Reduce("sum", (0,)), taken))
         y = g.transpose(g.apply(ops.MatMul(), y, shares), (0, 1, 3, 2))
     return y if layout is Layout.CHANNELS_FIRST else g.transpose(y, (0, 2, 3, 1))
 
@@ -85,7 +82,7 @@ def _mean_to_computed_size(g: Emitter, x: Value, counts: Value, layout: Layout) 
 def max_pool_with_index(g: Emitter, op: Operator) -> None:
     x, pooling = op.input(), _pooling(op, "max")
     op.output(g.apply(pooling, x))
-    op.output(g.apply(MaximumPositions(pooling), x), "Mask")
+    op.output(g.apply(ops.MaximumPositions(pooling), x), "Mask")
 
 
 @imports("unpool")
@@ -100,4 +97,4 @@ def unpool(g: Emitter, op: Operator) -> None:
     shape = g.integers([g.sizes(x, 0, 2), g.reshape(sizes, [2])])
     zeros = g.apply(ops.Expand(), g.number(0, x.type.dtype), shape)
     rows = [g.apply(ops.Flatten(2), image) for image in (zeros, op.input("Indices"), x)]
-    op.output(g.reshape(g.apply(ScatterAt(along=2, from_end=False), *rows), shape))
+    op.output(g.reshape(g.apply(ops.ScatterAt(along=2, from_end=False), *rows), shape))

@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.detection import as_rows, take
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import FLOAT32, DType, Value
-from oarlock.ops import Emitter, Expand
-from oarlock.ops.boxes import Priors, PriorShape
+from oarlock.ops import Emitter, Expand, PriorShape
 
 _SAME_RATIO = 1e-6
 
@@ -38,7 +38,7 @@ def _relative_priors(g: Emitter, op: Operator, shapes: list[PriorShape]) -> Valu
     steps, offset = (op.attribute("step_w", 0.0), op.attribute("step_h", 0.0)), op.attribute("offset", 0.5)
     image, stated = op.input("Image"), [op.attribute("img_h", 0), op.attribute("img_w", 0)]
     image_size = g.integers(stated) if all(stated) else g.sizes(image, 2)
-    priors = Priors(tuple(shapes), steps if all(steps) else None, (offset, offset), _dtype(op))
+    priors = ops.Priors(tuple(shapes), steps if all(steps) else None, (offset, offset), _dtype(op))
     boxes = g.apply(priors, g.sizes(op.input("Input"), 2), image_size)
     boxes = g.elementwise("divide", boxes, g.cast(take(g, image_size, [1, 0, 1, 0]), priors.dtype))
     return g.clip(boxes, 0, 1) if op.attribute("clip", True) else boxes
@@ -93,4 +93,4 @@ def anchor_generator(g: Emitter, op: Operator) -> None:
         shapes += [PriorShape(n / across * width - 1, n / down * height - 1) for n in _positive(op, "anchor_sizes")]
     centre = (offset * (across - 1) / across, offset * (down - 1) / down)
     size = g.sizes(op.input("Input"), 2)
-    _output(g, op, g.apply(Priors(tuple(shapes), (across, down), centre, _dtype(op)), size, size), "Anchors")
+    _output(g, op, g.apply(ops.Priors(tuple(shapes), (across, down), centre, _dtype(op)), size, size), "Anchors")

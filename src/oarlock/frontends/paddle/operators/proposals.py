@@ -23,9 +23,6 @@ from oarlock.frontends.paddle.operator import Operator, Tensor, imports
 from oarlock.frontends.paddle.operators.regions import row_images
 from oarlock.ir import INT32, Value
 from oarlock.ops import Emitter
-from oarlock.ops.groups import Rank
-from oarlock.ops.reduction import Reduce
-from oarlock.ops.suppression import Suppress
 
 _MOST_GROWTH = math.log(1000 / 16)
 
@@ -43,7 +40,7 @@ def generate_proposals(g: Emitter, op: Operator) -> None:
     deltas = expect(g, op.input("BboxDeltas"), [images, g.multiply(shapes, 4), grid], "BboxDeltas")
     scores, deltas = (g.transpose(x, [0, 2, 3, 1]) for x in (scores, deltas))
     places = size(g, g.apply(ops.Flatten(1), scores), 1)
-    found = rank(g, Rank(_limit(op, "pre_nms_topN")), scores, count_up(g, images, [-1, 1, 1, 1]), images)
+    found = rank(g, ops.Rank(_limit(op, "pre_nms_topN")), scores, count_up(g, images, [-1, 1, 1, 1]), images)
 
     place = g.elementwise("floor_remainder", found.positions, places)
     anchors, variances = (take(g, g.reshape(op.input(slot), [places, 4]), place) for slot in ("Anchors", "Variances"))
@@ -54,18 +51,18 @@ def generate_proposals(g: Emitter, op: Operator) -> None:
     boxes = g.relu(g.elementwise("minimum", decode_boxes(g, deltas, anchors, inclusive, _MOST_GROWTH), last))
 
     fit = drop_unless(g, _large_enough(g, op, boxes, info, scaled, inclusive), found.groups)
-    found = rank(g, Rank(last_first=True), found.scores, fit, images)
+    found = rank(g, ops.Rank(last_first=True), found.scores, fit, images)
     boxes, scores, numbers = take(g, boxes, found.positions), found.scores, found.groups
     threshold, shrink, limit = op.attribute("nms_thresh", 0.0), op.attribute("eta", 1.0), _limit(op, "post_nms_topN")
     if threshold > 0:
-        kept = g.apply(Suppress(threshold, inclusive, shrink, limit), boxes, found.offsets)
+        kept = g.apply(ops.Suppress(threshold, inclusive, shrink, limit), boxes, found.offsets)
         numbers = drop_unless(g, kept, numbers)
     if op.version >= releases.STAND_IN_PROPOSALS:
         lacking = drop_unless(g, g.elementwise("equal", counts_of(g, found.offsets), 0), count_up(g, images))
         zeros = (g.apply(ops.Expand(), g.number(0, boxes.type.dtype), g.integers([images, *row])) for row in ([4], []))
         parts = zip((boxes, scores, numbers), (*zeros, lacking), strict=True)
         boxes, scores, numbers = (g.apply(ops.Concat(0), *pair) for pair in parts)
-    best = rank(g, Rank(), scores, numbers, images)
+    best = rank(g, ops.Rank(), scores, numbers, images)
 
     lod = (best.offsets,) if scaled or op.version < releases.COUNTED_DETECTIONS else ()
     op.output(take(g, boxes, best.positions), "RpnRois", lod)
@@ -82,7 +79,7 @@ def _large_enough(g: Emitter, op: Operator, boxes: Value, info: Value, scaled: b
     fit = g.elementwise("greater_equal", sizes, max(op.attribute("min_size", 0.0), 1))
     if inclusive:
         fit = g.elementwise("logical_and", fit, g.elementwise("less_equal", centres, take(g, info, [1, 0], 1)))
-    return g.apply(Reduce("all", (1,)), fit)
+    return g.apply(ops.Reduce("all", (1,)), fit)
 
 
 @imports("distribute_fpn_proposals")
@@ -92,25 +89,25 @@ def distribute_fpn_proposals(g: Emitter, op: Operator) -> None:
         raise ModelError(f"MultiFpnRois must have a tensor for each level from {lowest} to {highest}")
     boxes = expect(g, op.input("FpnRois"), [-1, 4], "FpnRois")
     numbers, images = row_images(g, boxes, op.optional("RoisNum"), op.lod("FpnRois"))
-    proper = g.apply(Reduce("all", (1,)), g.elementwise("greater_equal", extents(g, boxes, False), 0))
-    areas = g.apply(Reduce("prod", (1,)), extents(g, boxes, op.attribute("pixel_offset", True)))
+    proper = g.apply(ops.Reduce("all", (1,)), g.elementwise("greater_equal", extents(g, boxes, False), 0))
+    areas = g.apply(ops.Reduce("prod", (1,)), extents(g, boxes, op.attribute("pixel_offset", True)))
     sides = g.elementwise("sqrt", g.elementwise("where", proper, areas, g.number(0, boxes.type.dtype)))
     ratios = g.add(g.elementwise("divide", sides, op.attribute("refer_scale", 1)), 1e-6)
     # Each doubling of a box's side takes it one level up.
     usual = op.attribute("refer_level", 0)
     steps = [2.0 ** min(level - usual, 127) for level in range(lowest + 1, highest + 1)]
     reached = g.elementwise("greater_equal", g.reshape(ratios, [-1, 1]), g.constant(steps, boxes.type.dtype))
-    levels = g.apply(Reduce("sum", (1,)), g.cast(reached, INT32))
+    levels = g.apply(ops.Reduce("sum", (1,)), g.cast(reached, INT32))
 
     shares = [
-        rank(g, Rank(), numbers, drop_unless(g, g.elementwise("equal", levels, level), numbers), images)
+        rank(g, ops.Rank(), numbers, drop_unless(g, g.elementwise("equal", levels, level), numbers), images)
         for level in range(len(steps) + 1)
     ]
     op.output_tensors([Tensor(take(g, boxes, share.positions), (share.offsets,)) for share in shares], "MultiFpnRois")
     if op.output_count("MultiLevelRoIsNum"):
         op.outputs([g.cast(counts_of(g, share.offsets), INT32) for share in shares], "MultiLevelRoIsNum")
     sources = g.apply(ops.Concat(0), *(share.positions for share in shares))
-    restore = rank(g, Rank(), g.multiply(sources, -1), g.integers([0]), g.integers([1])).positions
+    restore = rank(g, ops.Rank(), g.multiply(sources, -1), g.integers([0]), g.integers([1])).positions
     op.output(g.reshape(g.cast(restore, INT32), [-1, 1]), "RestoreIndex")
 
 
@@ -125,8 +122,8 @@ def collect_fpn_proposals(g: Emitter, op: Operator) -> None:
     levels = [row_images(g, *level) for level in zip(scores, counts, op.lods("MultiLevelScores"), strict=True)]
     numbers, images = g.apply(ops.Concat(0), *(level[0] for level in levels)), levels[0][1]
     # The limit is for the whole batch.
-    best = rank(g, Rank(limit, last_first=True), g.apply(ops.Concat(0), *scores), g.integers([0]), g.integers([1]))
-    by_image = rank(g, Rank(), best.scores, take(g, numbers, best.positions), images)
+    best = rank(g, ops.Rank(limit, last_first=True), g.apply(ops.Concat(0), *scores), g.integers([0]), g.integers([1]))
+    by_image = rank(g, ops.Rank(), best.scores, take(g, numbers, best.positions), images)
     chosen = take(g, best.positions, by_image.positions)
     op.output(take(g, g.apply(ops.Concat(0), *boxes), chosen), "FpnRois", (by_image.offsets,))
     op.output(g.cast(counts_of(g, by_image.offsets), INT32), "RoisNum")

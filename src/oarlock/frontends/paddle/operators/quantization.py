@@ -9,8 +9,6 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import FLOAT32, INT64, Value
 from oarlock.ops import Emitter
-from oarlock.ops.indexing import Gather
-from oarlock.ops.reduction import Reduce
 
 _TRAINING_STATE = ("InAccum", "InState", "Iter", "moving_rate", "window_size")
 _FLOAT8_LIMITS = (448, 57344)
@@ -31,7 +29,7 @@ def _along(g: Emitter, scales: Value, x: Value, axis: int | None) -> Value:
 
 def _largest_magnitudes(g: Emitter, x: Value, axis: int | None) -> Value:
     others = None if axis is None else tuple(other for other in range(x.type.rank) if other != x.type.axis(axis))
-    return g.reshape(g.apply(Reduce("max", others), g.elementwise("abs", x)), [-1])
+    return g.reshape(g.apply(ops.Reduce("max", others), g.elementwise("abs", x)), [-1])
 
 
 def _quantize(g: Emitter, x: Value, scale: Value, largest: int, halves_to_even: bool) -> Value:
@@ -130,7 +128,7 @@ def linear(g: Emitter, op: Operator) -> None:
 def dequantize_log(g: Emitter, op: Operator) -> None:
     """A code's low seven bits choose a magnitude from the dictionary, and its top bit is the sign."""
     codes = g.cast(op.input(), INT64)
-    magnitudes = g.apply(Gather(), g.reshape(op.input("Dict"), [-1]), g.elementwise("bitwise_and", codes, 127))
+    magnitudes = g.apply(ops.Gather(), g.reshape(op.input("Dict"), [-1]), g.elementwise("bitwise_and", codes, 127))
     negative = g.elementwise("less", codes, 0)
     op.output(g.elementwise("where", negative, g.elementwise("negative", magnitudes), magnitudes), lod=op.lod())
 
@@ -147,4 +145,6 @@ def lookup_table_dequant(g: Emitter, op: Operator) -> None:
     with np.errstate(all="ignore"):
         table = (greatest - least) / 256 * codes + least
     table[np.arange(len(table)) == padding] = 0
-    op.output(g.apply(Gather(from_end=False), g.constant(table), g.apply(ops.Squeeze((-1,)), ids)), lod=op.lod("Ids"))
+    op.output(
+        g.apply(ops.Gather(from_end=False), g.constant(table), g.apply(ops.Squeeze((-1,)), ids)), lod=op.lod("Ids")
+    )

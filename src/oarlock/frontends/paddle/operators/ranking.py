@@ -10,16 +10,13 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.reductions import along, with_least_rank
 from oarlock.ir import INT32, INT64, Value
-from oarlock.ops import Emitter
-from oarlock.ops.emitter import TO_THE_END
-from oarlock.ops.reduction import Reduce
-from oarlock.ops.selection import ArgBest
+from oarlock.ops import TO_THE_END, Emitter
 
 
 @imports("arg_max", "arg_min")
 def arg_best(g: Emitter, op: Operator) -> None:
     x, axis = op.input(), op.integers("axis")
-    core = ArgBest(0, op.type == "arg_max", op.attribute("keepdims", False))
+    core = ops.ArgBest(0, op.type == "arg_max", op.attribute("keepdims", False))
     if op.attribute("flatten", False) or x.type.known_shape == ():
         position = g.reshape(g.apply(core, g.reshape(x, [-1])), [1] * x.type.rank if core.keep_dims else [])
     else:
@@ -76,4 +73,4 @@ def searchsorted(g: Emitter, op: Operator) -> None:
     dtype = np.result_type(bounds.type.dtype, values.type.dtype)
     comparison = "less" if op.attribute("right", False) else "less_equal"
     beyond = g.elementwise("logical_not", g.elementwise(comparison, g.cast(values, dtype), g.cast(bounds, dtype)))
-    op.output(g.apply(Reduce("sum", (-1,)), g.cast(beyond, INT32 if op.attribute("out_int32", False) else INT64)))
+    op.output(g.apply(ops.Reduce("sum", (-1,)), g.cast(beyond, INT32 if op.attribute("out_int32", False) else INT64)))

@@ -9,16 +9,15 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.ragged import vector
 from oarlock.ir import Value
-from oarlock.ops import Emitter
-from oarlock.ops.recurrent import CELL_ACTIVATIONS, Gru, Lstm, Recurrent, SimpleRnn
+from oarlock.ops import CELL_ACTIVATIONS, Emitter
 
 ACTIVATIONS = {"": "identity", "sigmoid_v2": "sigmoid", "tanh_v2": "tanh"} | {name: name for name in CELL_ACTIVATIONS}
 NUMBERED_ACTIVATIONS = dict(enumerate(("identity", "sigmoid", "tanh", "relu")))
-MODES: dict[str, Recurrent] = {
-    "LSTM": Lstm(gates="ifco", padded=True),
-    "GRU": Gru(gates="ruc", padded=True, resets_product=True),
-    "RNN_TANH": SimpleRnn(padded=True),
-    "RNN_RELU": SimpleRnn(padded=True, activation="relu"),
+MODES: dict[str, ops.Recurrent] = {
+    "LSTM": ops.Lstm(gates="ifco", padded=True),
+    "GRU": ops.Gru(gates="ruc", padded=True, resets_product=True),
+    "RNN_TANH": ops.SimpleRnn(padded=True),
+    "RNN_RELU": ops.SimpleRnn(padded=True, activation="relu"),
 }
 
 
@@ -37,7 +36,7 @@ def _blocks(g: Emitter, x: Value, count: int) -> list[Value]:
 
 @imports("lstm")
 def lstm(g: Emitter, op: Operator) -> None:
-    cell = Lstm(
+    cell = ops.Lstm(
         gates="cifo",
         reverse=op.attribute("is_reverse", False),
         peepholes=op.attribute("use_peepholes", True),
@@ -68,7 +67,7 @@ def _gru_operands(g: Emitter, op: Operator) -> tuple[Value, Value, Value]:
 @imports("gru")
 def gru(g: Emitter, op: Operator) -> None:
     x, gates, candidate = _gru_operands(g, op)
-    cell = Gru(
+    cell = ops.Gru(
         gates="urc",
         reverse=op.attribute("is_reverse", False),
         gate_activation=op.choice("gate_activation", "sigmoid", ACTIVATIONS),
@@ -139,7 +138,7 @@ def rnn(g: Emitter, op: Operator) -> None:
 
 
 def _rnn_direction(
-    g: Emitter, cell: Recurrent, x: Value, lengths: Value, parameters: list[Value], firsts: list[Value]
+    g: Emitter, cell: ops.Recurrent, x: Value, lengths: Value, parameters: list[Value], firsts: list[Value]
 ) -> tuple[Value, ...]:
     input_weights, hidden_weights = (g.transpose(matrix, [1, 0]) for matrix in parameters[:2])
     input_bias, hidden_bias = (g.reshape(bias, [len(cell.gates), -1]) for bias in parameters[2:])

@@ -11,9 +11,7 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.arithmetic import close_items
 from oarlock.frontends.paddle.operators.unary import lod_of_old_releases, power
 from oarlock.ir import BOOL, INT32, INT64, DType, Value
-from oarlock.ops import Emitter
-from oarlock.ops.reduction import AlongAxes, Reduce, ReduceKind, Scan, ScanKind
-from oarlock.ops.selection import ArgBest
+from oarlock.ops import Emitter, ReduceKind, ScanKind
 
 KINDS: dict[str, ReduceKind] = {
     "reduce_sum": "sum",
@@ -35,15 +33,15 @@ def with_least_rank(g: Emitter, op: Operator, x: Value) -> Value:
     return g.reshape(x, [1]) if x.type.known_shape == () else g.apply(ops.Expand(), x, g.integers([1]))
 
 
-def along(g: Emitter, core: Reduce | Scan | ArgBest, x: Value, axes: Value) -> Value:
+def along(g: Emitter, core: ops.Reduce | ops.Scan | ops.ArgBest, x: Value, axes: Value) -> Value:
     """Applies an operator along axes that may depend on the model's inputs."""
     if (known := g.evaluate_now(axes)) is None:
-        return g.apply(AlongAxes(core), x, axes)
+        return g.apply(ops.AlongAxes(core), x, axes)
     return g.apply(core.along(tuple(known.reshape(-1).tolist())), x)
 
 
 def _reduce(g: Emitter, op: Operator, kind: ReduceKind, x: Value) -> Value:
-    core = Reduce(kind, keep_dims=op.attribute("keep_dim", False))
+    core = ops.Reduce(kind, keep_dims=op.attribute("keep_dim", False))
     axes = op.integers("AxisTensor", "AxisTensorList", "dim") if op.has("dim") else g.integers([0])
     return with_least_rank(g, op, g.apply(core, x) if op.attribute("reduce_all", False) else along(g, core, x, axes))
 
@@ -76,7 +74,7 @@ def reduce(g: Emitter, op: Operator) -> None:
 
 
 def _of_everything(g: Emitter, op: Operator, kind: ReduceKind, x: Value) -> Value:
-    return with_least_rank(g, op, g.apply(Reduce(kind), x))
+    return with_least_rank(g, op, g.apply(ops.Reduce(kind), x))
 
 
 @imports("mean")
@@ -101,13 +99,13 @@ def equal_all(g: Emitter, op: Operator) -> None:
 def _same_start(g: Emitter, x: Value, y: Value) -> Value:
     """Whether two vectors agree as far as the shorter goes."""
     x, y = g.slice(x, 0, 0, g.shape(y)), g.slice(y, 0, 0, g.shape(x))
-    return g.apply(Reduce("all"), g.elementwise("equal", x, y))
+    return g.apply(ops.Reduce("all"), g.elementwise("equal", x, y))
 
 
 @imports("isnan", "isinf", "isfinite")
 def any_special_item(g: Emitter, op: Operator) -> None:
     function = {"isnan": "is_nan", "isinf": "is_infinite", "isfinite": "is_finite"}[op.type]
-    verdict = g.apply(Reduce("all" if op.type == "isfinite" else "any"), g.elementwise(function, op.input()))
+    verdict = g.apply(ops.Reduce("all" if op.type == "isfinite" else "any"), g.elementwise(function, op.input()))
     op.output(g.reshape(verdict, [1]))
 
 
@@ -119,7 +117,7 @@ def maxout(g: Emitter, op: Operator) -> None:
     axis = x.type.axis(op.attribute("axis", 1))
     count = g.elementwise("divide", g.sizes(x, axis, axis + 1), groups)
     grouped = g.reshape(x, [g.sizes(x, 0, axis), count, groups, g.sizes(x, axis + 1)])
-    op.output(g.apply(Reduce("max", (axis + 1,)), grouped))
+    op.output(g.apply(ops.Reduce("max", (axis + 1,)), grouped))
 
 
 @imports("logsumexp")
@@ -127,8 +125,8 @@ def logsumexp(g: Emitter, op: Operator) -> None:
     x, keep_dims = op.input(), op.attribute("keepdim", False)
     axes = op.ints("axis", (0,))
     reduced = None if op.attribute("reduce_all", False) or not axes else axes
-    peak = g.apply(Reduce("max", reduced, keep_dims=True), x)
-    total = g.apply(Reduce("sum", reduced, keep_dims), g.elementwise("exp", g.elementwise("subtract", x, peak)))
+    peak = g.apply(ops.Reduce("max", reduced, keep_dims=True), x)
+    total = g.apply(ops.Reduce("sum", reduced, keep_dims), g.elementwise("exp", g.elementwise("subtract", x, peak)))
     op.output(with_least_rank(g, op, g.add(g.elementwise("log", total), g.reshape(peak, g.shape(total)))))
 
 
@@ -136,24 +134,24 @@ def logsumexp(g: Emitter, op: Operator) -> None:
 def cumsum(g: Emitter, op: Operator) -> None:
     x, flatten = op.input(), op.attribute("flatten", False)
     kind: ScanKind = "sum" if op.type == "cumsum" else "logsumexp"
-    core = Scan(kind, -1, op.attribute("exclusive", False), op.attribute("reverse", False))
+    core = ops.Scan(kind, -1, op.attribute("exclusive", False), op.attribute("reverse", False))
     axis = op.integers("axis") if op.has("axis") else g.integers([-1])
     op.output(g.apply(core, g.reshape(x, [-1])) if flatten else along(g, core, x, axis), lod=op.lod())
 
 
 @imports("cumprod")
 def cumprod(g: Emitter, op: Operator) -> None:
-    core = Scan("prod", op.attribute("dim", -1), op.attribute("exclusive", False), op.attribute("reverse", False))
+    core = ops.Scan("prod", op.attribute("dim", -1), op.attribute("exclusive", False), op.attribute("reverse", False))
     op.output(g.apply(core, op.input()), lod=op.lod())
 
 
 def _norm(g: Emitter, x: Value, order: float, axes: tuple[int, ...] | None, keep_dims: bool) -> Value:
     if order == 0:
-        return g.apply(Reduce("sum", axes, keep_dims), g.cast(g.elementwise("not_equal", x, 0), x.type.dtype))
+        return g.apply(ops.Reduce("sum", axes, keep_dims), g.cast(g.elementwise("not_equal", x, 0), x.type.dtype))
     sizes = x if order == 2 else g.elementwise("abs", x)
     if math.isinf(order):
-        return g.apply(Reduce("max" if order > 0 else "min", axes, keep_dims), sizes)
-    return power(g, g.apply(Reduce("sum", axes, keep_dims), power(g, sizes, order)), 1 / order)
+        return g.apply(ops.Reduce("max" if order > 0 else "min", axes, keep_dims), sizes)
+    return power(g, g.apply(ops.Reduce("sum", axes, keep_dims), power(g, sizes, order)), 1 / order)
 
 
 @imports("p_norm")
@@ -179,7 +177,7 @@ def l1_norm(g: Emitter, op: Operator) -> None:
 
 @imports("squared_l2_norm")
 def squared_l2_norm(g: Emitter, op: Operator) -> None:
-    op.output(g.reshape(g.apply(Reduce("sum"), power(g, op.input(), 2)), [1]))
+    op.output(g.reshape(g.apply(ops.Reduce("sum"), power(g, op.input(), 2)), [1]))
 
 
 @imports("dist")
@@ -191,7 +189,7 @@ def dist(g: Emitter, op: Operator) -> None:
 @imports("norm")
 def normalize(g: Emitter, op: Operator) -> None:
     x = op.input()
-    squares = g.apply(Reduce("sum", (op.attribute("axis", 1),), keep_dims=True), power(g, x, 2))
+    squares = g.apply(ops.Reduce("sum", (op.attribute("axis", 1),), keep_dims=True), power(g, x, 2))
     length = g.elementwise("sqrt", g.add(squares, op.attribute("epsilon", 1e-10)))
     op.output(g.elementwise("divide", x, length))
     op.output(length, "Norm")
@@ -208,7 +206,7 @@ def clip_by_norm(g: Emitter, op: Operator) -> None:
 def cos_sim(g: Emitter, op: Operator) -> None:
     x, y = (g.apply(ops.Flatten(1), op.input(slot)) for slot in "XY")
     x_length, y_length = (_norm(g, rows, 2, (1,), keep_dims=True) for rows in (x, y))
-    products = g.apply(Reduce("sum", (1,), keep_dims=True), g.multiply(x, y))
+    products = g.apply(ops.Reduce("sum", (1,), keep_dims=True), g.multiply(x, y))
     op.output(g.elementwise("divide", products, g.multiply(x_length, y_length)), lod=op.lod())
     op.output(x_length, "XNorm")
     op.output(y_length, "YNorm")

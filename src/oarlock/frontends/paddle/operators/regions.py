@@ -10,19 +10,16 @@ from oarlock.frontends.detection import expect, size
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import INT32, INT64, Value
 from oarlock.ops import Emitter
-from oarlock.ops.groups import RowImages
-from oarlock.ops.perspective import Homography, RoiWarp
-from oarlock.ops.regions import RoiAlign, RoiPool
 
 
 def row_images(g: Emitter, rows: Value, counts: Value | None, lod: tuple[Value, ...]) -> tuple[Value, Value]:
     """The number of each row's image, and how many images there are. Counts of rows come before LoD."""
     if counts:
         counts = g.reshape(counts, [-1])
-        return g.apply(RowImages(), counts, size(g, rows)), size(g, counts)
+        return g.apply(ops.RowImages(), counts, size(g, rows)), size(g, counts)
     if not lod:
         raise ModelError("the boxes have no LoD, and nothing else tells how many belong to each image")
-    return g.apply(RowImages(from_offsets=True), lod[-1], size(g, rows)), g.add(size(g, lod[-1]), -1)
+    return g.apply(ops.RowImages(from_offsets=True), lod[-1], size(g, rows)), g.add(size(g, lod[-1]), -1)
 
 
 def _operands(g: Emitter, op: Operator, channels: int = -1) -> tuple[Value, Value, Value]:
@@ -38,28 +35,28 @@ def _geometry(op: Operator, prefix: str = "pooled") -> tuple[tuple[int, int], fl
 @imports("roi_align")
 def roi_align(g: Emitter, op: Operator) -> None:
     samples = op.attribute("sampling_ratio", -1)
-    align = RoiAlign(*_geometry(op), samples if samples > 0 else None, op.attribute("aligned", False))
+    align = ops.RoiAlign(*_geometry(op), samples if samples > 0 else None, op.attribute("aligned", False))
     op.output(g.apply(align, *_operands(g, op)))
 
 
 @imports("roi_pool")
 def roi_pool(g: Emitter, op: Operator) -> None:
-    pool, operands = RoiPool(*_geometry(op)), _operands(g, op)
+    pool, operands = ops.RoiPool(*_geometry(op)), _operands(g, op)
     op.output(g.apply(pool, *operands))
     op.output(g.cast(g.apply(replace(pool, kind="argmax"), *operands), INT64), "Argmax")
 
 
 @imports("psroi_pool")
 def psroi_pool(g: Emitter, op: Operator) -> None:
-    pool = RoiPool(*_geometry(op), "position_mean")
+    pool = ops.RoiPool(*_geometry(op), "position_mean")
     op.output(g.apply(pool, *_operands(g, op, op.attribute("output_channels", 1) * pool.bins[0] * pool.bins[1])))
 
 
 @imports("roi_perspective_transform")
 def roi_perspective_transform(g: Emitter, op: Operator) -> None:
-    x, quads, warp = op.input(), op.input("ROIs"), RoiWarp(*_geometry(op, "transformed"))
+    x, quads, warp = op.input(), op.input("ROIs"), ops.RoiWarp(*_geometry(op, "transformed"))
     numbers, _ = row_images(g, quads, None, op.lod("ROIs"))
     op.output(g.apply(warp, x, quads, numbers), lod=op.lod("ROIs"))
     ones = g.apply(ops.Expand(), g.number(1, x.type.dtype), g.integers([size(g, x), 1, g.sizes(x, 2)]))
     op.output(g.cast(g.elementwise("greater", g.apply(warp, ones, quads, numbers), 0.5), INT32), "Mask")
-    op.output(g.apply(Homography(warp.bins), g.multiply(quads, warp.scale)), "TransformMatrix")
+    op.output(g.apply(ops.Homography(warp.bins), g.multiply(quads, warp.scale)), "TransformMatrix")

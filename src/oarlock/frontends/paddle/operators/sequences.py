@@ -17,15 +17,13 @@ from oarlock.frontends.paddle.ragged import (
     vector,
 )
 from oarlock.ir import INT32, INT64, Value
-from oarlock.ops import Emitter
-from oarlock.ops.reduction import Reduce
-from oarlock.ops.sequences import SEQUENCE_POOLS, SequenceLengths, SequencePool
+from oarlock.ops import SEQUENCE_POOLS, Emitter
 
 POOL_KINDS = {kind.upper(): kind for kind in SEQUENCE_POOLS}
 
 
 def _row_size(g: Emitter, x: Value) -> Value:
-    return g.apply(Reduce("prod", keep_dims=True), g.sizes(x, 1))
+    return g.apply(ops.Reduce("prod", keep_dims=True), g.sizes(x, 1))
 
 
 def _as_matrix(g: Emitter, x: Value) -> Value:
@@ -44,14 +42,14 @@ def lod_reset(g: Emitter, op: Operator) -> None:
 
 @imports("sequence_pool")
 def sequence_pool(g: Emitter, op: Operator) -> None:
-    pool = SequencePool(op.choice("pooltype", "AVERAGE", POOL_KINDS), op.attribute("pad_value", 0.0))
+    pool = ops.SequencePool(op.choice("pooltype", "AVERAGE", POOL_KINDS), op.attribute("pad_value", 0.0))
     x, offsets = op.input(), op.offsets()
     y = g.apply(pool, x, offsets)
     op.output(y, lod=op.lod()[:-1])
     if pool.kind == "max":
         count, is_largest = g.sizes(x, 0, 1), g.elementwise("equal", x, Ragged.of(g, x, offsets).spread(y))
         rows = g.elementwise("where", is_largest, g.align(count_to(g, count), x, 0), count)
-        op.output(g.cast(g.apply(SequencePool("min", -1), rows, offsets), INT32), "MaxIndex")
+        op.output(g.cast(g.apply(ops.SequencePool("min", -1), rows, offsets), INT32), "MaxIndex")
 
 
 @imports("sequence_pool_concat", confirmed=False)
@@ -62,7 +60,7 @@ def sequence_pool_concat(g: Emitter, op: Operator) -> None:
     if not all(lods):
         raise UnsupportedError("an input has no LoD")
     pooled = [
-        g.apply(SequencePool(POOL_KINDS[kind]), x, lod[0]) for kind, x, lod in zip(kinds, parts, lods, strict=True)
+        g.apply(ops.SequencePool(POOL_KINDS[kind]), x, lod[0]) for kind, x, lod in zip(kinds, parts, lods, strict=True)
     ]
     y = g.apply(ops.Concat(1), *(_as_matrix(g, x) for x in pooled))
     op.output(y, lod=(count_to(g, g.shape(lods[0][0])),))
@@ -75,7 +73,7 @@ def sequence_softmax(g: Emitter, op: Operator) -> None:
     sequences, scores = Ragged.of(g, x, offsets), g.reshape(x, [g.sizes(x, 0, 1)])
 
     def pooled(kind: str, rows: Value) -> Value:
-        return sequences.spread(g.apply(SequencePool(kind), rows, offsets))
+        return sequences.spread(g.apply(ops.SequencePool(kind), rows, offsets))
 
     powers = g.elementwise("exp", g.elementwise("subtract", scores, pooled("max", scores)))
     op.output(g.reshape(g.elementwise("divide", powers, pooled("sum", powers)), g.shape(x)), lod=op.lod())
@@ -110,7 +108,7 @@ def sequence_concat(g: Emitter, op: Operator) -> None:
         return vector(g, g.transpose(g.reshape(by_part, g.shape(table)), [1, 0]))
 
     rows = Ragged(g, interleave(table)).rows_from(interleave(Ragged(g, vector(g, table)).starts))
-    joined = Ragged(g, g.apply(Reduce("sum", (0,)), table))
+    joined = Ragged(g, g.apply(ops.Reduce("sum", (0,)), table))
     op.output(take(g, g.apply(ops.Concat(0), *parts), rows), lod=(joined.offsets,))
 
 
@@ -134,7 +132,7 @@ def sequence_expand(g: Emitter, op: Operator) -> None:
     if not op.lod():
         op.output(repeats.as_many_as(x).spread(x))
         return
-    sequences = Ragged(g, g.apply(SequenceLengths(rows_without_lod=True), op.offsets(), g.shape(x)))
+    sequences = Ragged(g, g.apply(ops.SequenceLengths(rows_without_lod=True), op.offsets(), g.shape(x)))
     repeats = repeats.as_many_as(sequences.lengths)
     copies = Ragged(g, repeats.spread(sequences.lengths))
     # X may turn out to have no LoD when the model runs, and then neither has the result.
@@ -225,7 +223,7 @@ def row_conv(g: Emitter, op: Operator) -> None:
         rows = g.apply(ops.Flatten(0, 1), x)
     windows = sequences.windows(rows, count_to(g, g.sizes(weights, 0, 1)))
     weighted = g.multiply(windows, g.reshape(weights, g.sizes(windows, 1)))
-    op.output(g.reshape(g.apply(Reduce("sum", (1,)), weighted), g.shape(x)), lod=op.lod())
+    op.output(g.reshape(g.apply(ops.Reduce("sum", (1,)), weighted), g.shape(x)), lod=op.lod())
 
 
 @imports("sequence_arithmetic", "search_seq_arithmetic")

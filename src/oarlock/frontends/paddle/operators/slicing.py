@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+from oarlock import ops
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.creation import listed_values
 from oarlock.frontends.paddle.operators.tensors import phi_lod, tensor_or_list
 from oarlock.ir import INT64, Value
-from oarlock.ops import Emitter
-from oarlock.ops.emitter import TO_THE_END
-from oarlock.ops.indexing import Gather
-from oarlock.ops.movement import Crop, SetSlice, Slice
-from oarlock.ops.shapes import Squeeze
+from oarlock.ops import TO_THE_END, Emitter
 
 
 def _indexed_axes(op: Operator) -> tuple[int, ...]:
@@ -24,10 +21,10 @@ def _bounds(op: Operator, name: str) -> Value:
     return op.integers(f"{name.title()}Tensor", f"{name.title()}TensorList", name)
 
 
-def _region(g: Emitter, op: Operator, starts: Value, ends: Value, steps: Value) -> tuple[Slice, list[Value]]:
+def _region(g: Emitter, op: Operator, starts: Value, ends: Value, steps: Value) -> tuple[ops.Slice, list[Value]]:
     """A slice on the operator's axes, and its bounds."""
     known = g.evaluate_now(steps)
-    region = Slice(
+    region = ops.Slice(
         op.ints("axes"),
         None if known is None else tuple(known.reshape(-1).tolist()),
         may_be_empty=op.version >= releases.EMPTY_SLICES,
@@ -58,7 +55,7 @@ def _python_bounds(g: Emitter, op: Operator, steps: Value, *, clamps_ends: bool)
     if not _has_old_backward_bounds(g, op, steps):
         return starts, ends
     starts, ends = g.cast(starts, INT64), g.cast(ends, INT64)
-    first = g.multiply(g.apply(Gather(), g.shape(op.input("Input")), g.integers(op.ints("axes"))), -1)
+    first = g.multiply(g.apply(ops.Gather(), g.shape(op.input("Input")), g.integers(op.ints("axes"))), -1)
     is_open = g.elementwise("logical_and", g.elementwise("equal", ends, -1), g.elementwise("less", steps, 0))
     if clamps_ends:
         ends = g.elementwise("maximum", ends, first)
@@ -68,7 +65,7 @@ def _python_bounds(g: Emitter, op: Operator, steps: Value, *, clamps_ends: bool)
 
 def _decreased(g: Emitter, op: Operator, y: Value, least_rank: int) -> Value:
     dropped = op.ints("decrease_axis")
-    return g.apply(Squeeze(dropped, least_rank=least_rank), y) if dropped else y
+    return g.apply(ops.Squeeze(dropped, least_rank=least_rank), y) if dropped else y
 
 
 @imports("slice")
@@ -98,7 +95,7 @@ def set_value(g: Emitter, op: Operator) -> None:
     listed, sizes = listed_values(g, op, x.type.dtype), op.ints("shape")
     update = g.cast(op.optional("ValueTensor") or g.reshape(listed, sizes), x.type.dtype)
     region, bounds = _region(g, op, *_python_bounds(g, op, steps, clamps_ends=False), steps)
-    op.output(g.apply(SetSlice(region, op.ints("decrease_axes"), op.ints("none_axes")), x, update, *bounds))
+    op.output(g.apply(ops.SetSlice(region, op.ints("decrease_axes"), op.ints("none_axes")), x, update, *bounds))
 
 
 @imports("flip", "reverse")
@@ -106,7 +103,7 @@ def flip(g: Emitter, op: Operator) -> None:
     axes = op.ints("dims") or op.known_integers("axis")
     starts, ends = g.integers([-1] * len(axes)), g.integers([-TO_THE_END] * len(axes))
     op.output(
-        g.apply(Slice(axes, (-1,) * len(axes)), op.input(), starts, ends),
+        g.apply(ops.Slice(axes, (-1,) * len(axes)), op.input(), starts, ends),
         lod=op.lod() if op.type == "flip" else phi_lod(op),
     )
 
@@ -121,5 +118,5 @@ def crop(g: Emitter, op: Operator) -> None:
     if reference:
         sizes = g.shape(reference)
     may_be_empty = op.type == "crop" or op.version >= releases.ZERO_SIZES
-    y = g.apply(Crop(tuple(range(x.type.rank)), may_be_empty=may_be_empty), x, offsets, sizes)
+    y = g.apply(ops.Crop(tuple(range(x.type.rank)), may_be_empty=may_be_empty), x, offsets, sizes)
     op.output(y, lod=() if op.type == "crop" else phi_lod(op))

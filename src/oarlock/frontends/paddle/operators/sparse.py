@@ -9,7 +9,6 @@ from oarlock.errors import ModelError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import FLOAT32, INT64, Array, Value
 from oarlock.ops import Emitter, Window
-from oarlock.ops.indexing import Gather
 
 _POINTWISE = Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))
 
@@ -62,7 +61,9 @@ def _select_channels(g: Emitter, x: Value, first: int, places: Array, dense: Arr
     area, offsets = g.multiply(g.sizes(x, 2, 3), g.sizes(x, 3, 4)), g.constant(places)
     whole = g.elementwise("equal", g.elementwise("floor_remainder", offsets, area), 0)
     chosen = g.add(g.elementwise("floor_divide", offsets, area), first)
-    return g.apply(Gather(1, from_end=False), x, g.elementwise("where", whole, chosen, g.constant(-1, INT64))), dense
+    return g.apply(
+        ops.Gather(1, from_end=False), x, g.elementwise("where", whole, chosen, g.constant(-1, INT64))
+    ), dense
 
 
 def _within(indices: Array, size: int) -> bool:

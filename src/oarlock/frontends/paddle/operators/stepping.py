@@ -17,13 +17,7 @@ from oarlock.frontends.paddle.ragged import Ragged, count_to
 from oarlock.frontends.paddle.regions import Forms, branch, repeat
 from oarlock.frontends.paddle.scope import Scope, Tensor
 from oarlock.ir import BOOL, INT64, Value
-from oarlock.ops import Emitter
-from oarlock.ops.arrays import ArrayJoin, ArrayTake
-from oarlock.ops.control import Check
-from oarlock.ops.emitter import TO_THE_END
-from oarlock.ops.indexing import Gather, NonZero
-from oarlock.ops.reduction import Reduce
-from oarlock.ops.sequences import SequenceLengths, SequenceOffsets, SequencePlaces
+from oarlock.ops import TO_THE_END, Emitter
 
 TIME = "@time"
 
@@ -40,7 +34,7 @@ def _collect(
     g, scope = scope.emitter, scope.inner()
     arrays = [f"@array {index}" for index in range(width)]
     scope.own |= {TIME: Tensor(g.constant(0, INT64)), **{name: empty_array(g) for name in arrays}, **states}
-    count = g.apply(Check("there are no steps to take"), g.elementwise("greater", count, 0), count)
+    count = g.apply(ops.Check("there are no steps to take"), g.elementwise("greater", count, 0), count)
 
     def iteration(inner: Scope) -> Value:
         time, earlier = inner.read(TIME).value, list(map(inner.read, arrays))
@@ -68,7 +62,7 @@ def recurrent(g: Emitter, op: Operator) -> None:
         return g.elementwise("subtract", g.add(count, -1), time) if backwards else time
 
     def step(scope: Scope, time: Value) -> list[Tensor]:
-        scope.own |= {name: Tensor(g.apply(Gather(), x, mirrored(time))) for name, x in inputs.items()}
+        scope.own |= {name: Tensor(g.apply(ops.Gather(), x, mirrored(time))) for name, x in inputs.items()}
         block.run(scope)
         results = [Tensor(scope.read(name).value) for name in outputs]
         scope.own |= {old: scope.read(new) for old, new in zip(earlier, later, strict=True)}
@@ -76,23 +70,23 @@ def recurrent(g: Emitter, op: Operator) -> None:
 
     states = dict(zip(earlier, map(Tensor, initial), strict=True))
     arrays = _collect(op.scope, count, step, len(outputs), states, block.forms)
-    ordered = (pick(g, ArrayTake(), array, mirrored(count_to(g, count))) for array in arrays)
-    op.outputs([g.apply_all(ArrayJoin(0, stacks=True), array.value)[0] for array in ordered], "outputs")
+    ordered = (pick(g, ops.ArrayTake(), array, mirrored(count_to(g, count))) for array in arrays)
+    op.outputs([g.apply_all(ops.ArrayJoin(0, stacks=True), array.value)[0] for array in ordered], "outputs")
 
 
 def _lengths(g: Emitter, x: Tensor, level: int) -> Value:
     below = g.shape(x.value) if level + 1 == len(x.lod) else g.add(g.shape(x.lod[level + 1]), -1)
-    return g.apply(SequenceLengths(), x.lod[level], below)
+    return g.apply(ops.SequenceLengths(), x.lod[level], below)
 
 
 def _take(g: Emitter, x: Tensor, picks: Value) -> Tensor:
     """Some of the outermost sequences, or of the rows if there is no LoD."""
     lod = []
     for level, offsets in enumerate(x.lod):
-        taken = Ragged(g, g.apply(Gather(), _lengths(g, x, level), picks))
-        picks = taken.rows_from(g.apply(Gather(), offsets, picks))
+        taken = Ragged(g, g.apply(ops.Gather(), _lengths(g, x, level), picks))
+        picks = taken.rows_from(g.apply(ops.Gather(), offsets, picks))
         lod.append(taken.offsets)
-    return Tensor(g.apply(Gather(), x.value, picks), tuple(lod))
+    return Tensor(g.apply(ops.Gather(), x.value, picks), tuple(lod))
 
 
 def _order(g: Emitter, x: Value, largest: bool) -> Value:
@@ -100,13 +94,13 @@ def _order(g: Emitter, x: Value, largest: bool) -> Value:
 
 
 def _positions_where(g: Emitter, holds: Value) -> Value:
-    return g.reshape(g.apply(NonZero(), g.reshape(holds, [-1])), [-1])
+    return g.reshape(g.apply(ops.NonZero(), g.reshape(holds, [-1])), [-1])
 
 
 def _running(g: Emitter, lengths: Value, times: Value) -> Value:
     """How many sequences haven't ended, at each time."""
     longer = g.elementwise("greater", lengths, g.reshape(g.cast(times, INT64), [-1, 1]))
-    return g.apply(Reduce("sum", (1,)), g.cast(longer, INT64))
+    return g.apply(ops.Reduce("sum", (1,)), g.cast(longer, INT64))
 
 
 def _tensor(op: Operator, slot: str = "X", from_level: int = 0) -> Tensor:
@@ -123,7 +117,7 @@ def lod_rank_table(g: Emitter, op: Operator) -> None:
 
 @imports("max_sequence_len")
 def max_sequence_len(g: Emitter, op: Operator) -> None:
-    op.output(g.apply(Reduce("max", keep_dims=True), op.input("RankTable")))
+    op.output(g.apply(ops.Reduce("max", keep_dims=True), op.input("RankTable")))
 
 
 @imports("reorder_lod_tensor_by_rank")
@@ -142,31 +136,31 @@ def lod_tensor_to_array(g: Emitter, op: Operator) -> None:
     if level >= len(op.lod()):
         raise UnsupportedError(f"the input X has no level {level} of LoD")
     items = _tensor(op, from_level=level + 1)
-    starts = g.apply(Gather(), op.lod()[level], _order(g, lengths, largest=True))
+    starts = g.apply(ops.Gather(), op.lod()[level], _order(g, lengths, largest=True))
 
     def step(scope: Scope, time: Value) -> list[Tensor]:
         return [_take(g, items, g.add(g.slice(starts, 0, 0, _running(g, lengths, time)), time))]
 
-    (op.results[op.output_name()],) = _collect(op.scope, g.apply(Reduce("max"), lengths), step, 1, {}, {})
+    (op.results[op.output_name()],) = _collect(op.scope, g.apply(ops.Reduce("max"), lengths), step, 1, {}, {})
 
 
 @imports("array_to_lod_tensor")
 def array_to_lod_tensor(g: Emitter, op: Operator) -> None:
     array, lengths = op.array(), op.input("RankTable")
-    by_time = Tensor(g.apply_all(ArrayJoin(0), array.value)[0], tuple(_joined_offsets(g, x) for x in array.lod))
-    starts = g.apply(SequenceOffsets(), _running(g, lengths, count_to(g, g.apply(Reduce("max"), lengths))))
+    by_time = Tensor(g.apply_all(ops.ArrayJoin(0), array.value)[0], tuple(_joined_offsets(g, x) for x in array.lod))
+    starts = g.apply(ops.SequenceOffsets(), _running(g, lengths, count_to(g, g.apply(ops.Reduce("max"), lengths))))
     ranks = _order(g, _order(g, lengths, largest=True), largest=False)
-    owners, times = g.apply_all(SequencePlaces(), lengths)
-    y = _take(g, by_time, g.add(g.apply(Gather(), starts, times), g.apply(Gather(), ranks, owners)))
-    op.output(y.value, lod=(*op.lod("RankTable"), g.apply(SequenceOffsets(), lengths), *y.lod))
+    owners, times = g.apply_all(ops.SequencePlaces(), lengths)
+    y = _take(g, by_time, g.add(g.apply(ops.Gather(), starts, times), g.apply(ops.Gather(), ranks, owners)))
+    op.output(y.value, lod=(*op.lod("RankTable"), g.apply(ops.SequenceOffsets(), lengths), *y.lod))
 
 
 def _joined_offsets(g: Emitter, array: Value) -> Value:
     """The offsets of an array's tensors, laid end to end."""
-    offsets, counts = g.apply_all(ArrayJoin(0), array)
+    offsets, counts = g.apply_all(ops.ArrayJoin(0), array)
     steps = g.elementwise("subtract", g.slice(offsets, 0, 1, TO_THE_END), g.slice(offsets, 0, 0, -1))
-    within_a_tensor = g.slice(g.apply_all(SequencePlaces(), counts)[1], 0, 1, TO_THE_END)
-    return g.apply(SequenceOffsets(), g.apply(Gather(), steps, _positions_where(g, within_a_tensor)))
+    within_a_tensor = g.slice(g.apply_all(ops.SequencePlaces(), counts)[1], 0, 1, TO_THE_END)
+    return g.apply(ops.SequenceOffsets(), g.apply(ops.Gather(), steps, _positions_where(g, within_a_tensor)))
 
 
 def _sides(g: Emitter, op: Operator) -> tuple[Value, Value]:
@@ -200,5 +194,5 @@ def merge_lod_tensor(g: Emitter, op: Operator) -> None:
         scope.own[target] = Tensor(y.value, (*outer_levels, *y.lod))
 
     mask = g.cast(op.input("Mask"), BOOL)
-    case = g.add(*(g.cast(g.apply(Reduce(kind), mask), INT64) for kind in ("any", "all")))
+    case = g.add(*(g.cast(g.apply(ops.Reduce(kind), mask), INT64) for kind in ("any", "all")))
     branch(op.scope, case, [partial(merge, names) for names in ([false], [false, true], [true])], [target])

@@ -22,8 +22,6 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.regions import row_images
 from oarlock.ir import INT32, Value
 from oarlock.ops import Emitter
-from oarlock.ops.groups import Rank, TrimRows
-from oarlock.ops.suppression import Decay, Detect, Suppress
 
 
 def _limit(op: Operator, name: str) -> int | None:
@@ -31,23 +29,23 @@ def _limit(op: Operator, name: str) -> int | None:
     return None if limit < 0 else limit
 
 
-def _suppress(op: Operator, inclusive: bool) -> Suppress:
+def _suppress(op: Operator, inclusive: bool) -> ops.Suppress:
     # No class can bring more boxes into the result than the whole image may have.
     threshold, shrink = op.attribute("nms_threshold", 0.3), op.attribute("nms_eta", 1.0)
-    return Suppress(threshold, inclusive, shrink, _limit(op, "keep_top_k"))
+    return ops.Suppress(threshold, inclusive, shrink, _limit(op, "keep_top_k"))
 
 
 def _rank_classes(g: Emitter, op: Operator, scores: Value, numbers: Value, labels: Value, images: Value) -> Ranking:
     """A group for each class of each image. The images' `numbers` and the `labels` broadcast against the scores."""
     classes, wanted = size(g, scores, 1), g.elementwise("not_equal", labels, op.attribute("background_label", 0))
     groups = drop_unless(g, wanted, g.add(g.multiply(numbers, classes), labels))
-    ranker = Rank(_limit(op, "nms_top_k"), op.attribute("score_threshold", 0.0))
+    ranker = ops.Rank(_limit(op, "nms_top_k"), op.attribute("score_threshold", 0.0))
     return rank(g, ranker, scores, groups, g.multiply(images, classes))
 
 
 def _output(g: Emitter, op: Operator, rows: Value, numbers: Value, offsets: Value, count_slot: str) -> None:
-    numbers, _ = g.apply_all(TrimRows(), numbers, offsets)
-    rows, offsets = g.apply_all(TrimRows(op.type == "multiclass_nms" and not op.has("Index")), rows, offsets)
+    numbers, _ = g.apply_all(ops.TrimRows(), numbers, offsets)
+    rows, offsets = g.apply_all(ops.TrimRows(op.type == "multiclass_nms" and not op.has("Index")), rows, offsets)
     counted = op.type in ("multiclass_nms3", "matrix_nms") and op.version >= releases.COUNTED_DETECTIONS
     lod = () if counted else (offsets,)
     op.output(rows, lod=lod)
@@ -63,12 +61,12 @@ def multiclass_nms(g: Emitter, op: Operator) -> None:
         rows, numbers, offsets = _detect_in_rows(g, op, suppress)
     else:
         threshold, background = op.attribute("score_threshold", 0.0), op.attribute("background_label", 0)
-        detect = Detect(suppress, threshold, _limit(op, "nms_top_k"), background)
+        detect = ops.Detect(suppress, threshold, _limit(op, "nms_top_k"), background)
         rows, numbers, offsets = g.apply_all(detect, scores, boxes)
     _output(g, op, rows, numbers, offsets, "NmsRoisNum")
 
 
-def _detect_in_rows(g: Emitter, op: Operator, suppress: Suppress) -> tuple[Value, Value, Value]:
+def _detect_in_rows(g: Emitter, op: Operator, suppress: ops.Suppress) -> tuple[Value, Value, Value]:
     """As `Detect`, for [rows, classes] scores that each have a box. Each class lists its boxes in their old order."""
     scores = expect(g, op.input("Scores"), [-1, -1], "Scores")
     boxes, classes = as_rows(g, expect(g, op.input("BBoxes"), [g.shape(scores), 4], "BBoxes")), size(g, scores, 1)
@@ -76,9 +74,9 @@ def _detect_in_rows(g: Emitter, op: Operator, suppress: Suppress) -> tuple[Value
     found = _rank_classes(g, op, scores, g.reshape(numbers, [-1, 1]), count_up(g, classes), images)
     kept = g.apply(suppress, take(g, boxes, found.positions), found.offsets)
     numbers = drop_unless(g, kept, g.elementwise("floor_divide", found.groups, classes))
-    best = rank(g, Rank(suppress.limit), found.scores, numbers, images)
+    best = rank(g, ops.Rank(suppress.limit), found.scores, numbers, images)
     positions, groups = (take(g, x, best.positions) for x in (found.positions, found.groups))
-    listed = rank(g, Rank(), g.multiply(positions, -1), groups, g.multiply(images, classes))
+    listed = rank(g, ops.Rank(), g.multiply(positions, -1), groups, g.multiply(images, classes))
     positions, labels = take(g, positions, listed.positions), g.elementwise("floor_remainder", listed.groups, classes)
     rows = detection_rows(g, labels, take(g, best.scores, listed.positions), take(g, boxes, positions))
     return rows, g.reshape(positions, [-1, 1]), best.offsets
@@ -93,9 +91,9 @@ def matrix_nms(g: Emitter, op: Operator) -> None:
     owners, labels = (g.elementwise(part, found.groups, classes) for part in ("floor_divide", "floor_remainder"))
     numbers = g.add(g.multiply(owners, count), g.elementwise("floor_remainder", found.positions, count))
     sigma = op.attribute("gaussian_sigma", 2.0)
-    decay = Decay(not op.attribute("normalized", True), sigma if op.attribute("use_gaussian", False) else None)
+    decay = ops.Decay(not op.attribute("normalized", True), sigma if op.attribute("use_gaussian", False) else None)
     scores = g.multiply(found.scores, g.apply(decay, take(g, boxes, numbers), found.offsets))
-    best = rank(g, Rank(_limit(op, "keep_top_k"), op.attribute("post_threshold", 0.0)), scores, owners, images)
+    best = rank(g, ops.Rank(_limit(op, "keep_top_k"), op.attribute("post_threshold", 0.0)), scores, owners, images)
     numbers = take(g, numbers, best.positions)
     rows = detection_rows(g, take(g, labels, best.positions), best.scores, take(g, boxes, numbers))
     _output(g, op, rows, g.reshape(numbers, [-1, 1]), best.offsets, "RoisNum")
@@ -106,9 +104,9 @@ def nms(g: Emitter, op: Operator) -> None:
     if not 0 <= (threshold := op.attribute("iou_threshold", 1.0)) <= 1:
         raise ModelError(f"iou_threshold must be from 0 to 1, but is {threshold}")
     boxes = expect(g, op.input("Boxes"), [-1, 4], "Boxes")
-    kept = g.apply(Suppress(threshold, needs_area=True), boxes, g.integers([0, size(g, boxes)]))
+    kept = g.apply(ops.Suppress(threshold, needs_area=True), boxes, g.integers([0, size(g, boxes)]))
     groups = drop_unless(g, kept, g.integers([0]))
-    op.output(rank(g, Rank(), groups, groups, g.integers([1])).positions, "KeepBoxesIdxs")
+    op.output(rank(g, ops.Rank(), groups, groups, g.integers([1])).positions, "KeepBoxesIdxs")
 
 
 @imports("retinanet_detection_output")
@@ -124,7 +122,7 @@ def retinanet_detection_output(g: Emitter, op: Operator) -> None:
         deltas = expect(g, deltas, [g.sizes(scores, 0, 2), 4], "BBoxes")
         anchors = expect(g, anchors, [size(g, scores, 1), 4], "Anchors")
         threshold = op.attribute("score_threshold", 0.0)
-        ranker = Rank(_limit(op, "nms_top_k"), threshold if level < len(tables[0]) else 0.0)
+        ranker = ops.Rank(_limit(op, "nms_top_k"), threshold if level < len(tables[0]) else 0.0)
         found = rank(g, ranker, scores, count_up(g, images, [-1, 1, 1]), images)
         rows, labels = (g.elementwise(part, found.positions, classes) for part in ("floor_divide", "floor_remainder"))
         priors = take(g, anchors, g.elementwise("floor_remainder", rows, size(g, anchors)))
@@ -134,10 +132,10 @@ def retinanet_detection_output(g: Emitter, op: Operator) -> None:
         levels.append((found.scores, g.add(g.multiply(found.groups, classes), labels), boxes))
 
     scores, groups, boxes = (g.apply(ops.Concat(0), *parts) for parts in zip(*levels, strict=True))
-    found = rank(g, Rank(), scores, groups, g.multiply(images, classes))
+    found = rank(g, ops.Rank(), scores, groups, g.multiply(images, classes))
     boxes = take(g, boxes, found.positions)
     kept = g.apply(_suppress(op, inclusive=True), boxes, found.offsets)
     numbers = drop_unless(g, kept, g.elementwise("floor_divide", found.groups, classes))
-    best = rank(g, Rank(_limit(op, "keep_top_k")), found.scores, numbers, images)
+    best = rank(g, ops.Rank(_limit(op, "keep_top_k")), found.scores, numbers, images)
     labels = g.add(g.elementwise("floor_remainder", take(g, found.groups, best.positions), classes), 1)
     op.output(detection_rows(g, labels, best.scores, take(g, boxes, best.positions)), lod=(best.offsets,))

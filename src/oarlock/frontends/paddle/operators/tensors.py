@@ -7,12 +7,11 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Lod, Operator, imports
 from oarlock.ir import INT32, INT64, Value
 from oarlock.ops import Emitter
-from oarlock.ops.indexing import Gather, GatherAt, NonZero, ScatterAt
 
 
 def axis_size(g: Emitter, x: Value, axis: int) -> Value:
     """A scalar."""
-    return g.apply(Gather(), g.shape(x), g.constant(axis))
+    return g.apply(ops.Gather(), g.shape(x), g.constant(axis))
 
 
 def lod_if_rows_stay(g: Emitter, op: Operator, y: Value) -> Lod:
@@ -58,9 +57,9 @@ def squeeze(g: Emitter, op: Operator) -> None:
         y = g.apply(ops.Squeeze(tuple(known.reshape(-1).tolist()) or None, strict=False), x)
     else:
         sizes = g.shape(x)
-        is_named = g.apply(ScatterAt(), g.multiply(sizes, 0), g.reshape(axes, [-1, 1]), g.constant(1, INT64))
+        is_named = g.apply(ops.ScatterAt(), g.multiply(sizes, 0), g.reshape(axes, [-1, 1]), g.constant(1, INT64))
         is_kept = g.elementwise("not_equal", g.multiply(sizes, is_named), 1)
-        y = g.reshape(x, g.apply(GatherAt(), sizes, g.apply(NonZero(), is_kept)))
+        y = g.reshape(x, g.apply(ops.GatherAt(), sizes, g.apply(ops.NonZero(), is_kept)))
     _output_view(g, op, y)
 
 

@@ -13,8 +13,6 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.ragged import Ragged, checked, column, count_to, largest, take, take_or_fill
 from oarlock.ir import INT32, INT64, Value
 from oarlock.ops import Emitter
-from oarlock.ops.padding import Pad
-from oarlock.ops.reduction import Reduce
 
 
 class _Maps:
@@ -117,11 +115,13 @@ def topk_pooling(g: Emitter, op: Operator) -> None:
     inside = g.elementwise("logical_and", column(g, rows), g.apply(ops.Unsqueeze(), columns, g.integers([1])))
     lowest = g.number(-np.inf, x.type.dtype)
     masked = g.elementwise("where", g.apply(ops.Unsqueeze(), inside, g.integers([1])), x, lowest)
-    items = g.apply(Pad(), g.apply(ops.Flatten(2), masked), g.integers([0, 0, 0]), g.integers([0, 0, k]), lowest)
-    best = g.reshape(_best_or_zero(g, items, k, g.apply(Reduce("sum", (1, 2)), g.cast(inside, INT64)))[0], [-1])
+    items = g.apply(ops.Pad(), g.apply(ops.Flatten(2), masked), g.integers([0, 0, 0]), g.integers([0, 0, k]), lowest)
+    best = g.reshape(_best_or_zero(g, items, k, g.apply(ops.Reduce("sum", (1, 2)), g.cast(inside, INT64)))[0], [-1])
     shape = g.multiply(g.shape(x), g.integers([1, k, 1, 1]))
-    spare = g.elementwise("subtract", g.apply(Reduce("prod", keep_dims=True), shape), g.shape(best))
-    op.output(g.reshape(g.apply(Pad(), best, g.integers([0]), spare, g.number(0, x.type.dtype)), shape), lod=op.lod())
+    spare = g.elementwise("subtract", g.apply(ops.Reduce("prod", keep_dims=True), shape), g.shape(best))
+    op.output(
+        g.reshape(g.apply(ops.Pad(), best, g.integers([0]), spare, g.number(0, x.type.dtype)), shape), lod=op.lod()
+    )
 
 
 @imports("attention_padding_mask", "search_attention_padding_mask")
@@ -130,7 +130,7 @@ def attention_padding_mask(g: Emitter, op: Operator) -> None:
     x, y = op.input(), op.input("Y")
     steps, sources = g.sizes(x, 1, 2), g.shape(Ragged.of_input(g, op, "Y").lengths)
     is_word = g.elementwise("not_equal", g.cast(g.reshape(y, [sources, steps]), INT64), op.attribute("pad_id", 0))
-    ends = g.apply(Reduce("max", (1,)), g.multiply(g.cast(is_word, INT64), g.add(count_to(g, steps), 1)))
+    ends = g.apply(ops.Reduce("max", (1,)), g.multiply(g.cast(is_word, INT64), g.add(count_to(g, steps), 1)))
     source = g.elementwise("floor_remainder", Ragged.of_input(g, op).owners, sources)
     inside = Ragged(g, take(g, ends, source)).mask(steps)
     op.output(g.elementwise("where", inside, x, g.number(op.attribute("mask", 0.0), x.type.dtype)), lod=op.lod())

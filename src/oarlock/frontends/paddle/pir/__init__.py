@@ -24,13 +24,9 @@ def import_pir(path: Path, weights_path: Path | None) -> ImportedModel:
     counts = Counter(operator.name for operator in main.walk() if operator.name not in BOUNDARY)
     refuse_missing(path, "operators", {name for name in counts if not _is_supported(name)}, HOW_TO_ADD)
     with naming(path):
-        plain = adapt(main)
-    program = _with_lod(plain)
-    weights = stored_weights(path, weights_path, program)
-    model = import_program(path, "Paddle PIR", program, weights)
-    needed = _lod_levels(_without(plain, "box_clip"))  # It takes boxes without LoD as those of one image.
-    inputs = tuple(replace(port, lod_optional=port.lod_levels > needed[port.name]) for port in model.inputs)
-    return replace(model, inputs=inputs, operator_counts=counts)
+        program = _with_lod(adapt(main))
+    model = import_program(path, "Paddle PIR", program, stored_weights(path, weights_path, program))
+    return replace(model, operator_counts=counts)
 
 
 def pir_operators() -> dict[str, str | None]:
@@ -46,17 +42,11 @@ def _is_supported(name: str) -> bool:
     return name in STRUCTURE or find_form(name).type in OPERATORS
 
 
-def _lod_levels(program: Program) -> dict[str, int]:
-    """PIR declares no LoD, so the operators that read an input decide how many levels it has."""
-    return {name: variable.lod_levels for name, variable in declare_inputs(program).blocks[0].variables.items()}
-
-
 def _with_lod(program: Program) -> Program:
-    (main, *others), levels = program.blocks, _lod_levels(program)
-    variables = {name: replace(variable, lod_levels=levels[name]) for name, variable in main.variables.items()}
+    """PIR declares no LoD, so the operators that read an input decide how many levels it has."""
+    main, *others = program.blocks
+    variables = {
+        name: replace(main.variables[name], lod_levels=inferred.lod_levels, lod_optional=inferred.lod_optional)
+        for name, inferred in declare_inputs(program).blocks[0].variables.items()
+    }
     return replace(program, blocks=[replace(main, variables=variables), *others])
-
-
-def _without(program: Program, type: str) -> Program:
-    blocks = [replace(block, operators=[op for op in block.operators if op.type != type]) for block in program.blocks]
-    return replace(program, blocks=blocks)

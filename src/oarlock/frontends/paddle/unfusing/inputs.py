@@ -43,12 +43,13 @@ _DTYPES = {
 _LOD_LEVELS = {
     1: _pattern(
         r"sequence_(?!mask|unpad|expand)\w+\.(X|Y|Ids|ROW|COLUMN)|sequence_expand\w*\.Y|(gru|lstm|ctc_align)\.Input",
-        r"crf_decoding\.(Emission|Label)|(roi_\w+|psroi_pool)\.ROIs|distribute_fpn_proposals\.FpnRois|box_clip\.Input",
+        r"crf_decoding\.(Emission|Label)|(roi_\w+|psroi_pool)\.ROIs|distribute_fpn_proposals\.FpnRois",
         r"(match_matrix_tensor|attention_padding_mask|search_\w+)\.[XY]|var_conv_2d\.(X|ROW|COLUMN)",
         r"collect_fpn_proposals\.MultiLevel(Rois|Scores)",
     ),
     2: _pattern(r"beam_search\.\w+"),
 }
+_OPTIONAL_LOD = _pattern(r"box_clip\.Input|sequence_expand\.X")
 _IN_PLACE_OF_LOD = {"Length", "InputLength", "RoisNum", "RoisLod", "MultiLevelRoIsNum"}
 
 
@@ -99,12 +100,14 @@ def _declare(variable: Variable, uses: list[tuple[str, OperatorRecord, _Trail]])
         if trail.lost_lod_levels is not None and pattern.fullmatch(use) and _needs_lod(record)
     ]
     if not (variable.shape and variable.lod_levels):
-        variable = replace(variable, lod_levels=max(lod_levels, default=0))
+        optional = any(trail.lost_lod_levels == 0 and _OPTIONAL_LOD.fullmatch(use) for use, _, trail in uses)
+        levels = max(lod_levels, default=int(optional))
+        variable = replace(variable, lod_levels=levels, lod_optional=optional and not lod_levels)
     if variable.shape:
         return replace(variable, dtype_code=_FLOAT32) if variable.dtype_code == _FLOAT16 else variable
     dtypes = [code for use, record, trail in uses if trail.dtype for code in _dtypes(use, record)]
     ranks = [rank for use, record, trail in uses if trail.rank for rank in _ranks(use, record)]
-    if not ranks and lod_levels:
+    if not ranks and variable.lod_levels:
         ranks = [2]
     shape = (-1,) * ranks[0] if ranks else ()
     return replace(variable, dtype_code=dtypes[0] if dtypes else _FLOAT32, shape=shape, ranked=bool(ranks))
