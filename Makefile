@@ -9,6 +9,11 @@ THREADS ?= 1
 
 BIN := .venv/bin
 PADDLE := build/paddle/bin
+NATIVE_TESTS := tests/kernels tests/test_passes.py tests/test_recorded.py
+CHECK := $(BIN)/python $(SHARED)/check_cases.py
+# That case records a fault of Paddle 3.3.1: see "Where answers differ" in docs/models.md.
+PADDLE_CASES := '^(?!p3_quantize_linear_and_back$$)'
+CAFFE_CASES := '^(mtcnn_|wechat_qr_sr|crop_)'
 
 .PHONY: demo test lint test-all test-slow test-arm test-shared bench bench-paddle docs clean
 
@@ -28,7 +33,9 @@ test-all: test test-slow test-arm test-shared
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -q -m slow
-	OARLOCK_TEST_ROUNDS=8 $(BIN)/pytest -q -n auto tests/kernels tests/test_passes.py
+	OARLOCK_TEST_ROUNDS=8 $(BIN)/pytest -q -n auto $(NATIVE_TESTS)
+	$(BIN)/pytest -q -n auto --guard-pages before $(NATIVE_TESTS)
+	$(BIN)/pytest -q -n auto --guard-pages after $(NATIVE_TESTS)
 
 test-arm: .venv/.dev
 	tools/test_on_arm.sh $(BIN)/python build/arm
@@ -37,6 +44,11 @@ test-shared: .venv/.dev
 ifeq ($(wildcard $(SHARED)/check_cases.py),)
 	@echo "No cases in $(SHARED): skipped."
 else
+	$(CHECK) $(SHARED)/cases/paddle_* --match $(PADDLE_CASES)
+	$(CHECK) $(SHARED)/cases/paddle_operators --match $(PADDLE_CASES) --backend reference
+	$(CHECK) $(SHARED)/cases/paddle_models --match '^(ppocr_v4_|ppocr_v2_cls$$|mtcnn_)' --backend reference
+	$(CHECK) $(SHARED)/cases/caffe_* --match $(CAFFE_CASES)
+	$(CHECK) $(SHARED)/cases/caffe_* --match $(CAFFE_CASES) --backend reference
 	OARLOCK_TEST_CASES=$(SHARED)/cases $(BIN)/pytest -q -m shared
 endif
 
@@ -76,7 +88,8 @@ build/paddle/.installed: benchmarks/requirements-export.txt
 	$(PADDLE)/pip install -q -r benchmarks/requirements-export.txt
 	touch $@
 
+# Paddle 3.3 fails with oneDNN on most PIR models.
 build/paddle3/.installed:
 	$(PYTHON) -m venv build/paddle3
-	build/paddle3/bin/pip install -q paddlepaddle==3.3.1 setuptools
+	build/paddle3/bin/pip install -q paddlepaddle==3.2.2 setuptools
 	touch $@

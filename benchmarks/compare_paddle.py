@@ -104,9 +104,7 @@ def main() -> None:
         cells = [folder.name, shape, *(f"{ms:.2f}" if ms else "" for ms in (ours, *theirs))]
         print("|", *(f"{cell} |" for cell in [*cells, f"{ratios[-1]:.2f}x" if fastest else ""]), flush=True)
     if ratios:
-        print(
-            f"\nAgainst the faster Paddle: {geometric_mean(ratios):.2f}x as a geometric mean, {min(ratios):.2f}x at least"
-        )
+        print(f"\nAgainst the faster Paddle: geometric mean {geometric_mean(ratios):.2f}x, lowest {min(ratios):.2f}x")
 
 
 if __name__ == "__main__":

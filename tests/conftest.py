@@ -2,8 +2,19 @@ import os
 
 import numpy as np
 import pytest
+from guards import guard_buffers
 
 from oarlock.jit import TARGETS
+
+
+def pytest_addoption(parser):
+    parser.addoption("--guard-pages", choices=["before", "after"], help="crash on any access past a kernel's buffers")
+
+
+@pytest.fixture(autouse=True)
+def guard_pages(request, monkeypatch):
+    if side := request.config.getoption("--guard-pages"):
+        guard_buffers(monkeypatch, side)
 
 
 def pytest_configure(config):

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from test_lite_sequences import run
+from records import run
 
+from oarlock import ops
 from oarlock.ir import ShapeError
 from oarlock.ops import Elementwise, TopK
-from oarlock.ops.reduction import AlongAxes, Reduce
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -34,14 +34,14 @@ def test_top_k_ranks_nan_above_all_numbers():
 
 
 def test_a_long_sum_of_columns_does_not_drift():
-    (total,) = Reduce("sum", (0,)).results([np.full((10**6, 2), 0.1, np.float32)])
+    (total,) = ops.Reduce("sum", (0,)).results([np.full((10**6, 2), 0.1, np.float32)])
     np.testing.assert_allclose(total, 10**5, rtol=1e-6)
 
 
 @pytest.mark.parametrize("axes", [[0, -2], [2]])
 def test_fed_axes_are_checked(axes):
     with pytest.raises(ShapeError, match="axis"):
-        AlongAxes(Reduce("sum")).results([np.zeros((2, 3)), np.array(axes)])
+        ops.AlongAxes(ops.Reduce("sum")).results([np.zeros((2, 3)), np.array(axes)])
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from test_lite_sequences import floats, run
+from records import floats, run
 
+from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.ir import ShapeError
-from oarlock.ops.groups import Rank
-from oarlock.ops.suppression import Suppress
 
 BOXES = np.float32([[0, 0, 2, 2], [1, 1, 3, 3]])
 MAPS = [(floats(2, 1, 4, 4),)]
@@ -65,7 +64,7 @@ def test_packed_keys_rank_as_a_plain_sort_does():
     random = np.random.default_rng(0)
     scores = random.choice(np.float32([-np.inf, -2, -1, -0.0, 0, 1e-40, 3, np.inf]), 300)
     groups, count = random.integers(-2, 5, 300), np.array([6])
-    packed, plain = (Rank(40).results([x, groups, count]) for x in (scores, scores.astype(np.float64)))
+    packed, plain = (ops.Rank(40).results([x, groups, count]) for x in (scores, scores.astype(np.float64)))
     for got, want in zip(packed, plain, strict=True):
         np.testing.assert_array_equal(got, want)
 
@@ -73,5 +72,5 @@ def test_packed_keys_rank_as_a_plain_sort_does():
 def test_suppression_reaches_across_blocks():
     left = np.arange(400, dtype=np.float32) % 150 * 3
     boxes = np.stack([left, left * 0, left + 2, left * 0 + 2], 1)
-    (kept,) = Suppress(0.5).results([boxes, np.array([0, 390, 400])])
+    (kept,) = ops.Suppress(0.5).results([boxes, np.array([0, 390, 400])])
     assert np.flatnonzero(kept).tolist() == [*range(150), *range(390, 400)]

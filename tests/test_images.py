@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from test_lite_sequences import floats, run
+from records import floats, run
 
 from oarlock.errors import ModelError
 from oarlock.ir import ShapeError
