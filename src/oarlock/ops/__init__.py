@@ -11,6 +11,7 @@ from oarlock.ops.elementwise import Cast, Elementwise, broadcast
 from oarlock.ops.emitter import TO_THE_END, Emitter, Integers, Operand
 from oarlock.ops.expectation import Expect
 from oarlock.ops.fused import Formula, Fused, Spread, Step, spread_of
+from oarlock.ops.generation import GenerateBeams, GenerateGreedily
 from oarlock.ops.groups import Rank, RowImages, TrimRows
 from oarlock.ops.indexing import Combination, Gather, GatherAt, NonZero, Range, ScatterAt, Unique
 from oarlock.ops.matrices import Inverse
@@ -50,6 +51,7 @@ from oarlock.ops.shapes import (
 )
 from oarlock.ops.stand_ins import ExpectSize, TransposedShapeOf, TransposedView
 from oarlock.ops.suppression import Decay, Detect, Suppress
+from oarlock.ops.transformer import Transformer
 from oarlock.ops.window import ImageOp, Layout, Rounding, Window
 
 __all__ = [
@@ -94,6 +96,8 @@ __all__ = [
     "Fused",
     "Gather",
     "GatherAt",
+    "GenerateBeams",
+    "GenerateGreedily",
     "Gru",
     "Homography",
     "If",
@@ -156,6 +160,7 @@ __all__ = [
     "Tile",
     "TopK",
     "TraceBeams",
+    "Transformer",
     "Transpose",
     "TransposedShapeOf",
     "TransposedView",

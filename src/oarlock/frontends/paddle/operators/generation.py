@@ -10,11 +10,7 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.ragged import take
 from oarlock.ir import FLOAT32, INT32, Value
-from oarlock.ops import Emitter
-from oarlock.ops.expectation import Expect
-from oarlock.ops.generation import GenerateBeams, GenerateGreedily
-from oarlock.ops.indexing import Range
-from oarlock.ops.transformer import Transformer
+from oarlock.ops import Emitter, Transformer
 
 EPSILON = 1e-6
 # The slots of each part, less their ending. Several are joined into one matrix.
@@ -46,7 +42,7 @@ def _weights(
     if words.type.dtype != FLOAT32:
         raise UnsupportedError(f"its weights are {words.type.dtype}, not float32")
     width = g.integers([-1, _positive(op, "n_head") * _positive(op, "size_per_head")])
-    operands = [g.apply(Expect("WordEmbedding"), words, width), op.input("PositionEncEmb")]
+    operands = [g.apply(ops.Expect("WordEmbedding"), words, width), op.input("PositionEncEmb")]
     for stems in layer.values():
         for index in range(layers):
             for ending in ("Weight@VECTOR", "Bias@VECTOR"):
@@ -80,7 +76,7 @@ def fusion_decoding(g: Emitter, op: Operator) -> None:
     apart = {"self_qkv": "SelfQuery SelfKey SelfValue"} if queries[1] == keys[1] else {}
     parts, weights = _weights(g, op, LAYER | apart | MEMORY, OUTPUT)
     model = Transformer(parts, _positive(op, "n_head"), EPSILON)
-    search = GenerateBeams(model, *_limits(op), beams, op.attribute("beam_search_diversity_rate", 0.0), exponent)
+    search = ops.GenerateBeams(model, *_limits(op), beams, op.attribute("beam_search_diversity_rate", 0.0), exponent)
     results = g.apply_all(search, op.input("Input"), op.input("MemSeqLen"), *weights)
     for slot, result in zip(("OutputIds", "ParentIds", "SequenceLength"), results, strict=True):
         op.output(result, slot)
@@ -96,7 +92,7 @@ def fusion_unified_decoding(g: Emitter, op: Operator) -> None:
     op.ignore("unk_id", "mask_id")  # LogitsMask is what bars words.
     op.ignore("RoleEmbedding", "DecRoleIds", "DecPositionIds", "pos_bias")  # Read below where they count.
     parts, (*weights, bias) = _weights(g, op, LAYER, HEAD | OUTPUT)
-    bias = g.add(bias, g.apply(Expect("LogitsMask"), op.input("LogitsMask"), g.shape(bias)))
+    bias = g.add(bias, g.apply(ops.Expect("LogitsMask"), op.input("LogitsMask"), g.shape(bias)))
     ids = op.input("InputIds")
     rows, tokens = g.sizes(ids, 0, 1), g.sizes(ids, 1, 2)
 
@@ -105,7 +101,7 @@ def fusion_unified_decoding(g: Emitter, op: Operator) -> None:
         return (value := op.optional(slot)) is not None and 0 not in (value.type.known_shape or ())
 
     def of_tokens(slot: str) -> Value:
-        return g.apply(Expect(slot), op.input(slot), g.shape(ids))
+        return g.apply(ops.Expect(slot), op.input(slot), g.shape(ids))
 
     def of_rows(slot: str) -> Value:
         return g.reshape(op.input(slot), rows)
@@ -115,7 +111,7 @@ def fusion_unified_decoding(g: Emitter, op: Operator) -> None:
         positions, first = of_tokens("PositionIds"), of_rows("DecPositionIds")
     else:
         count = g.cast(g.reshape(tokens, []), INT32)
-        from_the_end = g.apply(Range(), g.multiply(count, -1), g.number(0, INT32), g.number(1, INT32))
+        from_the_end = g.apply(ops.Range(), g.multiply(count, -1), g.number(0, INT32), g.number(1, INT32))
         positions = g.relu(g.add(g.reshape(lengths, [rows, 1]), from_the_end))
         first = g.multiply(lengths, op.attribute("pos_bias", True))
     prompt = g.add(take(g, weights[0], ids), take(g, weights[1], positions))
@@ -127,7 +123,7 @@ def fusion_unified_decoding(g: Emitter, op: Operator) -> None:
     mask = g.multiply(g.add(g.reshape(op.input("AttnMask"), [rows, tokens, tokens]), -1), 10000)
     gelu = op.choice("hidden_act", "gelu", {"gelu": True, "relu": False})
     model = Transformer(parts, _positive(op, "n_head"), EPSILON, gelu, op.attribute("normalize_before", True))
-    search = GenerateGreedily(model, *_limits(op), op.attribute("min_length", 0))
+    search = ops.GenerateGreedily(model, *_limits(op), op.attribute("min_length", 0))
     results = g.apply_all(search, prompt, lengths, mask, first, extra, *weights, bias)
     for slot, result in zip(("OutputIds", "SequenceLength", "OutputScores"), results, strict=True):
         op.output(result, slot)
