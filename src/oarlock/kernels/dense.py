@@ -23,9 +23,6 @@ BLOCK_FLOATS = 2**16
 RESIDENT_WEIGHTS = 2**16
 """So few weights stay cached too, and blocks can be short enough for the first level."""
 SHORT_BLOCK_FLOATS = 2**12
-STREAMED_WEIGHTS = 2**22
-"""So many come from main memory again for each block, which therefore mustn't be short."""
-LEAST_STREAMING_ROWS = 128
 MOST_BLOCK_ROWS = 512
 
 
@@ -137,8 +134,6 @@ class Dense:
         panel_count, tiles = product.groups * panels.count, -(-rows // panels.rows)
         floats = SHORT_BLOCK_FLOATS if self._weights.size <= RESIDENT_WEIGHTS else BLOCK_FLOATS
         block_tiles = min(max(floats // (product.run * panels.rows), 4), MOST_BLOCK_ROWS // panels.rows)
-        if self._weights.size > STREAMED_WEIGHTS:
-            block_tiles = max(block_tiles, LEAST_STREAMING_ROWS // panels.rows)
         blocks = -(-tiles // block_tiles)
         if blocks > 1 or panel_count < 4 * plan.threads:
             blocks = min(-(-blocks // plan.threads) * plan.threads, tiles)

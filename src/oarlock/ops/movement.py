@@ -234,8 +234,10 @@ class SetSlice(Op):
     def evaluate(self, x: Array, update: Array, *bounds: Array) -> Array:
         result = x.copy()
         if (region := self.region.evaluate(result, *bounds)).size:
-            target = cast("tuple[int, ...]", self._target(TensorType.of(region), update.ndim))
-            region[...] = np.broadcast_to(update, target).reshape(region.shape)
+            if update.size != region.size:
+                target = cast("tuple[int, ...]", self._target(TensorType.of(region), update.ndim))
+                update = np.broadcast_to(update, target)
+            region[...] = update.reshape(region.shape)
         return result
 
 
