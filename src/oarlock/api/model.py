@@ -18,9 +18,9 @@ from oarlock.frontends import ImportedModel, import_model
 from oarlock.frontends.imported import naming
 from oarlock.ir import Array, Runner, ShapeError, TensorType, propagate
 from oarlock.jit import choose_target
+from oarlock.runtime.cores import usable_cores
 from oarlock.runtime.interpreter import interpret
 from oarlock.runtime.native import NativeBackend
-from oarlock.runtime.team import usable_cores
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def load(
     """Load a Paddle or Caffe model.
 
     Args:
-        path: The program (`.pdmodel`, `__model__` or `.prototxt`), or its folder.
+        path: The program (`.pdmodel`, `__model__`, `.json`, `.nb` or `.prototxt`), or its folder.
         weights: The weights file. By default, the one beside the program.
         threads: How many threads a run uses. By default, as many as the process has cores.
         backend: "native" compiles kernels for this CPU. "reference" is slow, plain NumPy, to compare with.

@@ -20,10 +20,6 @@ Native = Callable[[int, int, int], None]
 _ThreeIntegers = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Replayer:
     """Runs one model's plans, and keeps its arenas: as many as it has had calls at once."""
 
