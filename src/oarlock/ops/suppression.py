@@ -12,6 +12,7 @@ from oarlock.ops.groups import Rank
 from oarlock.ops.sequences import sequence_spans
 
 _BLOCK = 128  # Boxes whose overlaps are computed at once.
+_EDGE_PAIRS = 2**14  # Likewise, for polygons' edges.
 _POLYGON_COLUMNS = (8, 16, 24, 32)
 
 
@@ -35,12 +36,27 @@ def _areas(boxes: Array, inclusive: bool) -> Array:
 
 def _polygon_overlaps(first: Array, second: Array) -> Array:
     """The same for polygons, as [x1, y1, x2, y2, ...], whose edges don't cross."""
-    rows = np.zeros((len(first), len(second)))
-    areas = _common_areas(second, second)
-    for row, polygon in zip(rows, first[:, None], strict=True):
-        common = _common_areas(polygon, second)
-        np.divide(common, _common_areas(polygon, polygon) + areas - common, row, where=common > 0)
-    return rows.astype(first.dtype)
+    overlaps = np.zeros((len(first), len(second)), first.dtype)
+    rows, columns = np.nonzero(_box_overlaps(_bounds(first), _bounds(second), False, needs_area=True))
+    first_areas, second_areas = _polygon_areas(first), _polygon_areas(second)
+    step = _EDGE_PAIRS // (first.shape[1] // 2) ** 2
+    for start in range(0, len(rows), step):
+        row, column = rows[start : start + step], columns[start : start + step]
+        areas = np.array([first_areas[row], second_areas[column]])
+        # Between flat polygons, rounding would otherwise leave a ratio of noise to noise.
+        common = np.minimum(_common_areas(first[row], second[column]), areas.min(0))
+        overlaps[row, column] = common / np.where(common > 0, areas.sum(0) - common, 1)
+    return overlaps
+
+
+def _bounds(polygons: Array) -> Array:
+    corners = polygons.reshape(len(polygons), polygons.shape[1] // 2, 2)
+    return np.hstack([corners.min(1), corners.max(1)])
+
+
+def _polygon_areas(polygons: Array) -> Array:
+    x, y = (polygons[:, start::2].astype(np.float64) for start in (0, 1))
+    return np.asarray(np.abs(((np.roll(x, -1, 1) - x) * (np.roll(y, -1, 1) + y)).sum(1)) / 2)
 
 
 def _common_areas(first: Array, second: Array) -> Array:

@@ -27,6 +27,13 @@ def polygons(count, corners):
     return (rays + floats(count, 1, 2, low=5, high=10)).reshape(1, count, -1).astype(np.float32)
 
 
+def flat_polygons(count):
+    """Lines and points, without any area. Each comes twice."""
+    ends = np.tile(floats(count // 2, 2, 2, low=0, high=300), (2, 1, 1))
+    ends[::5, 1] = ends[::5, 0]
+    return ends[:, [0, 1, 1, 0]].reshape(1, count, 8)
+
+
 def maker(type, outputs, inputs, on="paddle1 paddle2", **defaults):
     """Makes cases of one operator that differ in a few inputs and attributes. None leaves an input out."""
 
@@ -180,6 +187,7 @@ CASES = [
     multi("points", {"BBoxes": POINTS[None], "Scores": np.ones((1, 2, 7), np.float32)}),
     multi("quadrilaterals", {"BBoxes": polygons(12, 4), "Scores": chances(1, 2, 12)}),
     multi("octagons", {"BBoxes": polygons(12, 8), "Scores": chances(1, 2, 12)}),
+    multi("flat polygons", {"BBoxes": flat_polygons(40), "Scores": chances(1, 2, 40)}, nms_top_k=-1, keep_top_k=-1),
     multi("too few boxes", {"BBoxes": boxes(2, 11)}, refused=True),
     multi2("ties", {"Scores": np.round(chances(2, 3, 12) * 3)}, background_label=1),
     multi2("rows", ROWS),
