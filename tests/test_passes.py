@@ -111,3 +111,10 @@ def test_a_folded_batch_norm_still_checks_its_channels(random):
     run = interpret(optimised(lambda g, x: batch_norm(g, random, x), floats(random, 1, CHANNELS, 2, 2)))
     with pytest.raises(ShapeError, match="must have size 6"):
         run([floats(random, 1, 1, 2, 2)])
+
+
+@pytest.mark.parametrize("filters", [1, 5, 40])
+def test_a_pointwise_convolution_with_computed_filters_runs_natively(random, filters):
+    pointwise = ops.Conv(ops.Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0)))
+    runs = [[floats(random, batch, CHANNELS, 5, 9), floats(random, filters, CHANNELS, 1, 1)] for batch in (1, 2)]
+    check_native(lambda g, x, weights: g.relu(g.apply(pointwise, x, weights)), *runs, numpy_ops=ops.View)

@@ -56,6 +56,12 @@ def test_expand(random):
     check_native(applying(ops.Expand(), 3), *runs, numpy_ops=ops.View)
 
 
+@pytest.mark.parametrize("length", [1, 3, 4])
+def test_tile(random, length):
+    runs = [[floats(random, *shape(random, 3, least=0)), random.integers(1, 4, length)] for _ in range(8)]
+    check_native(applying(ops.Tile(), length), *runs, numpy_ops=ops.View)
+
+
 def test_pad(random):
     runs = [[floats(random, *shape(random, 3, least=0)), *random.integers(0, 4, (2, 3))] for _ in range(12)]
     check_native(applying(ops.Pad(), 3, 2.5), *runs, numpy_ops=ops.View)

@@ -11,6 +11,7 @@ from oarlock.passes.folding import fold_constants
 from oarlock.passes.fusion import fuse
 from oarlock.passes.hoisting import hoist_invariants
 from oarlock.passes.layout import choose_layout
+from oarlock.passes.products import multiply_computed_filters
 from oarlock.passes.static import static_values
 
 __all__ = ["Pass", "pipeline", "static_values"]
@@ -20,4 +21,11 @@ Pass = Callable[[Graph], Graph]
 
 def pipeline(fusable: Callable[[Node], bool]) -> Sequence[Pass]:
     """The passes in order. `fusable` tells the nodes that a back end can run inside a `Fused` one."""
-    return [hoist_invariants, fold_constants, merge_affine, choose_layout, partial(fuse, fusable=fusable)]
+    return [
+        hoist_invariants,
+        fold_constants,
+        multiply_computed_filters,
+        merge_affine,
+        choose_layout,
+        partial(fuse, fusable=fusable),
+    ]

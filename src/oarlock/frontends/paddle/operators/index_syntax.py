@@ -1,4 +1,4 @@
-"""What indexing with tensors is written as, and its relatives: diagonals and unpooling."""
+"""What indexing with tensors is written as, and diagonals."""
 
 from __future__ import annotations
 
@@ -84,17 +84,3 @@ def diag(g: Emitter, op: Operator) -> None:
     by_column = g.apply(ops.Concat(0), *((margin, vector) if offset > 0 else (vector, margin)))
     size = axis_size(g, by_column, 0)
     op.output(g.elementwise("where", g.elementwise("equal", diagonals(g, size, size), offset), by_column, filler))
-
-
-@imports("unpool")
-def unpool(g: Emitter, op: Operator) -> None:
-    """Puts each item back where max pooling found it, among zeros."""
-    op.ignore("ksize", "strides", "paddings")  # Paddle's API has already worked the output's size out from them.
-    op.choice("unpooling_type", "max", {"max": None})
-    op.choice("data_format", "NCHW", {"NCHW": None})
-    x, sizes = op.input(), op.integers("output_size")
-    x.type.dims(4, "X")
-    shape = g.integers([g.sizes(x, 0, 2), g.reshape(sizes, [2])])
-    blank = g.apply(ops.Expand(), g.number(0, x.type.dtype), shape)
-    rows = (g.apply(ops.Flatten(2), tensor) for tensor in (blank, op.input("Indices"), x))
-    op.output(g.reshape(g.apply(ops.ScatterAt(2, from_end=False), *rows), shape))

@@ -1,0 +1,30 @@
+"""Turns pointwise convolutions whose filters the model computes into matrix products, which need no packed weights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from oarlock import ops
+from oarlock.ir import Graph, Node, Value
+from oarlock.passes.rewriter import Rewriter
+
+
+def multiply_computed_filters(graph: Graph) -> Graph:
+    return _Multiplier(graph).run()
+
+
+class _Multiplier(Rewriter):
+    def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        if not _is_pointwise(node) or inputs[1].constant is not None:
+            return super().rewrite(node, inputs)
+        g, (x, filters) = self.g, inputs
+        product = g.apply(ops.MatMul(), g.apply(ops.Flatten(1), filters), g.apply(ops.Flatten(2), x))
+        return [g.reshape(product, [g.sizes(product, 0, 2), g.sizes(x, 2)])]
+
+
+def _is_pointwise(node: Node) -> bool:
+    op = node.op
+    if not isinstance(op, ops.Conv) or op.groups != 1 or op.layout is not ops.Layout.CHANNELS_FIRST:
+        return False
+    window, is_ranked = op.window, all(value.type.known_shape is not None for value in node.inputs)
+    return is_ranked and {*window.sizes, *window.strides} == {1} and not any(window.before + window.after)
