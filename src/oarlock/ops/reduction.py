@@ -17,7 +17,8 @@ ScanKind: TypeAlias = Literal["sum", "prod", "logsumexp"]
 
 def _total(x: Array, axes: tuple[int, ...], keep_dims: bool) -> Array:
     # NumPy sums pairwise only along the innermost axis, so a long float32 sum along another would drift.
-    return np.asarray(x.sum(axes, np.float64 if x.dtype.kind == "f" else None, keepdims=keep_dims))
+    total = np.asarray(x.sum(axes, np.float64) if x.dtype.kind == "f" else x.sum(axes))
+    return np.expand_dims(total, axes) if keep_dims else total
 
 
 @dataclass(frozen=True)

@@ -82,5 +82,5 @@ class ArgBest(Op):
         return (TensorType(INT64, None),)
 
     def evaluate(self, x: Array) -> Array:
-        pick = np.argmax if self.largest else np.argmin
+        pick = getattr(np, "argmax" if self.largest else "argmin")
         return np.asarray(pick(x, self.axis, keepdims=self.keep_dims), INT64)
