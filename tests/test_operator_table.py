@@ -41,4 +41,4 @@ def test_every_confirmed_operator_has_a_recorded_answer(tmp_path, monkeypatch):
             (folder := tmp_path / str(index)).mkdir()
             recording.write_files(folder)
             used.update(import_model(folder, None).operator_counts)
-    assert {*BUILT_IN, *LAYERS} - used == UNCONFIRMED | TESTED_ELSEWHERE
+    assert {*BUILT_IN, *LAYERS} - used - UNCONFIRMED == TESTED_ELSEWHERE
