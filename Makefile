@@ -5,6 +5,7 @@ SHARED ?= ../shared
 MODELS ?= $(wildcard $(SHARED)/cases/paddle_models)
 # Paddle 2.6 exports the benchmark's models, and needs Python 3.12 or older.
 PADDLE_PYTHON ?= $(PYTHON)
+# For `bench-paddle`.
 THREADS ?= 1
 
 BIN := .venv/bin
