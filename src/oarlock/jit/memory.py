@@ -107,6 +107,9 @@ class ShortInts(Pointer):
         short = self.function.result(f"load i32, {self + offset}, align 4")
         return Int(self.function, self.function.pure(f"sext i32 {short} to i64"))
 
+    def __setitem__(self, offset: Index, value: Int) -> None:
+        self.function.emit(f"store i32 {self.function.pure(f'trunc {value} to i32')}, {self + offset}, align 4")
+
 
 class Flags(Pointer):
     """To NumPy's bools."""
