@@ -25,7 +25,10 @@ _HARMLESS = re.compile(
 # These would change the answer, but inference models hold them switched off.
 _NEUTRAL: list[tuple[re.Pattern[str], tuple[Any, ...]]] = [
     (re.compile(r"fused?_\w+"), (False, "", ())),
-    (re.compile(r"[Ss]cale_(in|in_eltwise|out|weights|x|y)|head_number"), (1, (1,))),
+    (
+        re.compile(r"[Ss]cale_(in|in_eltwise|out|weights|x|y)|head_number|fuse_activation_scale"),
+        (1, (1,)),
+    ),
 ]
 
 
