@@ -11,7 +11,7 @@ from oarlock.formats.paddle_records import DTYPES, OperatorRecord, VariableRefer
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.attributes import is_harmless
 from oarlock.frontends.paddle.scope import Lod, Scope, Tensor
-from oarlock.ir import DType, Value
+from oarlock.ir import DType, Value, all_known
 from oarlock.ops import Emitter, Flatten
 
 __all__ = ["Lod", "Operator", "Tensor", "imports"]
@@ -211,9 +211,12 @@ class Operator:
             given.append([self._read(reference.name).value for reference in references])
         else:
             given.append(self.ints(attribute))
-        return self._emitter.integers(list(map(self._flat, given[0])))
+        return self._emitter.integers([self._flat(item, alone=len(given[0]) == 1) for item in given[0]])
 
-    def _flat(self, item: Value | int) -> Value | int:
+    def _flat(self, item: Value | int, alone: bool) -> Value | int:
+        """One of several tensors is one item, which keeps the vector's length known."""
+        if isinstance(item, Value) and not alone and (item.type.known_shape is None or not all_known(item.type.shape)):
+            return self._emitter.reshape(item, [1])
         if isinstance(item, Value) and len(item.type.known_shape or ()) > 1:
             return self._emitter.apply(Flatten(0), item)
         return item

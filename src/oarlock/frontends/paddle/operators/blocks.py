@@ -48,6 +48,16 @@ def pad_images(g: Emitter, op: Operator) -> None:
     _pad(g, op, op.integers("Paddings", "paddings"), pairs, value_name)
 
 
+@imports("pad_constant_like")
+def pad_constant_like(g: Emitter, op: Operator) -> None:
+    x, y = op.input(), op.input("Y")
+    x.type.dims(y.type.rank, "X")
+    missing, filler = g.elementwise("subtract", g.shape(x), g.shape(y)), op.attribute("pad_value", 0.0)
+    op.output(
+        g.apply(ops.Pad(), y, g.integers([0] * y.type.rank), missing, g.number(filler, y.type.dtype)), lod=op.lod()
+    )
+
+
 def _regroup(g: Emitter, x: Value, factors: dict[str, int], before: str, after: str) -> Value:
     """Each word of the two patterns is an axis, and each letter one of its factors. One a word is not in `factors`."""
     words = before.split()

@@ -76,6 +76,13 @@ def fill_any_like(g: Emitter, op: Operator) -> None:
     op.output(g.apply(ops.Expand(), fill_value(g, op, dtype), g.shape(x)), lod=op.lod())
 
 
+@imports("diag")
+def diag(g: Emitter, op: Operator) -> None:
+    vector = op.input("Diagonal")
+    vector.type.dims(1, "Diagonal")
+    op.output(g.elementwise("where", g.elementwise("equal", diagonals(g, *[g.shape(vector)] * 2), 0), vector, 0))
+
+
 @imports("assign_value")
 def assign_value(g: Emitter, op: Operator) -> None:
     op.output(g.reshape(listed_values(g, op, op.dtype()), op.ints("shape")))

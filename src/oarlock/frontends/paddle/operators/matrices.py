@@ -62,6 +62,14 @@ def dot(g: Emitter, op: Operator) -> None:
     op.output(g.apply(ops.Reduce("sum", (-1,), keep_dims=bool(op.least_rank)), products))
 
 
+@imports("multi_dot")
+def multi_dot(g: Emitter, op: Operator) -> None:
+    product, *factors = op.some_inputs("X")
+    for factor in factors:
+        product = g.apply(ops.MatMul(), product, factor)
+    op.output(with_least_rank(g, op, product), lod=op.lod())
+
+
 @imports("addmm")
 def addmm(g: Emitter, op: Operator) -> None:
     product = g.apply(ops.MatMul(), _ranked(op, "X", 2), _ranked(op, "Y", 2))

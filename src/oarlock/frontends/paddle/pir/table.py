@@ -40,6 +40,7 @@ forms("addmm baddbmm", "Input X Y", alpha="Alpha", beta="Beta")
 forms("fc", "Input W Bias")
 forms("linear_v2", "X W Bias")
 forms("mv", "X Vec")
+forms("multi_dot")
 forms("bilinear:bilinear_tensor_product", "X Y Weight Bias")
 forms("einsum", "Operands", "Out InnerCache XShape")
 forms("inverse", "Input", "Output")
@@ -149,6 +150,9 @@ forms("layer_norm group_norm", "X Scale Bias", "Y Mean Variance", data_format="d
 forms("instance_norm", "X Scale Bias", "Y SavedMean SavedVariance")
 forms("affine_channel", "X Scale Bias")
 forms("lrn", results="Out MidOut")
+forms("spectral_norm", "Weight U V")
+forms("add_position_encoding")
+forms("cvm", "X CVM", "Y")
 
 # Detection.
 forms("prior_box", "Input Image", "Boxes Variances")
