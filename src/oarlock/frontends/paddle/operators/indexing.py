@@ -21,6 +21,9 @@ COMBINATIONS: dict[str, Combination] = {
     "amin": "minimum",
 }
 
+LARGEST_ONE_HOT_TABLE = 256
+"""Up to this depth, rows are gathered from a constant table, which has a kernel."""
+
 
 def _zero(g: Emitter, like: Value) -> Value:
     return g.number(0, like.type.dtype)
@@ -84,12 +87,20 @@ def lookup_table(g: Emitter, op: Operator) -> None:
 
 @imports("one_hot", "one_hot_v2")
 def one_hot(g: Emitter, op: Operator) -> None:
-    ids, classes = g.cast(op.input(), INT64), positions(g, op.integers("depth_tensor", "depth"))
+    ids, depth = g.cast(op.input(), INT64), op.integers("depth_tensor", "depth")
     if op.type == "one_hot":
         ids = g.apply(ops.Squeeze((-1,)), ids)
-    if not op.attribute("allow_out_of_range", False):
-        ids = g.apply(ops.Gather(from_end=False), classes, ids)
-    op.output(g.cast(g.elementwise("equal", _column(g, ids), classes), op.dtype()), lod=op.lod())
+    classes, is_checked = positions(g, depth), not op.attribute("allow_out_of_range", False)
+
+    def rows(ids: Value) -> Value:
+        return g.cast(g.elementwise("equal", _column(g, ids), classes), op.dtype())
+
+    known, pick = g.evaluate_now(depth), ops.Gather(from_end=False)
+    if is_checked and known is not None and (known <= LARGEST_ONE_HOT_TABLE).all():
+        y = g.apply(pick, rows(classes), ids)
+    else:
+        y = rows(g.apply(pick, classes, ids) if is_checked else ids)
+    op.output(y, lod=op.lod())
 
 
 @imports("scatter")
