@@ -62,6 +62,11 @@ def multiclass_nms(g: Emitter, op: Operator) -> None:
     else:
         threshold, background = op.attribute("score_threshold", 0.0), op.attribute("background_label", 0)
         detect = ops.Detect(suppress, threshold, _limit(op, "nms_top_k"), background)
+        # Kernels need to know ranks, which a `squeeze` of free sizes loses.
+        scores, boxes = (
+            x if x.type.known_shape else expect(g, x, [-1, -1, -1], slot)
+            for x, slot in ((scores, "Scores"), (boxes, "BBoxes"))
+        )
         rows, numbers, offsets = g.apply_all(detect, scores, boxes)
     _output(g, op, rows, numbers, offsets, "NmsRoisNum")
 
