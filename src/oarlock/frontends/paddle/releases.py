@@ -52,3 +52,5 @@ EXACT_EQUALITY = 3000000
 """`equal` compares floats exactly, where it allowed a gap of 1e-8."""
 INCLUSIVE_SHRINK = 3000000
 """`hard_shrink` keeps an item that is just at the threshold."""
+ORDERED_TRACE = 3000000
+"""`trace` counts rows along the axis named first, where it took the earlier of the two."""

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from typing import cast
+
+import numpy as np
+
 from oarlock import ops
-from oarlock.errors import ModelError
+from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.creation import fill_value
 from oarlock.frontends.paddle.operators.tensors import axis_size, lod_if_rows_stay
 from oarlock.ir import FLOAT32, INT64, Value
 from oarlock.ops import TO_THE_END, Emitter, PadMode, Window
 
+MOST_FOLDED_TAPS = 4096
 PAD_MODES: dict[str, PadMode] = {
     "constant": "constant",
     "reflect": "reflect",
@@ -119,12 +125,36 @@ def temporal_shift(g: Emitter, op: Operator) -> None:
     op.output(g.reshape(joined, g.shape(x)), lod=op.lod())
 
 
-@imports("unfold")
-def unfold(g: Emitter, op: Operator) -> None:
-    x, sizes, paddings = op.input(), op.ints("kernel_sizes"), op.ints("paddings")
+def _patch_window(op: Operator) -> Window:
+    sizes, paddings = op.ints("kernel_sizes"), op.ints("paddings")
     if len(sizes) != 2:
         raise ModelError(f"expected 2 kernel sizes, but got {list(sizes)}")
-    window = Window(sizes, op.ints("strides"), op.ints("dilations"), paddings[:2], paddings[2:])
+    return Window(sizes, op.ints("strides"), op.ints("dilations"), paddings[:2], paddings[2:])
+
+
+@imports("fold")
+def fold(g: Emitter, op: Operator) -> None:
+    """Adds up patches where they overlap: a transposed convolution in which each tap has a channel of its own."""
+    x, window, image = op.input(), _patch_window(op), op.ints("output_sizes")
+    x.type.dims(3, "X")
+    if len(image) != 2:
+        raise ModelError(f"expected 2 output sizes, but got {list(image)}")
+    taps = math.prod(window.sizes)
+    if taps > MOST_FOLDED_TAPS:
+        raise UnsupportedError(f"its patches have {taps} pixels, and at most {MOST_FOLDED_TAPS} are folded")
+    if window.before != window.after:
+        raise UnsupportedError("its paddings differ between the two sides")
+    grid = [cast(int, window.count(axis, size)) for axis, size in enumerate(image)]
+    by_tap = g.apply(ops.Unflatten(1, (-1, taps)), x)
+    by_channel = g.reshape(by_tap, [g.sizes(by_tap, 0, 3), *grid])
+    weights = g.constant(np.eye(taps).reshape(taps, 1, *window.sizes), x.type.dtype)
+    planes = g.apply(ops.ConvTranspose(window, output_size=image), g.apply(ops.Flatten(0, 1), by_channel), weights)
+    op.output(g.reshape(planes, [g.sizes(by_channel, 0, 2), *image]), "Y")
+
+
+@imports("unfold")
+def unfold(g: Emitter, op: Operator) -> None:
+    x, window = op.input(), _patch_window(op)
     grid, _ = g.apply_all(ops.PatchGrid(window), g.shape(x))
     rows = g.apply(ops.Patches(window), x, grid)
     op.output(g.transpose(g.reshape(rows, [axis_size(g, x, 0), -1, axis_size(g, rows, 1)]), (0, 2, 1)), "Y")

@@ -11,7 +11,7 @@ from oarlock.errors import UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.creation import positions
 from oarlock.frontends.paddle.operators.unary import affine
-from oarlock.ir import Value
+from oarlock.ir import INT64, Value
 from oarlock.ops import TO_THE_END, Emitter
 
 LONGEST_WAVE = 10000
@@ -98,3 +98,19 @@ def cvm(g: Emitter, op: Operator) -> None:
         shows, clicks = (g.elementwise("log", g.add(g.slice(x, 1, column, column + 1), 1)) for column in (0, 1))
         y = g.apply(ops.Concat(1), shows, g.elementwise("subtract", clicks, shows), y)
     op.output(y, "Y", op.lod())
+
+
+@imports("label_smooth")
+def label_smooth(g: Emitter, op: Operator) -> None:
+    x, share = op.input(), op.attribute("epsilon", 0.0)
+    prior = op.optional("PriorDist") or g.elementwise("divide", 1, g.cast(g.sizes(x, -1), x.type.dtype))
+    op.output(affine(g, x, 1 - share, g.multiply(g.reshape(prior, [-1]), share)), lod=op.lod())
+
+
+@imports("multiplex")
+def multiplex(g: Emitter, op: Operator) -> None:
+    """Takes each row from the candidate that Ids names for it."""
+    candidates, ids = op.some_inputs("X"), g.cast(op.input("Ids"), INT64)
+    stacked = g.apply(ops.Concat(0), *(g.apply(ops.Unsqueeze(), x, g.integers([0])) for x in candidates))
+    rows = g.apply(ops.Unsqueeze(), positions(g, g.sizes(candidates[0], 0, 1)), g.integers([1]))
+    op.output(g.apply(ops.GatherAt(from_end=False), stacked, g.apply(ops.Concat(1), ids, rows)))
