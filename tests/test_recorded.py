@@ -7,8 +7,23 @@ import pytest
 from recordings import RECORDED, assert_same, read_recordings
 
 import oarlock
+from oarlock.runtime.interpreter import NumpyTask
 
 RECORDINGS = read_recordings(Path(os.environ.get("OARLOCK_TEST_RECORDINGS", RECORDED)))
+
+
+@pytest.fixture(autouse=True)
+def results_have_the_types_that_load_expects(monkeypatch):
+    """Kernels are specialised on those types."""
+    run = NumpyTask.run
+
+    def run_and_compare(task, operands):
+        results = run(task, operands)
+        for value, array in zip(task.outputs, results, strict=True):
+            assert value.type.admits(array), f"{task.node.op} gave {array.dtype}{array.shape} for {value.type}"
+        return results
+
+    monkeypatch.setattr(NumpyTask, "run", run_and_compare)
 
 
 @pytest.mark.filterwarnings("ignore:.*takes its .* filler")

@@ -105,6 +105,11 @@ class TensorType:
             raise ShapeError(f"expected a short list of integers, but got {self}")
         return (UNKNOWN,) * length
 
+    def admits(self, array: Array) -> bool:
+        if self.dtype != array.dtype or self.known_shape is None:
+            return self.dtype == array.dtype
+        return self.rank == array.ndim and not any(a != b for a, b in zip(self.shape, array.shape, strict=True))
+
     def __str__(self) -> str:
         sizes = "..." if self.known_shape is None else ", ".join(map(str, self.known_shape))
         return f"{self.dtype}[{sizes}]" if self.element is None else f"array[{sizes}] of {self.element}"

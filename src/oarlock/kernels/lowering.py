@@ -51,7 +51,7 @@ _TAKE_EPILOGUES: set[Lowering] = set()
 
 
 def lowers(*types: type[Op], epilogue: bool = False) -> Callable[[Lowering], Lowering]:
-    """Registers a lowering for nodes of known rank whose first operand is float32.
+    """Registers a lowering for nodes of known rank whose first operand, and any other of floats, is float32.
 
     One that takes an `epilogue` applies `site.epilogue` to its one result. Its bind function gets the epilogue's
     kernel arguments after the operands.
@@ -88,6 +88,8 @@ def lower(node: Node, target: Target) -> Bind | None:
     """The node's bind function, which takes the plan, the inputs and the outputs. None if it has no kernel."""
     op, inputs, outputs = node.op, [value.type for value in node.inputs], [value.type for value in node.outputs]
     if not inputs or inputs[0].dtype != FLOAT32 or not _is_ranked(node.outputs):
+        return None
+    if any(x.dtype.kind == "f" and x.dtype != FLOAT32 for x in inputs):
         return None
     if not isinstance(op, ops.Fused) or op.head is None:
         lowering = _lowering(op)

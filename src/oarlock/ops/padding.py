@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from oarlock.ir import Array, Op, ShapeError, TensorType
+from oarlock.ops.elementwise import common_dtype
 
 PadMode: TypeAlias = Literal["constant", "reflect", "edge", "wrap"]
 
@@ -32,7 +33,7 @@ class Pad(Op):
                 if width > 0 and self.mode != "constant" and size < (width + 1 if self.mode == "reflect" else 1):
                     raise ShapeError(f"axis {axis} of {x} is too short for {self.mode} padding of width {width}")
             sizes.append(first + size + second)
-        return TensorType(x.dtype, tuple(sizes))
+        return TensorType(common_dtype((x, fill)), tuple(sizes))
 
     def evaluate(self, x: Array, before: Array, after: Array, fill: Array) -> Array:
         widths = np.stack([before.reshape(-1), after.reshape(-1)], 1)

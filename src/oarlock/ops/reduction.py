@@ -110,7 +110,8 @@ class AlongAxes(Op):
         named = axes.integers()
         if not all_known(named):
             # Which axes they are bears on the sizes, but not on the rank.
-            return self.op.along(tuple(range(len(named)))).infer(TensorType(x.dtype, (UNKNOWN,) * x.rank))
+            result = self.op.along(tuple(range(len(named)))).infer(TensorType(x.dtype, (UNKNOWN,) * x.rank))
+            return TensorType(result.dtype, (UNKNOWN,) * result.rank)
         if x.rank and len(set(map(x.axis, named))) < len(named):
             raise ShapeError(f"{list(named)} names an axis of {x} twice")
         return self.op.along(tuple(named)).infer(x)

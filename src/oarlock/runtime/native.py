@@ -55,9 +55,8 @@ class NativeBackend:
         return Schedule(graph.inputs, tasks, graph.outputs)
 
     def _without(self, binds: Mapping[Node, Bind], graph: Graph, declined: Node) -> Runner:
-        return self._split(
-            graph, {node: binds[node] for node in graph.nodes if node in binds and node is not declined}
-        ).run
+        kept = {node: binds[node] for node in graph.nodes if node in binds and node is not declined}
+        return self._split(graph, kept).run
 
 
 def _stages(graph: Graph, binds: Mapping[Node, Bind], static: set[Value]) -> dict[int, list[Node]]:

@@ -87,6 +87,8 @@ class Segment:
 
     def _bind(self, operands: Sequence[Array]) -> tuple[Runner, int]:
         """Checks every size, and so is what keeps the kernels inside their buffers. Gives the bytes it holds, too."""
+        for value, x in zip(self.inputs, operands, strict=True):
+            assert value.type.admits(x), f"kernels that were compiled for {value.type} have met {TensorType.of(x)}"
         leaving = [x for node in self.graph.nodes if node in self._binds for x in node.outputs if x in self._leaving]
         plan = PlanBuilder(self._replayer.threads, len(operands) + len(leaving))
         numbers = {value: number for number, value in enumerate([*self.inputs, *leaving])}
