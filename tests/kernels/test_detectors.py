@@ -71,3 +71,15 @@ def test_detect(random, seed):
         scores[random.random(scores.shape) < 0.02] = pick(random, np.nan, np.inf, -np.inf)
         runs.append([scores, boxes(random, images, size)])
     check_native(lambda g, *operands: g.apply_all(detect, *operands), *runs)
+
+
+@pytest.mark.parametrize("inclusive", [True, False])
+@pytest.mark.parametrize("sigma", [None, 2.0])
+def test_decay(random, sigma, inclusive):
+    def run(counts, grain):
+        near, sides = (np.round(random.uniform(0, 6, (sum(counts), 2)) / grain) * grain for _ in range(2))
+        return [np.hstack([near, near + sides]).astype(np.float32), np.cumsum([0, *counts])]
+
+    # On a coarse grid, boxes repeat, touch and lack area.
+    runs = [run(counts, grain) for counts in ([1], [0, 5, 0, 70], [33, 150]) for grain in (0.001, 2)]
+    check_native(lambda g, *operands: g.apply(ops.Decay(inclusive, sigma), *operands), *runs)
