@@ -3,18 +3,18 @@
 import copy
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 from programs import pir_operator as operator
 from programs import pir_program as program
-from recordings import assert_same, read_recordings
+from recordings import RECORDED, assert_same, read_recordings
 
 import oarlock
 from oarlock.frontends.paddle.pir import pir_operators
 
-RECORDINGS = {r.name: r for r in read_recordings(Path(__file__).parent / "recorded") if r.table.startswith("pir")}
+PIR_RECORDINGS = [r for r in read_recordings(RECORDED) if "files/model.json" in r.keys]
+RECORDINGS = {r.name: r for r in PIR_RECORDINGS if r.table.startswith("pir")}
 GPU_ONLY = {"pd_op.correlation", "pd_op.sync_batch_norm_"}
 
 RELU = program(operator("1.relu", [1], [2]))
@@ -96,7 +96,7 @@ def test_any_damage_is_reported_as_an_error_of_ours(tmp_path):
 
 
 def test_every_operator_is_recorded():
-    texts = (r.archive[f"{r.name}/files/model.json"].tobytes().decode() for r in RECORDINGS.values())
+    texts = (r.archive[f"{r.name}/files/model.json"].tobytes().decode() for r in PIR_RECORDINGS)
     recorded = {name.removesuffix("_") for text in texts for name in re.findall(r'"#":"\d\.(\w+)"', text)}
     lacking = {name for name in pir_operators() if name.partition(".")[2].removesuffix("_") not in recorded}
     assert lacking == GPU_ONLY | {"builtin.parameter", "builtin.shadow_output"}  # A parameter is written as "p".
