@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from oarlock.ir.graph import Graph, Node, RegionOp
+from oarlock.ir.graph import Graph, Node, RegionOp, Value
 from oarlock.ir.types import MOST_AXES, ShapeError, TensorType
 
 
 def propagate(graph: Graph, inputs: Sequence[TensorType]) -> list[TensorType]:
     """The types of the outputs. Raises `ShapeError` for the first node that the inputs don't fit."""
+    types = types_of_values(graph, inputs)
+    return [types.get(value, value.type) for value in graph.outputs]
+
+
+def types_of_values(graph: Graph, inputs: Sequence[TensorType]) -> dict[Value, TensorType]:
     types = dict(zip(graph.inputs, inputs, strict=True))
     for node in graph.nodes:
         try:
@@ -17,7 +22,7 @@ def propagate(graph: Graph, inputs: Sequence[TensorType]) -> list[TensorType]:
         except ShapeError as error:
             raise node.blame(error) from None
         types.update(zip(node.outputs, results, strict=True))
-    return [types.get(value, value.type) for value in graph.outputs]
+    return types
 
 
 def _result_types(node: Node, operands: list[TensorType]) -> Sequence[TensorType]:

@@ -19,8 +19,10 @@ PASSES = pipeline(is_fusable)
 
 
 class NativeBackend:
-    def __init__(self, target: Target, threads: int, passes: Sequence[Pass] = PASSES) -> None:
-        self._target, self._passes, self._replayer = target, passes, Replayer(target, threads)
+    def __init__(
+        self, target: Target, threads: int, passes: Sequence[Pass] = PASSES, replayer: Replayer | None = None
+    ) -> None:
+        self._target, self._passes, self._replayer = target, passes, replayer or Replayer(target, threads)
 
     def prepare(self, graph: Graph) -> Runner:
         return self.schedule(graph).run

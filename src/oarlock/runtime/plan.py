@@ -10,7 +10,7 @@ from typing import cast
 
 import numpy as np
 
-from oarlock.ir import FLOAT32, INT64, Array, Origin, TensorType
+from oarlock.ir import FLOAT32, INT64, Array, Node, TensorType
 from oarlock.jit import Compiled
 from oarlock.kernels.kernel import BUFFER_STRIDE, FLOAT_BYTES, LINE_FLOATS
 
@@ -23,6 +23,7 @@ TILES_PER_THREAD = 8
 
 KERNEL, TILES, LENGTH, ARGUMENTS = range(4)
 """The fields of a step."""
+LAST_STEP = (0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Plan:
     steps: Array
     """For each launch: the kernel's buffer number, the tile count, the step's length and the arguments. The last step
     has no tiles. There are no addresses in it, so any number of calls can replay it at once."""
-    origins: tuple[Origin, ...]
+    nodes: tuple[Node, ...]
+    """What each step is a part of."""
     resources: tuple[Array | Compiled, ...]
     """The constants and kernels that steps refer to."""
     addresses: Array
@@ -74,9 +76,9 @@ class Tensor:
 class PlanBuilder:
     def __init__(self, threads: int, array_count: int) -> None:
         self.threads = threads
-        self.origin = Origin("", "")
+        self.node: Node
         self._steps: list[int] = []
-        self._origins: list[Origin] = []
+        self._nodes: list[Node] = []
         self._first_resource = ARENA + 1 + array_count
         self._resources: list[Array | Compiled] = []
         self._taken = [(0, LINE_BYTES)]
@@ -90,7 +92,7 @@ class PlanBuilder:
         if tiles:
             self._steps += (self.resource(kernel), tiles, ARGUMENTS + len(arguments), *arguments)
             self._parallel |= tiles > 1
-            self._origins.append(self.origin)
+            self._nodes.append(self.node)
             self._scratch_floats = max(self._scratch_floats, scratch)
 
     def alarm(self) -> int:
@@ -145,8 +147,8 @@ class PlanBuilder:
             raise MemoryError
         addresses = [x.address if isinstance(x, Compiled) else x.ctypes.data for x in self._resources]
         return Plan(
-            np.array([*self._steps, 0, 0, 0], INT64),
-            tuple(self._origins),
+            np.array([*self._steps, *LAST_STEP], INT64),
+            tuple(self._nodes),
             tuple(self._resources),
             np.array([0] * self._first_resource + addresses, INT64),
             self._arena_bytes,

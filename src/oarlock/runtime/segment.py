@@ -33,7 +33,7 @@ class _Bound:
     def __call__(self, operands: Sequence[Array]) -> list[Array]:
         arrays = [x if x.flags.c_contiguous and x.flags.aligned else x.copy() for x in operands]
         arrays += [np.empty(shape, dtype) for shape, dtype in self.fresh]
-        if self.plan.origins and not self.replayer.run(self.plan, arrays):
+        if self.plan.nodes and not self.replayer.run(self.plan, arrays):
             return interpret(self.graph)(operands)
         return [_shaped(arrays[x[0]], x[1]) if isinstance(x, tuple) else x for x in self.results]
 
@@ -132,7 +132,7 @@ class Segment:
             for value, type in zip(node.outputs, types, strict=True)
         ]
         if any(0 not in y.shape for y in outputs):
-            plan.origin = node.origin
+            plan.node = node
             self._binds[node](plan, *inputs, *outputs)
             plan.release_temporaries()
         return outputs

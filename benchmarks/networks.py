@@ -1,0 +1,35 @@
+"""The benchmark's models and their inputs. The Python of every engine imports this, the oldest being 3.7."""
+
+from typing import NamedTuple, Tuple
+
+
+class Network(NamedTuple):
+    group: str
+    shape: Tuple[int, ...]
+    """Of its one input."""
+
+
+PICTURE = (1, 3, 224, 224)
+NETWORKS = {
+    "mobilenet_v1": Network("headline", PICTURE),
+    "mobilenet_v2": Network("headline", PICTURE),
+    "mobilenet_v3_small": Network("headline", PICTURE),
+    "mobilenet_v3_large": Network("headline", PICTURE),
+    "shufflenet_v2_x1_0": Network("headline", PICTURE),
+    "squeezenet1_1": Network("headline", PICTURE),
+    "resnet18": Network("headline", PICTURE),
+    "resnet50": Network("headline", PICTURE),
+    "ppocr_v4_det": Network("headline", (1, 3, 640, 640)),
+    "ppocr_v4_rec": Network("headline", (1, 3, 48, 320)),
+    "densenet121": Network("other", PICTURE),
+    "resnext50_32x4d": Network("other", PICTURE),
+    "googlenet": Network("other", PICTURE),
+    "text_encoder": Network("other", (1, 128, 384)),
+    # No kernel or rule may be tuned on these.
+    "densenet169": Network("unseen", PICTURE),
+    "resnext50_64x4d": Network("unseen", PICTURE),
+    "inception_v3": Network("unseen", (1, 3, 299, 299)),
+    "vision_transformer": Network("unseen", PICTURE),
+}
+PUBLISHED = ("ppocr_v4_det", "ppocr_v4_rec")
+PROGRAM, WEIGHTS, ONNX = "inference.pdmodel", "inference.pdiparams", "model.onnx"
