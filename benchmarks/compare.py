@@ -15,6 +15,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 import numpy as np
+from networks import NETWORKS, ONNX, PROGRAM, PUBLISHED, WEIGHTS
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from rich.console import Console
@@ -26,8 +27,6 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1")
 
 ROUNDS = 10
 TOLERANCE = 1e-3  # of the answer's largest value
-TEXT_PICTURE_SIZES = {"ppocr_v4_det": (640, 640), "ppocr_v4_rec": (320, 48)}  # width, height
-CLASSIFIER_INPUT = (1, 3, 224, 224)
 
 Array = NDArray[np.float32]
 
@@ -38,10 +37,11 @@ class Case(NamedTuple):
 
 
 def make_input(model: str) -> Array:
-    """Text for the OCR models, which answer noise with nothing, and seeded noise for the classifiers."""
-    if model not in TEXT_PICTURE_SIZES:
-        return np.random.default_rng(0).uniform(-1, 1, CLASSIFIER_INPUT).astype(np.float32)
-    picture = Image.new("RGB", TEXT_PICTURE_SIZES[model], "white")
+    """Text for the OCR models, which answer noise with nothing, and seeded noise for the others."""
+    shape = NETWORKS[model].shape
+    if model not in PUBLISHED:
+        return np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32)
+    picture = Image.new("RGB", (shape[3], shape[2]), "white")
     for top in range(4, picture.height, 80):
         ImageDraw.Draw(picture).text((8 + top // 2, top), "Row 42 boats home", fill="black", font_size=32)
     return np.ascontiguousarray(np.asarray(picture, np.float32).transpose(2, 0, 1)[None] / 127.5 - 1)
@@ -54,7 +54,7 @@ def load_oarlock(folder: Path, threads: int) -> Inference:
     import oarlock
 
     image = make_input(folder.name)
-    model = oarlock.load(folder / "inference.pdmodel", folder / "inference.pdiparams", threads=threads)
+    model = oarlock.load(folder / PROGRAM, folder / WEIGHTS, threads=threads)
     return lambda: model.run(image)[0]
 
 
@@ -64,7 +64,7 @@ def load_onnxruntime(folder: Path, threads: int) -> Inference:
     from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 
     image = make_input(folder.name)
-    model = onnx.load(folder / "model.onnx")
+    model = onnx.load(folder / ONNX)
     name = model.graph.input[0].name
     make_input_shape_fixed(model.graph, name, image.shape)
     options = onnxruntime.SessionOptions()
@@ -79,7 +79,7 @@ def load_openvino(folder: Path, threads: int) -> Inference:
 
     image = make_input(folder.name)
     core = openvino.Core()
-    model = core.read_model(folder / "model.onnx")
+    model = core.read_model(folder / ONNX)
     model.reshape(list(image.shape))
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
@@ -147,6 +147,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, metavar="OUT")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--group", choices={network.group for network in NETWORKS.values()}, default="headline")
     parser.add_argument("--match", type=re.compile, default="", metavar="REGEX", help="only models with such a name")
     parser.add_argument(
         "--engines", nargs="+", choices=LOADERS, default=list(LOADERS), help="the first is compared with the others"
@@ -154,8 +155,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if min(arguments.threads) < 1:
         parser.error("--threads must be at least 1")
-    exported = sorted(file.parent for file in arguments.out.glob("*/model.onnx"))
-    folders = [folder for folder in exported if arguments.match.search(folder.name)]
+    names = [name for name, network in NETWORKS.items() if network.group == arguments.group]
+    folders = [arguments.out / name for name in filter(arguments.match.search, names)]
+    folders = [folder for folder in folders if (folder / ONNX).exists()]
     if not folders:
         parser.error(f"no matching models in {arguments.out}; export_models.py writes them")
 

@@ -1,11 +1,11 @@
-"""The benchmark's models and their inputs. The Python of every engine imports this, the oldest being 3.7."""
+"""The benchmark's models and their inputs."""
 
-from typing import NamedTuple, Tuple
+from typing import NamedTuple
 
 
 class Network(NamedTuple):
     group: str
-    shape: Tuple[int, ...]
+    shape: tuple[int, ...]
     """Of its one input."""
 
 

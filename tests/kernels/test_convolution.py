@@ -57,13 +57,14 @@ def test_window_that_overhangs_a_small_image(random, groups):
     check_native(build, [floats(random, 1, 6, 2, 2)], [floats(random, 2, 6, 2, 31)])
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_winograd(random, seed, monkeypatch):
     monkeypatch.setattr(Winograd, "pays", lambda self, shape: True)
-    window = ops.Window((3, 3), (1, 1), (1, 1), pairs(random, 0, 2), pairs(random, 0, 2))
+    sizes, dilations = (pairs(random, 3, 5), pairs(random, 1, 3)) if seed % 2 else ((3, 3), (1, 1))
+    window = ops.Window(sizes, (1, 1), dilations, pairs(random, 0, 4), pairs(random, 0, 4))
     inputs, outputs = random.choice([16, 21, 32]), random.choice([16, 27, 80])
-    build = with_epilogue(random, ops.Conv(window), floats(random, outputs, inputs, 3, 3), outputs)
-    check_native(build, *images(random, inputs, (3, 3)))
+    build = with_epilogue(random, ops.Conv(window), floats(random, outputs, inputs, *sizes), outputs)
+    check_native(build, *images(random, inputs, window.extents))
 
 
 @pytest.mark.parametrize("seed", seeds(6))

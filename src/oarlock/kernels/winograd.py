@@ -1,12 +1,13 @@
-"""3x3 convolution by Winograd's F(4x4, 3x3), which needs a quarter of the multiplications.
+"""Convolution by Winograd's method: a 3x3 filter needs a quarter of the multiplications, and a 5x5 one 36%.
 
-Each 6x6 patch of the image is transformed, multiplied with transformed weights at each of its 36 points, and
-transformed back into 4x4 results. A block of patches goes through all three steps while it is in the cache.
+Each patch of the image is transformed, multiplied with transformed weights at each of its points, and transformed
+back into a few results. A block of patches goes through all three steps while it is in the cache.
 """
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,40 +16,35 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.ir import FLOAT32, Array
-from oarlock.jit import Float, Floats, Int, Variable
+from oarlock.jit import Floats, Int, Variable
 from oarlock.kernels.binding import Operand, Plan
+from oarlock.kernels.cook_toom import CookToom
 from oarlock.kernels.formula import Epilogue
 from oarlock.kernels.kernel import LINE_FLOATS, Kernel
 from oarlock.kernels.lowering import Site
 from oarlock.kernels.product import Panels, Prefetcher, aligned_zeros, multiply
 
-RESULTS, PATCH = 4, 6
-POINTS = PATCH * PATCH
+PATCH = 6
 FEWEST_CHANNELS = 16
 BLOCK_PATCHES = 24
 CACHED_WEIGHTS = 2**18
 
-# For the interpolation points 0, 1, -1, 2, -2 and infinity.
-FILTER_TRANSFORM = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-
-
-def _transform_input(d: Sequence[Float]) -> list[Float]:
-    even, odd = d[4] - 4 * d[2], d[3] - 4 * d[1]
-    wide_even, wide_odd = d[4] - d[2], d[3] - d[1]
-    first, last = 4 * d[0] + (d[4] - 5 * d[2]), 4 * d[1] + (d[5] - 5 * d[3])
-    return [first, even + odd, even - odd, wide_even + 2 * wide_odd, wide_even - 2 * wide_odd, last]
-
-
-def _transform_output(m: Sequence[Float]) -> list[Float]:
-    even, odd, wide_even, wide_odd = m[1] + m[2], m[1] - m[2], m[3] + m[4], m[3] - m[4]
-    return [m[0] + even + wide_even, odd + 2 * wide_odd, even + 4 * wide_even, odd + 8 * wide_odd + m[5]]
-
 
 @dataclass(frozen=True)
 class Shapes:
+    down: CookToom
+    across: CookToom
     channels: int
     panels: Panels
     epilogue: Epilogue
+
+    @property
+    def points(self) -> int:
+        return self.down.points * self.across.points
+
+    @property
+    def columns_of_points(self) -> list[range]:
+        return [range(column, self.points, self.across.points) for column in range(self.across.points)]
 
     @property
     def block(self) -> int:
@@ -59,7 +55,7 @@ class Shapes:
     def patch_stride(self) -> int:
         return -(-self.channels // self.panels.lanes) * self.panels.lanes
 
-    # The extra line keeps the 36 points from competing for one set of the cache.
+    # The extra line keeps the points from competing for one set of the cache.
     @property
     def input_point_stride(self) -> int:
         return self.block * self.patch_stride + LINE_FLOATS
@@ -70,8 +66,18 @@ class Shapes:
 
     @property
     def scratch(self) -> int:
-        """The transformed patches, their products with one panel, and a patch's 36 addresses."""
-        return POINTS * (self.input_point_stride + self.output_point_stride + 2)
+        """The transformed patches, their products with one panel, and a patch's addresses."""
+        return self.points * (self.input_point_stride + self.output_point_stride + 2)
+
+
+def _start(patch: Int, results: int, gap: Int) -> Int:
+    """Along one axis, where a patch's first result is."""
+    return patch // gap * (results * gap) + patch % gap
+
+
+def _patch_count(size: int, results: int, gap: int) -> int:
+    whole, rest = divmod(size, results * gap)
+    return whole * gap + min(rest, gap)
 
 
 def winograd(
@@ -88,43 +94,50 @@ def winograd(
     left: Int,
     rows: Int,
     columns: Int,
+    row_gap: Int,
+    column_gap: Int,
+    down: Int,
+    across: Int,
     patches: Int,
     blocks: Int,
 ) -> None:
-    """A unit is a block of patches times one panel."""
+    """A unit is a block of patches times one panel. An image has `down` by `across` patches.
+
+    The gaps are the dilations. A patch's pixels lie as far apart as the filter's taps, so such patches interleave.
+    """
     panels, finish = s.panels, s.epilogue.start(k)
     transformed = k.scratch
-    products = transformed + POINTS * s.input_point_stride
-    pixels = (products + POINTS * s.output_point_stride).as_ints()
-    down, across = (rows + RESULTS - 1) // RESULTS, (columns + RESULTS - 1) // RESULTS
+    products = transformed + s.points * s.input_point_stride
+    pixels = (products + s.points * s.output_point_stride).as_ints()
+    line_points = s.across.points
 
     def corner(patch: Int) -> tuple[Int, Int, Int]:
         line, column = divmod(patch, across)
         image, row = divmod(line, down)
-        return image, row * RESULTS, column * RESULTS
+        return image, _start(row, s.down.results, row_gap), _start(column, s.across.results, column_gap)
 
     def transform_patch(patch: Int, destination: Floats) -> None:
         image, row, column = corner(patch)
-        with k.loop(PATCH) as patch_row:
-            for j in range(PATCH):
-                at_row, at_column = row - top + patch_row, column - left + j
+        with k.loop(s.down.points) as patch_row:
+            for j in range(line_points):
+                at_row, at_column = row - top + patch_row * row_gap, column - left + j * column_gap
                 pixel = x + ((image * height + at_row) * width + at_column) * s.channels
                 inside = at_row.within(height) & at_column.within(width)
-                pixels[patch_row * PATCH + j] = k.address(k.select(inside, pixel, zeros))
+                pixels[patch_row * line_points + j] = k.address(k.select(inside, pixel, zeros))
         for channel, count in k.vectors(s.channels):
             half = [
-                _transform_input([k.pointer(Floats, pixels[i * PATCH + j]).load(channel, count) for i in range(PATCH)])
-                for j in range(PATCH)
+                s.down.transform_input([k.pointer(Floats, pixels[point]).load(channel, count) for point in points])
+                for points in s.columns_of_points
             ]
             for i, line in enumerate(zip(*half, strict=True)):
-                for j, point in enumerate(_transform_input(line)):
-                    (destination + channel).store((i * PATCH + j) * s.input_point_stride, point)
+                for j, point in enumerate(s.across.transform_input(line)):
+                    (destination + channel).store((i * line_points + j) * s.input_point_stride, point)
 
     def multiply_points(panel: Int, size: Int) -> None:
         tiles, point_floats = (size + panels.rows - 1) // panels.rows, s.channels * panels.width
         for counts in panels.cases(k, panel):
-            with k.loop(POINTS) as point:
-                packed = weights + (panel * POINTS + point) * point_floats
+            with k.loop(s.points) as point:
+                packed = weights + (panel * s.points + point) * point_floats
                 prefetcher = Prefetcher(packed + point_floats, (panels.width // tiles + 1).at_most(LINE_FLOATS))
                 with k.loop(0, size, panels.rows) as first:
                     source = transformed + point * s.input_point_stride + first * s.patch_stride
@@ -140,15 +153,15 @@ def winograd(
             channel = first_channel + skip
             count = panels.columns - channel if panels.columns % k.lanes else k.lanes
             half = [
-                _transform_output([(source + skip).load((i * PATCH + j) * s.output_point_stride) for i in range(PATCH)])
-                for j in range(PATCH)
+                s.down.transform_output([(source + skip).load(point * s.output_point_stride) for point in points])
+                for points in s.columns_of_points
             ]
             for i, line in enumerate(zip(*half, strict=True)):
-                with k.when(row + i < rows):
-                    start = ((image * rows + row + i) * columns + column) * panels.columns + channel
-                    for j, result in enumerate(_transform_output(line)):
-                        with k.when(column + j < columns):
-                            offset = start + j * panels.columns
+                with k.when(row + i * row_gap < rows):
+                    start = ((image * rows + row + i * row_gap) * columns + column) * panels.columns + channel
+                    for j, result in enumerate(s.across.transform_output(line)):
+                        with k.when(column + j * column_gap < columns):
+                            offset = start + j * column_gap * panels.columns
                             y.store(offset, finish(result, offset, channel, count), count)
 
     ready, tiles = Variable(k.integer(-1)), (patches + panels.rows - 1) // panels.rows
@@ -166,42 +179,48 @@ def winograd(
 
 
 def suits(op: ops.Conv, weights: Array) -> bool:
-    plain = op.window.strides == op.window.dilations == (1, 1) and op.groups == 1
-    return plain and op.window.sizes == (3, 3) and min(weights.shape[:2]) >= FEWEST_CHANNELS
-
-
-def _patch_count(shape: Sequence[int]) -> int:
-    return shape[0] * -(-shape[1] // RESULTS) * -(-shape[2] // RESULTS)
+    plain = op.window.strides == (1, 1) and op.groups == 1
+    return plain and all(3 <= size < PATCH for size in op.window.sizes) and min(weights.shape[:2]) >= FEWEST_CHANNELS
 
 
 class Winograd:
-    def __init__(self, site: Site[object], weights: Array) -> None:
-        outputs, inputs = weights.shape[:2]
-        self._shapes = Shapes(inputs, Panels.choose(site.target, inputs, outputs), site.epilogue)
+    def __init__(self, site: Site[ops.Conv], weights: Array) -> None:
+        outputs, inputs, *sizes = weights.shape
+        down, across = (CookToom(PATCH + 1 - taps, taps) for taps in sizes)
+        self._shapes = Shapes(down, across, inputs, Panels.choose(site.target, inputs, outputs), site.epilogue)
         self._kernel, self._weights, self._zeros = site.compile(winograd, self._shapes), weights, aligned_zeros(inputs)
+        self._gaps = site.op.window.dilations
 
     @cached_property
     def _packed(self) -> Array:
-        """Made on first use: it is four times the size of the weights, and small images never need it."""
-        transform = np.kron(FILTER_TRANSFORM, FILTER_TRANSFORM).astype(FLOAT32)
-        outputs, inputs = self._weights.shape[:2]
-        points = transform @ self._weights.transpose(2, 3, 1, 0).reshape(9, inputs * outputs)
-        return self._shapes.panels.pack(points.reshape(POINTS * inputs, outputs))
+        """Made on first use: it is up to four times the size of the weights, and small images never need it."""
+        s, (outputs, inputs) = self._shapes, self._weights.shape[:2]
+        transform = np.kron(s.down.filter_transform(), s.across.filter_transform()).astype(FLOAT32)
+        points = transform @ self._weights.transpose(2, 3, 1, 0).reshape(-1, inputs * outputs)
+        return s.panels.pack(points.reshape(s.points * inputs, outputs))
+
+    def _patch_counts(self, shape: Sequence[int]) -> tuple[int, int, int]:
+        """Images, and patches down and across each."""
+        s, (row_gap, column_gap) = self._shapes, self._gaps
+        down = _patch_count(shape[1], s.down.results, row_gap)
+        return shape[0], down, _patch_count(shape[2], s.across.results, column_gap)
 
     def pays(self, shape: Sequence[int]) -> bool:
         """Whether it beats the direct convolution. With few patches, reading its larger weights costs the most."""
-        rows, patches = self._shapes.panels.rows, _patch_count(shape)
+        s, patches = self._shapes, math.prod(self._patch_counts(shape))
         if self._weights.size > CACHED_WEIGHTS:
             patches = max(patches, 16)
-        return 1.5 * POINTS * -(-patches // rows) * rows < 9 * shape[0] * shape[1] * shape[2]
+        products = s.points * -(-patches // s.panels.rows) * s.panels.rows
+        return 1.5 * products < s.down.taps * s.across.taps * math.prod(shape[:3])
 
     def launch(self, plan: Plan, x: Operand, y: Operand, before: Sequence[int], *tail: int) -> None:
-        s, patches = self._shapes, _patch_count(y.shape)
+        s, counts = self._shapes, self._patch_counts(y.shape)
+        patches = math.prod(counts)
         blocks = -(-patches // s.block)
         if blocks > 1 or s.panels.count < plan.threads:
             blocks = min(-(-blocks // plan.threads) * plan.threads, -(-patches // s.panels.rows))
         pointers = x.at(), plan.constant(self._packed).at(), plan.constant(self._zeros).at(), y.at()
-        sizes = *x.shape[1:3], *before, *y.shape[1:3], patches, blocks
+        sizes = *x.shape[1:3], *before, *y.shape[1:3], *self._gaps, *counts[1:], patches, blocks
         # Tiles that share a block each transform it, so there are no more of them than it takes to fill the threads.
         units, work = (
             min(max(blocks, plan.threads), blocks * s.panels.count),
