@@ -18,13 +18,13 @@ from oarlock import ops
 from oarlock.ir import FLOAT32, Array
 from oarlock.jit import Floats, Int, Variable
 from oarlock.kernels.binding import Operand, Plan
-from oarlock.kernels.cook_toom import CookToom
+from oarlock.kernels.cook_toom import PATCH, filter_transform, result_count, transform_input, transform_output
 from oarlock.kernels.formula import Epilogue
 from oarlock.kernels.kernel import LINE_FLOATS, Kernel
 from oarlock.kernels.lowering import Site
 from oarlock.kernels.product import Panels, Prefetcher, aligned_zeros, multiply
 
-PATCH = 6
+POINTS = PATCH * PATCH
 FEWEST_CHANNELS = 16
 BLOCK_PATCHES = 24
 CACHED_WEIGHTS = 2**18
@@ -32,19 +32,12 @@ CACHED_WEIGHTS = 2**18
 
 @dataclass(frozen=True)
 class Shapes:
-    down: CookToom
-    across: CookToom
+    result_rows: int
+    result_columns: int
+    """Of one patch."""
     channels: int
     panels: Panels
     epilogue: Epilogue
-
-    @property
-    def points(self) -> int:
-        return self.down.points * self.across.points
-
-    @property
-    def columns_of_points(self) -> list[range]:
-        return [range(column, self.points, self.across.points) for column in range(self.across.points)]
 
     @property
     def block(self) -> int:
@@ -67,7 +60,7 @@ class Shapes:
     @property
     def scratch(self) -> int:
         """The transformed patches, their products with one panel, and a patch's addresses."""
-        return self.points * (self.input_point_stride + self.output_point_stride + 2)
+        return POINTS * (self.input_point_stride + self.output_point_stride + 2)
 
 
 def _start(patch: Int, results: int, gap: Int) -> Int:
@@ -107,37 +100,36 @@ def winograd(
     """
     panels, finish = s.panels, s.epilogue.start(k)
     transformed = k.scratch
-    products = transformed + s.points * s.input_point_stride
-    pixels = (products + s.points * s.output_point_stride).as_ints()
-    line_points = s.across.points
+    products = transformed + POINTS * s.input_point_stride
+    pixels = (products + POINTS * s.output_point_stride).as_ints()
 
     def corner(patch: Int) -> tuple[Int, Int, Int]:
         line, column = divmod(patch, across)
         image, row = divmod(line, down)
-        return image, _start(row, s.down.results, row_gap), _start(column, s.across.results, column_gap)
+        return image, _start(row, s.result_rows, row_gap), _start(column, s.result_columns, column_gap)
 
     def transform_patch(patch: Int, destination: Floats) -> None:
         image, row, column = corner(patch)
-        with k.loop(s.down.points) as patch_row:
-            for j in range(line_points):
+        with k.loop(PATCH) as patch_row:
+            for j in range(PATCH):
                 at_row, at_column = row - top + patch_row * row_gap, column - left + j * column_gap
                 pixel = x + ((image * height + at_row) * width + at_column) * s.channels
                 inside = at_row.within(height) & at_column.within(width)
-                pixels[patch_row * line_points + j] = k.address(k.select(inside, pixel, zeros))
+                pixels[patch_row * PATCH + j] = k.address(k.select(inside, pixel, zeros))
         for channel, count in k.vectors(s.channels):
             half = [
-                s.down.transform_input([k.pointer(Floats, pixels[point]).load(channel, count) for point in points])
-                for points in s.columns_of_points
+                transform_input([k.pointer(Floats, pixels[i * PATCH + j]).load(channel, count) for i in range(PATCH)])
+                for j in range(PATCH)
             ]
             for i, line in enumerate(zip(*half, strict=True)):
-                for j, point in enumerate(s.across.transform_input(line)):
-                    (destination + channel).store((i * line_points + j) * s.input_point_stride, point)
+                for j, point in enumerate(transform_input(line)):
+                    (destination + channel).store((i * PATCH + j) * s.input_point_stride, point)
 
     def multiply_points(panel: Int, size: Int) -> None:
         tiles, point_floats = (size + panels.rows - 1) // panels.rows, s.channels * panels.width
         for counts in panels.cases(k, panel):
-            with k.loop(s.points) as point:
-                packed = weights + (panel * s.points + point) * point_floats
+            with k.loop(POINTS) as point:
+                packed = weights + (panel * POINTS + point) * point_floats
                 prefetcher = Prefetcher(packed + point_floats, (panels.width // tiles + 1).at_most(LINE_FLOATS))
                 with k.loop(0, size, panels.rows) as first:
                     source = transformed + point * s.input_point_stride + first * s.patch_stride
@@ -153,13 +145,15 @@ def winograd(
             channel = first_channel + skip
             count = panels.columns - channel if panels.columns % k.lanes else k.lanes
             half = [
-                s.down.transform_output([(source + skip).load(point * s.output_point_stride) for point in points])
-                for points in s.columns_of_points
+                transform_output(
+                    [(source + skip).load((i * PATCH + j) * s.output_point_stride) for i in range(PATCH)], s.result_rows
+                )
+                for j in range(PATCH)
             ]
             for i, line in enumerate(zip(*half, strict=True)):
                 with k.when(row + i * row_gap < rows):
                     start = ((image * rows + row + i * row_gap) * columns + column) * panels.columns + channel
-                    for j, result in enumerate(s.across.transform_output(line)):
+                    for j, result in enumerate(transform_output(line, s.result_columns)):
                         with k.when(column + j * column_gap < columns):
                             offset = start + j * column_gap * panels.columns
                             y.store(offset, finish(result, offset, channel, count), count)
@@ -186,32 +180,32 @@ def suits(op: ops.Conv, weights: Array) -> bool:
 class Winograd:
     def __init__(self, site: Site[ops.Conv], weights: Array) -> None:
         outputs, inputs, *sizes = weights.shape
-        down, across = (CookToom(PATCH + 1 - taps, taps) for taps in sizes)
-        self._shapes = Shapes(down, across, inputs, Panels.choose(site.target, inputs, outputs), site.epilogue)
+        rows, columns = map(result_count, sizes)
+        self._shapes = Shapes(rows, columns, inputs, Panels.choose(site.target, inputs, outputs), site.epilogue)
         self._kernel, self._weights, self._zeros = site.compile(winograd, self._shapes), weights, aligned_zeros(inputs)
         self._gaps = site.op.window.dilations
 
     @cached_property
     def _packed(self) -> Array:
         """Made on first use: it is up to four times the size of the weights, and small images never need it."""
-        s, (outputs, inputs) = self._shapes, self._weights.shape[:2]
-        transform = np.kron(s.down.filter_transform(), s.across.filter_transform()).astype(FLOAT32)
+        outputs, inputs, height, width = self._weights.shape
+        transform = np.kron(filter_transform(height), filter_transform(width)).astype(FLOAT32)
         points = transform @ self._weights.transpose(2, 3, 1, 0).reshape(-1, inputs * outputs)
-        return s.panels.pack(points.reshape(s.points * inputs, outputs))
+        return self._shapes.panels.pack(points.reshape(POINTS * inputs, outputs))
 
     def _patch_counts(self, shape: Sequence[int]) -> tuple[int, int, int]:
         """Images, and patches down and across each."""
         s, (row_gap, column_gap) = self._shapes, self._gaps
-        down = _patch_count(shape[1], s.down.results, row_gap)
-        return shape[0], down, _patch_count(shape[2], s.across.results, column_gap)
+        down = _patch_count(shape[1], s.result_rows, row_gap)
+        return shape[0], down, _patch_count(shape[2], s.result_columns, column_gap)
 
     def pays(self, shape: Sequence[int]) -> bool:
         """Whether it beats the direct convolution. With few patches, reading its larger weights costs the most."""
         s, patches = self._shapes, math.prod(self._patch_counts(shape))
         if self._weights.size > CACHED_WEIGHTS:
             patches = max(patches, 16)
-        products = s.points * -(-patches // s.panels.rows) * s.panels.rows
-        return 1.5 * products < s.down.taps * s.across.taps * math.prod(shape[:3])
+        products = POINTS * -(-patches // s.panels.rows) * s.panels.rows
+        return 1.5 * products < math.prod(self._weights.shape[2:]) * math.prod(shape[:3])
 
     def launch(self, plan: Plan, x: Operand, y: Operand, before: Sequence[int], *tail: int) -> None:
         s, counts = self._shapes, self._patch_counts(y.shape)
