@@ -1,5 +1,6 @@
 """Runs PaddlePaddle and Caffe models on a CPU, with neither framework installed."""
 
+from oarlock.api.convert import Conversion, convert
 from oarlock.api.model import Model, TensorInfo, load
 from oarlock.api.plugins import register_operator
 from oarlock.api.tensors import LoDTensor, Outputs
@@ -7,6 +8,7 @@ from oarlock.errors import Error, InputError, ModelError, UnsupportedError
 from oarlock.frontends.custom import Operator, Tensor
 
 __all__ = [
+    "Conversion",
     "Error",
     "InputError",
     "LoDTensor",
@@ -17,6 +19,7 @@ __all__ = [
     "Tensor",
     "TensorInfo",
     "UnsupportedError",
+    "convert",
     "load",
     "register_operator",
 ]

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from oarlock.cli.convert import convert
 from oarlock.cli.demo import demo
 from oarlock.cli.inspect import inspect
 from oarlock.cli.text import printable
@@ -20,7 +21,10 @@ class _Commands(click.Group):
             raise click.ClickException(printable(str(error))) from None
 
 
-@click.group(cls=_Commands, commands=[demo, inspect], context_settings={"help_option_names": ["-h", "--help"]})
+COMMANDS = [convert, demo, inspect]
+
+
+@click.group(cls=_Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="oarlock")
 def main() -> None:
     """Run PaddlePaddle and Caffe models on a CPU, with neither framework installed."""

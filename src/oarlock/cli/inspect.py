@@ -13,23 +13,27 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from oarlock.api.choosing import select
 from oarlock.api.feeding import describe_shape
 from oarlock.cli import options
 from oarlock.cli.text import printable
 from oarlock.frontends import ImportedModel, Port, import_model
+from oarlock.frontends.selection import Sizes
 
 
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
 @click.argument("weights", type=click.Path(path_type=Path), required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@options.shapes
+@options.outputs
 @options.plugin
-def inspect(model: Path, weights: Path | None, as_json: bool) -> None:
+def inspect(model: Path, weights: Path | None, as_json: bool, shapes: dict[str, Sizes], outputs: list[str]) -> None:
     """Show a model's format, inputs, outputs, operators and weight size.
 
     MODEL is a program file or its folder. WEIGHTS is needed only if they aren't found beside it.
     """
-    imported = import_model(model, weights)
+    imported = import_model(model, weights, select(shapes, outputs))
     if as_json:
         click.echo(json.dumps(_summary(imported), indent=2))
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import traceback
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -11,6 +12,7 @@ from pathlib import Path
 import click
 
 from oarlock.cli.text import printable
+from oarlock.frontends.selection import Sizes
 
 
 def _import_file(file: Path) -> None:
@@ -38,4 +40,40 @@ plugin = click.option(
     expose_value=False,
     callback=_import_plugins,
     help="A Python file that registers operators of your own. May be repeated.",
+)
+
+
+def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Sizes]:
+    shapes: dict[str, Sizes] = {}
+    for text in texts:
+        name, _, sizes = text.rpartition("=")
+        if name in shapes:
+            raise click.BadParameter(f"{name or 'the input'!r} is given two shapes")
+        try:
+            items = re.split("[,x]", sizes.strip("[]() ")) if sizes else []
+            shapes[name] = tuple(None if item.strip() in ("?", "None") else int(item) for item in items)
+        except ValueError:
+            raise click.BadParameter(f"expected a name and sizes, such as x=1,3,48,320, but got {text!r}") from None
+    return shapes
+
+
+def _parse_outputs(context: click.Context, option: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+    return [name.strip() for names in lists for name in names.split(",")]
+
+
+shapes = click.option(
+    "--shape",
+    "shapes",
+    metavar="[NAME=]SIZES",
+    multiple=True,
+    callback=_parse_shapes,
+    help="Fix an input's sizes, as in x=1,3,48,320. A size of -1 stays free. May be repeated.",
+)
+
+outputs = click.option(
+    "--outputs",
+    metavar="NAMES",
+    multiple=True,
+    callback=_parse_outputs,
+    help="The tensors to give as outputs, with commas between. What they don't need is cut off.",
 )

@@ -11,11 +11,12 @@ from oarlock.frontends.imported import ImportedModel, Port
 from oarlock.frontends.paddle import import_paddle
 from oarlock.frontends.paddle.lite import import_lite
 from oarlock.frontends.paddle.pir import import_pir
+from oarlock.frontends.selection import EVERYTHING, Selection
 
-__all__ = ["ImportedModel", "Port", "import_model"]
+__all__ = ["ImportedModel", "Port", "Selection", "import_model"]
 
 
-def import_model(path: Path, weights: Path | None) -> ImportedModel:
+def import_model(path: Path, weights: Path | None, selection: Selection = EVERYTHING) -> ImportedModel:
     program = locate.find_program(path)
     if weights is not None and not weights.exists():
         raise ModelError(f"{weights}: no such file or folder")

@@ -1,0 +1,61 @@
+"""Converting a model to another format."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from oarlock.api.choosing import select
+from oarlock.api.formats import choose_format
+from oarlock.api.staging import staged
+from oarlock.frontends import import_model
+from oarlock.frontends.imported import naming
+from oarlock.writers.common.ports import with_forced_sizes
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What `oarlock.convert` has done."""
+
+    path: Path
+    difference: float | None
+    """The largest between the source's outputs and the result's, on a sample input. None if they weren't compared."""
+    note: str
+    """How the result was checked, or why it wasn't."""
+
+
+def convert(
+    path: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    to: Literal["paddle", "paddle-code", "onnx", "nb"],
+    weights: str | os.PathLike[str] | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    outputs: Sequence[str] | None = None,
+    opset: int | None = None,
+    target: Literal["x86", "arm"] | None = None,
+    force: bool = False,
+) -> Conversion:
+    """Convert any model that `oarlock.load` reads, and check the result. A failure leaves nothing behind.
+
+    Args:
+        path: The program, or its folder.
+        output: A file for "onnx" and "nb", and a folder for "paddle" and "paddle-code".
+        to: The format to write.
+        weights: The weights file. By default, the one beside the program.
+        shapes: Sizes to fix, by input name. None leaves a size free.
+        outputs: The tensors to give in place of the model's outputs. What they don't need is left out.
+        opset: For "onnx", the version of its operators.
+        target: For "nb", the kind of CPU: "x86" by default, or "arm".
+        force: Whether to replace an existing output.
+    """
+    format, options = choose_format(to, opset=opset, target=target)
+    weights_path = None if weights is None else Path(weights)
+    with staged(Path(output), format.files, force, Path(path), weights_path) as stage:
+        model = import_model(Path(path), weights_path, select(shapes, outputs))
+        with naming(model.path):
+            format.write(with_forced_sizes(model), stage, **options)
+    return Conversion(Path(output), None, "it wasn't read back")

@@ -1,0 +1,32 @@
+"""The formats that a model can be converted to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from oarlock.errors import InputError
+
+
+@dataclass(frozen=True)
+class Format:
+    write: Callable[..., None]
+    """Takes the model, the path and the options. For a folder, the path exists and is empty."""
+    files: tuple[str, ...] = ()
+    """What it writes into its folder. With none, the output is one file."""
+    options: tuple[str, ...] = ()
+
+
+FORMATS: dict[str, Format] = {}
+
+
+def choose_format(name: str, **options: Any) -> tuple[Format, dict[str, Any]]:
+    """The format, and those of the options that are given."""
+    if name not in FORMATS:
+        raise InputError(f"can't convert to {name!r}: the formats are {', '.join(map(repr, FORMATS))}")
+    given = {option: value for option, value in options.items() if value is not None}
+    for option in given.keys() - FORMATS[name].options:
+        owners = " and ".join(repr(owner) for owner, format in FORMATS.items() if option in format.options)
+        raise InputError(f"{option} applies only to {owners}, not to {name!r}")
+    return FORMATS[name], given

@@ -1,0 +1,68 @@
+"""Has an output written beside its place, and moves it there only once it is whole."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from oarlock.errors import InputError, ModelError
+from oarlock.frontends import locate
+
+
+@contextmanager
+def staged(output: Path, files: Sequence[str], force: bool, source: Path, weights: Path | None) -> Iterator[Path]:
+    """Gives the path to write to: an empty folder if there are `files` to go in it, and else a file's.
+
+    In a folder that exists, only `files` are replaced. The source model never is.
+    """
+    try:
+        place = output.resolve()
+        _check_place(output, files, force, _source_files(source, weights))
+        nearest = next(folder for folder in (place, *place.parents) if folder.is_dir())
+        with tempfile.TemporaryDirectory(prefix=".oarlock-", dir=nearest) as scratch:
+            stage = Path(scratch, "output" if files else place.name)
+            if files:
+                stage.mkdir()
+            yield stage
+            _check_place(output, files, force, [])
+            _move(stage, place, files)
+    except OSError as error:
+        raise InputError(f"can't write {output}: {error.strerror}") from None
+
+
+def _source_files(source: Path, weights: Path | None) -> list[Path]:
+    program = locate.find_program(source)
+    if weights is None:
+        is_caffe = locate.matches(program, locate.CAFFE_PROGRAMS)
+        with suppress(ModelError):
+            patterns = locate.CAFFE_WEIGHTS if is_caffe else locate.PADDLE_WEIGHTS + locate.LITE_WEIGHTS
+            weights = locate.find_weights(program, patterns)
+    return [program, weights] if weights and weights.exists() else [program]
+
+
+def _check_place(output: Path, files: Sequence[str], force: bool, sources: Sequence[Path]) -> None:
+    written = [output / name for name in files] if files and output.is_dir() else [output]
+    for path in filter(Path.exists, written):
+        if any(map(path.samefile, sources)):
+            raise InputError(f"{path} belongs to the source model. Choose another output")
+        if not path.is_file():
+            raise InputError(f"{path} is {'a folder' if path.is_dir() else 'special'}, where a file is to be written")
+    if not force and output.exists() and (not output.is_dir() or any(map(_is_foreign, output.iterdir()))):
+        raise InputError(f"{output} exists already. Use --force, or force=True, to replace it")
+
+
+def _is_foreign(path: Path) -> bool:
+    return not path.name.startswith(".oarlock-")
+
+
+def _move(stage: Path, place: Path, files: Sequence[str]) -> None:
+    if files and place.is_dir():
+        for file in stage.iterdir():
+            file.replace(place / file.name)
+        return
+    place.parent.mkdir(parents=True, exist_ok=True)
+    if files:
+        place.unlink(missing_ok=True)
+    stage.replace(place)

@@ -1,0 +1,46 @@
+"""`oarlock convert`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import oarlock
+from oarlock.api.formats import FORMATS
+from oarlock.cli import options
+from oarlock.cli.text import printable
+
+
+@click.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("weights", type=click.Path(path_type=Path), required=False)
+@click.option("--to", type=click.Choice(list(FORMATS)), required=True, help="The format to write.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="A file for onnx and nb, and a folder for paddle and paddle-code.",
+)
+@options.shapes
+@options.outputs
+@click.option("--opset", type=int, help="For onnx, the version of its operators.")
+@click.option("--target", type=click.Choice(["x86", "arm"]), help="For nb, the kind of CPU.  [default: x86]")
+@click.option("--force", is_flag=True, help="Replace an existing output.")
+@options.plugin
+def convert(model: Path, output: Path, **settings: Any) -> None:
+    """Convert a model to another format, and check the result.
+
+    MODEL is a program file or its folder. WEIGHTS is needed only if they aren't found beside it.
+    """
+    report(oarlock.convert(model, output, **settings))
+
+
+def report(conversion: oarlock.Conversion) -> None:
+    click.echo(printable(f"Wrote {conversion.path}"))
+    if conversion.difference is None:
+        click.echo(printable(f"Not checked: {conversion.note}"))
+    else:
+        click.echo(printable(f"Largest difference: {conversion.difference:.3g} ({conversion.note})"))

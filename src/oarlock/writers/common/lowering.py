@@ -1,0 +1,131 @@
+"""Rewrites a graph until a writer takes each of its nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from oarlock import ops
+from oarlock.ir import UNKNOWN, Graph, Node, Op, RegionOp, ShapeError, TensorType, UnknownRankError, Value, prune
+from oarlock.ops import Emitter
+from oarlock.writers.common.folding import folded, identity, weight_name
+from oarlock.writers.common.refusal import OPEN_RANK, InexpressibleError, Refusals
+from oarlock.writers.common.registry import decompose
+
+T = TypeVar("T")
+
+
+def lower(graph: Graph, takes: Callable[[Node], bool], format: str) -> Graph:
+    """A graph of nodes that `takes` accepts, with constants folded, equal nodes merged and the source's names kept.
+
+    Any other node is decomposed, inside regions too. `takes` may raise `InexpressibleError` in place of returning
+    False, to give its reason. Raises `UnsupportedError` with every layer that is left over.
+    """
+    return Lowering(takes).run(graph, format)
+
+
+def _walk(graph: Graph) -> Iterator[Node]:
+    for node in graph.nodes:
+        yield node
+        for region in node.op.regions if isinstance(node.op, RegionOp) else ():
+            yield from _walk(region)
+
+
+class Lowering(Emitter):
+    """Lowers each node as it is added, so what a decomposition emits is lowered too."""
+
+    def __init__(self, takes: Callable[[Node], bool]) -> None:
+        super().__init__()
+        self._takes = takes
+        self._reasons: dict[Node, str] = {}
+        self._seen: dict[Hashable, tuple[Value, ...]] = {}
+
+    def translate(self, node: Node) -> tuple[Value, ...] | None:
+        """A writer's own way to rewrite a node that it doesn't take, which is tried before the common ones."""
+        return None
+
+    def run(self, graph: Graph, format: str) -> Graph:
+        lowered, refusals = self._copy(graph), Refusals(format)
+        for node in _walk(lowered):
+            if node in self._reasons:
+                refusals.add(node.origin, self._reasons[node])
+        refusals.raise_any()
+        return lowered
+
+    def apply_all(self, op: Op, *inputs: Value) -> tuple[Value, ...]:
+        if isinstance(op, RegionOp):
+            return self._lowered(replace(op, regions=tuple(map(self._copy, op.regions))), inputs)
+        key = (op, *map(identity, inputs))
+        if key not in self._seen:
+            self._seen[key] = self._lowered(op, inputs)
+        return self._seen[key]
+
+    def inline(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+        """Adds a graph's nodes, given what stands for its inputs. Gives what stands for its outputs."""
+        new = dict(zip(graph.inputs, inputs, strict=True))
+        for node in graph.nodes:
+            self.origin = node.origin
+            try:
+                results = self.apply_all(node.op, *(new.get(value, value) for value in node.inputs))
+            except ShapeError as error:
+                raise node.blame(error) from None
+            for old, result in zip(node.outputs, results, strict=True):
+                new[old] = result
+                if result.producer:
+                    result.name = result.name or old.name
+        return [new.get(value, value) for value in graph.outputs]
+
+    def _copy(self, graph: Graph) -> Graph:
+        inputs = tuple(Value(value.type, value.name) for value in graph.inputs)
+        nodes: list[Node] = []
+        outer, self._seen = self._seen, {}
+        with self.collecting(nodes):
+            outputs = self.inline(graph, inputs)
+        self._seen = outer
+        return prune(Graph(inputs, nodes, tuple(outputs)))
+
+    def _lowered(self, op: Op, inputs: tuple[Value, ...]) -> tuple[Value, ...]:
+        node = Node(op, inputs, (), self.origin)
+        node.outputs = tuple(Value(type, producer=node) for type in op.result_types([x.type for x in inputs]))
+        if constants := self._constants(node):
+            return constants
+        if not self._attempt(self._takes, node):
+            for rewrite in (self.translate, partial(self._constants, at_any_size=True), partial(decompose, self)):
+                if (results := self._attempt(rewrite, node)) is not None:
+                    _keep_sizes(node.outputs, results)
+                    return results
+            self._reasons.setdefault(node, _lack(op))
+        self._nodes.append(node)
+        return node.outputs
+
+    def _constants(self, node: Node, at_any_size: bool = False) -> tuple[Value, ...] | None:
+        arrays = folded(node, at_any_size)
+        return None if arrays is None else tuple(self.constant(array, name=weight_name(node)) for array in arrays)
+
+    def _attempt(self, step: Callable[[Node], T], node: Node) -> T | None:
+        """Notes why a step fails. That matters only if the node is left in the graph."""
+        try:
+            return step(node)
+        except InexpressibleError as error:
+            self._reasons.setdefault(node, str(error))
+        except UnknownRankError:
+            self._reasons.setdefault(node, OPEN_RANK)
+        return None
+
+
+def _keep_sizes(originals: Sequence[Value], results: Sequence[Value]) -> None:
+    """An operator's own shape rule may know sizes that the rules of its parts don't."""
+    for original, result in zip(originals, results, strict=True):
+        if result.producer and (known := original.type.known_shape) is not None:
+            found = result.type.dims(len(known))
+            shape = tuple(size if size is not UNKNOWN else other for size, other in zip(found, known, strict=True))
+            items = result.type.items or original.type.items
+            result.type = TensorType(result.type.dtype, shape, result.type.value, items, result.type.element)
+
+
+def _lack(op: Op) -> str:
+    if isinstance(op, ops.Custom):
+        return "it is computed by a NumPy function: compose it of built-in operators"
+    return f"nothing there computes {op.function if isinstance(op, ops.Elementwise) else f'this {type(op).__name__}'}"
