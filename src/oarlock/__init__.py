@@ -1,6 +1,7 @@
 """Runs PaddlePaddle and Caffe models on a CPU, with neither framework installed."""
 
 from oarlock.api.convert import Conversion, convert
+from oarlock.api.mean import load_mean
 from oarlock.api.model import Model, TensorInfo, load
 from oarlock.api.plugins import register_operator
 from oarlock.api.tensors import LoDTensor, Outputs
@@ -21,5 +22,6 @@ __all__ = [
     "UnsupportedError",
     "convert",
     "load",
+    "load_mean",
     "register_operator",
 ]

@@ -33,7 +33,7 @@ def inspect(model: Path, weights: Path | None, as_json: bool, shapes: dict[str, 
 
     MODEL is a program file or its folder. WEIGHTS is needed only if they aren't found beside it.
     """
-    imported = import_model(model, weights, select(shapes, outputs))
+    imported = import_model(model, weights, select(shapes, outputs), needs_weights=False)
     if as_json:
         click.echo(json.dumps(_summary(imported), indent=2))
     else:

@@ -1,4 +1,4 @@
-"""Reads the blobs of a `.caffemodel`.
+"""Reads the blobs of a `.caffemodel` or a `.binaryproto`.
 
 Forks of Caffe clash on the numbers of a layer's other fields, so those are only ever taken from the prototxt.
 """
@@ -17,11 +17,16 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.files import decode, read_file
 from oarlock.formats.schema import message_classes
 
-_Net = message_classes(
+Blob = NDArray[np.float32]
+
+_HDF5_SIGNATURE = b"\x89HDF"
+_RAW_DTYPES = {0: "<f8", 1: "<f4", 2: "<f2"}  # NVIDIA's fork stores blobs as bytes.
+_MESSAGES = message_classes(
     {
         "Net": {"v1_layers": (2, "V1Layer[]"), "layers": (100, "Layer[]")},
         "Layer": {"name": (1, "bytes"), "blobs": (7, "Blob[]")},
-        "V1Layer": {"name": (4, "bytes"), "blobs": (6, "Blob[]")},
+        "V1Layer": {"v0": (1, "V0Layer"), "name": (4, "bytes"), "blobs": (6, "Blob[]")},
+        "V0Layer": {"name": (1, "bytes"), "blobs": (50, "Blob[]")},
         "Shape": {"sizes": (1, "int64[]")},
         "Blob": {
             "num": (1, "int32"),
@@ -31,32 +36,46 @@ _Net = message_classes(
             "floats": (5, "float[]"),
             "shape": (7, "Shape"),
             "doubles": (8, "double[]"),
+            "raw_type": (10, "int32"),
             "raw": (12, "bytes"),
         },
     }
-)["Net"]
+)
 
 
-def read_caffemodel(path: Path) -> dict[str, list[NDArray[np.float32]]]:
-    """Each layer's blobs, by the layer's name."""
+def read_caffemodel(path: Path) -> list[tuple[str, list[Blob]]]:
+    """The name and the blobs of each layer that has any."""
+    net = _parse(path, "Net", "caffemodel")
+    layers = [*(layer.v0 if layer.HasField("v0") else layer for layer in net.v1_layers), *net.layers]
+    named = [(decode(layer.name), layer.blobs) for layer in layers if layer.blobs]
+    return [(name, [_array(blob, f"{path}: a blob of layer {name!r}") for blob in blobs]) for name, blobs in named]
+
+
+def read_binaryproto(path: Path) -> Blob:
+    return _array(_parse(path, "Blob", "binaryproto"), f"{path}: the blob")
+
+
+def _parse(path: Path, message: str, noun: str) -> Any:
+    contents = read_file(path)
+    if contents.startswith(_HDF5_SIGNATURE):
+        raise UnsupportedError(f"{path} is an HDF5 file. Oarlock reads only Caffe's binary protobuf format")
     try:
-        net = _Net.FromString(read_file(path))
+        return _MESSAGES[message].FromString(contents)
     except DecodeError:
-        raise ModelError(f"{path} is not a caffemodel, or is cut short or damaged") from None
-    blobs = {}
-    for layer in [*net.v1_layers, *net.layers]:
-        if layer.blobs:
-            name = decode(layer.name)
-            blobs[name] = [_array(blob, f"{path}: a blob of layer {name!r}") for blob in layer.blobs]
-    return blobs
+        raise ModelError(f"{path} is not a {noun}, or is cut short or damaged") from None
 
 
-def _array(blob: Any, place: str) -> NDArray[np.float32]:
-    if blob.raw:
-        raise UnsupportedError(f"{place} is stored as raw data")
+def _array(blob: Any, place: str) -> Blob:
     legacy = [blob.num, blob.channels, blob.height, blob.width]
     shape = legacy if any(legacy) else list(blob.shape.sizes)
-    values = blob.doubles or blob.floats
+    values = blob.doubles or blob.floats or _raw_values(blob, place)
     if min(shape, default=0) < 0 or math.prod(shape) != len(values):
         raise ModelError(f"{place} has shape {shape}, but {len(values)} values")
     return np.array(values, np.float32).reshape(shape)
+
+
+def _raw_values(blob: Any, place: str) -> NDArray[Any]:
+    if blob.raw_type not in _RAW_DTYPES:
+        raise UnsupportedError(f"{place} holds raw data of type {blob.raw_type}, and not floats")
+    raw, dtype = blob.raw, np.dtype(_RAW_DTYPES[blob.raw_type])
+    return np.frombuffer(raw, dtype, len(raw) // dtype.itemsize)

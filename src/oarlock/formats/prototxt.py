@@ -21,6 +21,7 @@ class Field:
     line: int
     value: str | list[Field]
     """A message's fields, or a scalar as it is spelled (a string without its quotes)."""
+    quoted: bool = False
 
 
 def read_prototxt(path: Path) -> list[Field]:
@@ -46,20 +47,20 @@ def _message(tokens: text_format.Tokenizer, closer: str, depth: int) -> list[Fie
         tokens.TryConsume(":")
         if tokens.TryConsume("["):
             while not tokens.TryConsume("]"):
-                fields.append(Field(name, line, _value(tokens, depth)))
+                fields.append(_field(tokens, name, line, depth))
                 tokens.TryConsume(",")
         else:
-            fields.append(Field(name, line, _value(tokens, depth)))
+            fields.append(_field(tokens, name, line, depth))
         if not tokens.TryConsume(","):
             tokens.TryConsume(";")
     return fields
 
 
-def _value(tokens: text_format.Tokenizer, depth: int) -> str | list[Field]:
+def _field(tokens: text_format.Tokenizer, name: str, line: int, depth: int) -> Field:
     token = tokens.token
     if token[:1] in ("'", '"'):
-        return decode(tokens.ConsumeByteString())
+        return Field(name, line, decode(tokens.ConsumeByteString()), quoted=True)
     if token not in _CLOSERS and not token.lstrip("+-.")[:1].isalnum():
         raise _fault(tokens, "Expected a value.")
     tokens.NextToken()
-    return _message(tokens, _CLOSERS[token], depth + 1) if token in _CLOSERS else token
+    return Field(name, line, _message(tokens, _CLOSERS[token], depth + 1) if token in _CLOSERS else token)

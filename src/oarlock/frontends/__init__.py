@@ -16,12 +16,15 @@ from oarlock.frontends.selection import EVERYTHING, Selection
 __all__ = ["ImportedModel", "Port", "Selection", "import_model"]
 
 
-def import_model(path: Path, weights: Path | None, selection: Selection = EVERYTHING) -> ImportedModel:
+def import_model(
+    path: Path, weights: Path | None, selection: Selection = EVERYTHING, *, needs_weights: bool = True
+) -> ImportedModel:
+    """Without `needs_weights`, a prototxt that has none gives a graph that can only be inspected."""
     program = locate.find_program(path)
     if weights is not None and not weights.exists():
         raise ModelError(f"{weights}: no such file or folder")
     if locate.matches(program, locate.CAFFE_PROGRAMS) or (weights and locate.matches(weights, locate.CAFFE_WEIGHTS)):
-        return import_caffe(program, weights)
+        return import_caffe(program, weights, selection, needs_weights)
     if locate.matches(program, locate.PIR_PROGRAMS):
         return import_pir(program, weights)
     if locate.matches(program, locate.LITE_PROGRAMS):

@@ -13,7 +13,7 @@ from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.imported import naming
 from oarlock.frontends.paddle.detached import apply_operator
-from oarlock.ir import Value
+from oarlock.ir import Array, Value
 from oarlock.ops import Emitter
 
 
@@ -65,10 +65,12 @@ class Tensor:
 
 
 class Operator:
-    """One use of a registered operator in a model."""
+    """One use of a registered operator or layer in a model."""
 
-    def __init__(self, emitter: Emitter, attributes: Mapping[str, Any]) -> None:
+    def __init__(self, emitter: Emitter, attributes: Mapping[str, Any], blobs: Sequence[Array] = ()) -> None:
         self.attributes: Mapping[str, Any] = MappingProxyType(attributes)
+        self.blobs = tuple(blobs)
+        """A Caffe layer's weights."""
         self._emitter = emitter
 
     def apply(self, type: str, /, *, outputs: Sequence[str] | None = None, **arguments: Any) -> Any:
@@ -112,11 +114,15 @@ Definition = Callable[..., Tensor | Sequence[Tensor]]
 
 
 def expand(
-    definition: Definition, g: Emitter, attributes: Mapping[str, Any], inputs: Sequence[Value | list[Value] | None]
+    definition: Definition,
+    g: Emitter,
+    attributes: Mapping[str, Any],
+    inputs: Sequence[Value | list[Value] | None],
+    blobs: Sequence[Array] = (),
 ) -> list[Value]:
     """Lets a user's function add to the graph."""
     tensors = [[Tensor(g, item) for item in x] if isinstance(x, list) else x and Tensor(g, x) for x in inputs]
-    returned = definition(Operator(g, attributes), *tensors)
+    returned = definition(Operator(g, attributes, blobs), *tensors)
     results: Sequence[Any] = returned if isinstance(returned, list | tuple) else [returned]
     if not all(isinstance(result, Tensor) for result in results):
         raise ModelError(f"its function must return a tensor or a list of them, not {returned!r}")

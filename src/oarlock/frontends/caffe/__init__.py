@@ -1,6 +1,6 @@
-"""Caffe nets to the graph: one small function a layer, in a file a family."""
+"""Caffe nets to the graph."""
 
-from oarlock.frontends.caffe import arithmetic, images, movement
+from oarlock.frontends.caffe import layers
 from oarlock.frontends.caffe.importer import import_caffe
 
-__all__ = ["arithmetic", "images", "import_caffe", "movement"]
+__all__ = ["import_caffe", "layers"]

@@ -6,136 +6,134 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.caffemodel import read_caffemodel
+from oarlock.errors import ModelError
 from oarlock.formats.prototxt import read_prototxt
-from oarlock.frontends.caffe.layer import LAYERS, Layer
+from oarlock.frontends.caffe.declared import DeclaringEmitter
+from oarlock.frontends.caffe.inputs import given_shapes, input_ports, is_input
+from oarlock.frontends.caffe.layer import Layer, find_importer, full_type
 from oarlock.frontends.caffe.message import Message
+from oarlock.frontends.caffe.net import inference_layers, needed_for
+from oarlock.frontends.caffe.weights import Weights
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
 from oarlock.frontends.locate import CAFFE_WEIGHTS, find_weights
-from oarlock.ir import FLOAT32, UNKNOWN, Origin, Shape, ShapeError, TensorType, Value, propagate
-from oarlock.ops import Emitter
+from oarlock.frontends.selection import Selection, as_shape, as_sizes
+from oarlock.ir import FLOAT32, Origin, TensorType, Value
 
-TRAINING_FIELDS = ("loss_weight", "propagate_down", "param", "phase", "include", "exclude")
-PHASES = {"TRAIN": "TRAIN", "TEST": "TEST"}
+ADVICE = "Register your own with oarlock.register_operator: see docs/plugins.md"
+
+_HARMLESS_FIELDS = """
+    loss_weight propagate_down param phase include exclude
+    engine debug forward_type backward_type forward_math backward_math cudnn_math_override
+"""
+# Caffe lets any layer carry the settings of other types, and doesn't read them.
+_BLOCK_STEMS = """
+    accuracy argmax batch_norm bias clip concat contrastive_loss convolution crop data dropout dummy_data eltwise elu
+    embed exp flatten hdf5_data hdf5_output hinge_loss image_data infogain_loss inner_product input log loss lrn
+    memory_data mvn parameter pooling power prelu python recurrent reduction relu reshape scale sigmoid slice softmax
+    spp swish tanh threshold tile transform window_data
+"""
+_BLOCKS = {f"{stem}_param" for stem in _BLOCK_STEMS.split()}
+_VIEWS = ("Split", "Flatten", "Reshape")
 
 
-def import_caffe(path: Path, weights_path: Path | None) -> ImportedModel:
+def import_caffe(path: Path, weights: Path | None, selection: Selection, needs_weights: bool) -> ImportedModel:
     net = Message(read_prototxt(path))
     with naming(path):
-        if "layers" in net:
-            raise UnsupportedError("Oarlock doesn't read the V0 and V1 `layers` syntax")
-        state = net.message("state")
-        layers = [layer for layer in net.messages("layer") if _is_included(layer, state)]
-        if not layers:
-            raise ModelError("the prototxt has no layers")
-        counts = Counter(layer.get("type", "") for layer in layers)
-    refuse_missing(path, "layers", counts.keys() - LAYERS.keys() - {"Input"})
+        whole = inference_layers(net)
+        selection.check_outputs([name for layer in whole for name in layer.all("top", str)])
+        layers = needed_for(selection.outputs, whole) if selection.outputs else whole
+        selection = Selection(given_shapes(selection, whole), selection.outputs)
+        inputs = [layer for layer in layers if is_input(layer, selection.shapes)]
+        missing = {full_type(layer) for layer in layers if layer not in inputs and not find_importer(layer)}
+    refuse_missing(path, "layers", missing, ADVICE)
 
-    importer = _Importer(weights_path or find_weights(path, CAFFE_WEIGHTS))
+    store = Weights(weights or find_weights(path, CAFFE_WEIGHTS), whole, needs_weights)
+    importer = _Importer(store, whole, selection)
     with naming(path):
-        importer.declare_inputs(net.all("input", str), _net_input_shapes(net))
+        read = {name for layer in layers for name in layer.all("bottom", str)}.union(selection.outputs)
         for layer in layers:
-            importer.run(layer)
-        net.ignore("name", "force_backward", "debug_info", "state", "layer")
-        net.refuse_unread()
-    graph = importer.emitter.finish(importer.unconsumed.values())
-    shapes = [
-        tuple(n if isinstance(n, int) else None for n in shape) for shape in importer.declared_shapes(graph.outputs)
-    ]
-    outputs = tuple(Port(name, FLOAT32, shape) for name, shape in zip(importer.unconsumed, shapes, strict=True))
-    return ImportedModel(path, "Caffe", graph, tuple(importer.inputs), outputs, counts, importer.weight_bytes)
-
-
-def _is_included(layer: Message, state: Message) -> bool:
-    """Whether a layer is part of the net in the TEST phase."""
-    level, stages = state.get("level", 0), set(state.all("stage", str))
-
-    def holds(rule: Message) -> bool:
-        return (
-            rule.choice("phase", "TEST", PHASES) == "TEST"
-            and rule.get("min_level", level) <= level <= rule.get("max_level", level)
-            and stages.issuperset(rule.all("stage", str))
-            and stages.isdisjoint(rule.all("not_stage", str))
-        )
-
-    if "include" in layer:
-        return any(map(holds, layer.messages("include")))
-    return not any(map(holds, layer.messages("exclude")))
-
-
-def _net_input_shapes(net: Message) -> list[list[int]]:
-    sizes = net.all("input_dim", int)
-    return [shape.all("dim", int) for shape in net.messages("input_shape")] + [
-        sizes[start : start + 4] for start in range(0, len(sizes), 4)
-    ]
+            importer.run(layer, read if layer in inputs else None)
+        names = selection.outputs or list(importer.unconsumed)
+        if not names:
+            raise ModelError("the net has no output, since a layer reads every top. `--outputs` can name some")
+    graph = importer.g.finish(importer.blobs[name] for name in names)
+    counts = Counter(layer.get("type", "") for layer in layers if "name" in layer or layer not in inputs)
+    outputs = tuple(map(importer.output_port, names))
+    return ImportedModel(path, "Caffe", graph, tuple(importer.inputs), outputs, counts, store.bytes_taken)
 
 
 class _Importer:
-    def __init__(self, weights_path: Path | None) -> None:
-        self.emitter = Emitter()
+    def __init__(self, weights: Weights, net: Sequence[Message], selection: Selection) -> None:
+        self.g = DeclaringEmitter()
         self.inputs: list[Port] = []
-        self.unconsumed: dict[str, Value] = {}
+        self.blobs: dict[str, Value] = {}
+        self.unconsumed: dict[str, None] = {}
         """The tops that nothing has read yet. What is left at the end are the outputs."""
-        self.weight_bytes = 0
-        self._tops: dict[str, Value] = {}
-        self._weights_file = weights_path
-        self._blobs = read_caffemodel(weights_path) if weights_path else {}
-        self._shared: set[str] = set()
+        self._weights, self._net, self._selection = weights, net, selection
+        self._memory: dict[str, str] = {}
+        """For a top that shares another blob's memory, the first blob that had it."""
 
-    def declare_inputs(self, names: list[str], shapes: list[list[int]]) -> None:
-        shapes = shapes * len(names) if len(shapes) == 1 else shapes
-        if len(shapes) != len(names):
-            raise ModelError(f"the inputs {names} need a shape each, but {len(shapes)} are given")
-        for name, shape in zip(names, shapes, strict=True):
-            self.inputs.append(Port(name, FLOAT32, tuple(size if size > 0 else None for size in shape)))
-            self._write(name, self.emitter.input(TensorType(FLOAT32, (UNKNOWN,) * len(shape)), name))
-
-    def declared_shapes(self, values: Sequence[Value]) -> list[Shape]:
-        """At the declared input sizes. Some nets declare sizes that they can't run at, and are reshaped before use."""
-        inputs = [TensorType(FLOAT32, tuple(size or UNKNOWN for size in port.shape)) for port in self.inputs]
-        try:
-            return [type.shape for type in propagate(self.emitter.finish(values), inputs)]
-        except ShapeError:
-            return [value.type.shape for value in values]
-
-    def run(self, message: Message) -> None:
-        origin = self.emitter.origin = Origin(message.get("type", ""), message.get("name", ""))
+    def run(self, message: Message, read: set[str] | None) -> None:
+        """`read` is given for a layer that stands for inputs, and names the blobs that anything reads."""
+        origin = self.g.origin = Origin(message.get("type", ""), message.get("name", ""))
         with naming(origin):
-            tops = message.all("top", str)
-            if origin.kind == "Input":
-                shapes = message.message("input_param").messages("shape")
-                self.declare_inputs(tops, [shape.all("dim", int) for shape in shapes])
+            if read is None:
+                self._apply(message)
             else:
-                results = self._apply(origin, message)
-                if len(results) != len(tops):
-                    raise UnsupportedError(f"it has {len(tops)} tops, where Oarlock computes {len(results)}")
-                for name, value in zip(tops, results, strict=True):
-                    self._write(name, value)
-            message.ignore(*TRAINING_FIELDS)
+                self._declare_inputs(message, read)
+            message.ignore(*_HARMLESS_FIELDS.split())
+            message.ignore_unopened(_BLOCKS)
             message.refuse_unread()
 
-    def _apply(self, origin: Origin, message: Message) -> list[Value]:
-        shared = [name for blob in message.messages("param") for name in blob.all("name", str) if name]
-        if not self._shared.isdisjoint(shared):
-            raise UnsupportedError("it shares its weights with another layer")
-        self._shared.update(shared)
-        bottoms = list(map(self._read, message.all("bottom", str)))
-        if not bottoms:
-            raise ModelError("it has no bottom")
-        blobs, source = self._blobs.get(origin.name, []), self._weights_file
-        layer = Layer(origin.kind, origin.name, message, bottoms, blobs, source, lambda x: self.declared_shapes([x])[0])
-        results = LAYERS[layer.type](self.emitter, layer)
+    def output_port(self, name: str) -> Port:
+        shape = self.g.declared(self.blobs[name]).known_shape
+        return Port(name, FLOAT32, as_sizes(shape or ()), ranked=shape is not None)
+
+    def _declare_inputs(self, message: Message, read: set[str]) -> None:
+        keeps_all = message.get("type", "") == "Input" and not self._selection.outputs
+        for port in input_ports(message, self._selection.shapes):
+            if port.name not in read and not keeps_all:
+                continue
+            if port.name in self.blobs:
+                raise ModelError(f"an earlier layer has the top {port.name!r} too")
+            fixed = self._selection.shapes.get(port.name, (None,) * len(port.shape))
+            value = self.g.input(TensorType(FLOAT32, as_shape(fixed) if port.ranked else None), port.name)
+            if port.ranked:
+                self.g.declare(value, as_shape(port.shape))
+            self.inputs.append(port)
+            self._write(port.name, value)
+
+    def _apply(self, message: Message) -> None:
+        bottoms, tops = message.all("bottom", str), message.all("top", str)
+        layer = Layer(self.g, message, list(map(self._read, bottoms)), self._weights, self._net)
+        importer = find_importer(message)
+        assert importer
+        results = importer(self.g, layer)
+        results = results if isinstance(results, list) else [results]
         layer.check_blobs_taken()
-        self.weight_bytes += sum(blob.nbytes for blob in layer.blobs)
-        return results if isinstance(results, list) else [results]
+        if len(results) != len(tops):
+            raise ModelError(f"it has {len(tops)} tops, but gives {len(results)}")
+        is_view = layer.type in _VIEWS or (layer.type in ("Concat", "Slice") and len(bottoms) == len(tops) == 1)
+        for name, value in zip(tops, results, strict=True):
+            if is_view:
+                self._memory[name] = self._memory.setdefault(bottoms[0], bottoms[0])
+            elif name in bottoms and name in self._memory and value is not self.blobs[name]:
+                self._write_through(name, value)
+            self._write(name, value)
+
+    def _write_through(self, name: str, value: Value) -> None:
+        """A layer that works in place changes every blob that shares the memory."""
+        for other, owner in self._memory.items():
+            if owner == self._memory[name] and other != name:
+                old = self.blobs[other]
+                self.blobs[other] = value if old is self.blobs[name] else self.g.reshape(value, self.g.shape(old))
 
     def _read(self, name: str) -> Value:
-        if name not in self._tops:
+        if name not in self.blobs:
             raise ModelError(f"no earlier layer has the top {name!r}")
         self.unconsumed.pop(name, None)
-        return self._tops[name]
+        return self.blobs[name]
 
     def _write(self, name: str, value: Value) -> None:
         value.name = value.name or name
-        self._tops[name] = self.unconsumed[name] = value
+        self.blobs[name], self.unconsumed[name] = value, None

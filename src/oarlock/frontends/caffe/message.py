@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, TypeVar, cast
 
 from google.protobuf import text_format
@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 _PARSERS: dict[type, Callable[[str], Any]] = {
     bool: text_format.ParseBool,
-    int: lambda text: text_format.ParseInteger(text, is_signed=True, is_long=True),
+    int: lambda text: text_format.ParseInteger(text, is_signed=True),
     float: text_format.ParseFloat,
     str: str,
 }
@@ -25,24 +25,34 @@ class Message:
     """Notes which fields are read, so that one which nobody understood can't pass in silence."""
 
     def __init__(self, fields: list[Field], read: set[Field] | None = None) -> None:
-        self._fields = fields
+        self.fields = fields
         self._read = set() if read is None else read
 
     def __contains__(self, name: str) -> bool:
-        return any(field.name == name for field in self._fields)
+        return any(field.name == name for field in self.fields)
 
     def all(self, name: str, kind: type[T]) -> list[T]:
         return [_parse(field, kind) for field in self._take(name)]
 
     def get(self, name: str, default: T) -> T:
         """A field of the same type as `default`."""
-        self._check_single(name)
-        return next(iter(self.all(name, type(default))), default)
+        stated = self.optional(name, type(default))
+        return default if stated is None else stated
 
-    def choice(self, name: str, default: str, meanings: Mapping[str, T]) -> T:
+    def optional(self, name: str, kind: type[T]) -> T | None:
+        self._check_single(name)
+        return next(iter(self.all(name, kind)), None)
+
+    def positive(self, name: str, default: int = 0) -> int:
+        """A count. Without a default, it must be given."""
+        if (count := self.get(name, default)) < 1:
+            raise ModelError(f"{name} must be positive, but is {count if name in self else 'not given'}")
+        return count
+
+    def choice(self, name: str, default: str, meanings: Mapping[str, T], first: int = 0) -> T:
         """An enumeration's meaning. `meanings` is in the order of its numbers, since a file may give one of those."""
         spelling = self.get(name, default)
-        known = {**meanings, **{str(number): meaning for number, meaning in enumerate(meanings.values())}}
+        known = {**meanings, **{str(number): meaning for number, meaning in enumerate(meanings.values(), first)}}
         if spelling not in known:
             raise UnsupportedError(f"{name} is {spelling!r}, not one of {', '.join(meanings)}")
         return known[spelling]
@@ -56,15 +66,19 @@ class Message:
 
     def ignore(self, *names: str) -> None:
         """Fields that don't bear on inference."""
-        self._read.update(_walk([field for field in self._fields if field.name in names]))
+        self._read.update(_walk([field for field in self.fields if field.name in names]))
+
+    def ignore_unopened(self, names: Container[str]) -> None:
+        """Those of these fields that nobody has looked into."""
+        self.ignore(*(field.name for field in self.fields if field.name in names and field not in self._read))
 
     def refuse_unread(self) -> None:
-        for field in _walk(self._fields):
+        for field in _walk(self.fields):
             if field not in self._read:
                 raise UnsupportedError(f"Oarlock doesn't know the meaning of {field.name} on line {field.line}")
 
     def _take(self, name: str) -> list[Field]:
-        taken = [field for field in self._fields if field.name == name]
+        taken = [field for field in self.fields if field.name == name]
         self._read.update(taken)
         return taken
 

@@ -1,0 +1,79 @@
+"""SSD's default boxes. They depend on shapes alone."""
+
+from __future__ import annotations
+
+import math
+
+from oarlock import ops
+from oarlock.errors import ModelError
+from oarlock.frontends.caffe.layer import Layer, imports
+from oarlock.frontends.caffe.message import Message
+from oarlock.frontends.caffe.operands import divide
+from oarlock.frontends.detection import take
+from oarlock.ir import FLOAT32, Value
+from oarlock.ops import Emitter, PriorShape
+
+_SAME_RATIO = 1e-6
+
+
+def positive_numbers(parameters: Message, name: str) -> list[float]:
+    numbers = parameters.all(name, float)
+    if not all(0 < number < math.inf for number in numbers):
+        raise ModelError(f"{name} must be positive, but is {numbers}")
+    return numbers
+
+
+def _pair(parameters: Message, both: str, stem: str) -> tuple[float, float] | None:
+    """A setting across and down, which is given for both or for each."""
+    numbers = positive_numbers(parameters, both) * 2
+    numbers += positive_numbers(parameters, f"{stem}_w") + positive_numbers(parameters, f"{stem}_h")
+    if len(numbers) not in (0, 2):
+        raise ModelError(f"it takes either {both}, or {stem}_h and {stem}_w")
+    return (numbers[0], numbers[1]) if numbers else None
+
+
+def _shapes(parameters: Message) -> list[PriorShape]:
+    ratios, flip = [1.0], parameters.get("flip", True)
+    for ratio in positive_numbers(parameters, "aspect_ratio"):
+        if all(abs(ratio - known) >= _SAME_RATIO for known in ratios):
+            ratios += [ratio, 1 / ratio] if flip else [ratio]
+    least, most = positive_numbers(parameters, "min_size"), positive_numbers(parameters, "max_size")
+    if not least:  # OpenCV's form lists the boxes.
+        widths, heights = positive_numbers(parameters, "width"), positive_numbers(parameters, "height")
+        if not widths or len(widths) != len(heights):
+            raise ModelError("it needs a min_size, or a height for each width")
+        return list(map(PriorShape, widths, heights))
+    if most and (len(most) != len(least) or any(a >= b for a, b in zip(least, most, strict=True))):
+        raise ModelError(f"max_size {most} must have a larger size for each min_size of {least}")
+    shapes = []
+    for index, size in enumerate(least):
+        squares = [size, math.sqrt(size * most[index])] if most else [size]
+        shapes += [PriorShape(side, side) for side in squares]
+        shapes += [PriorShape(size * math.sqrt(ratio), size / math.sqrt(ratio)) for ratio in ratios[1:]]
+    return shapes
+
+
+def _centres(parameters: Message) -> list[tuple[float, float]]:
+    """TextBoxes repeats each box at several places in its cell."""
+    across, down = parameters.all("offset_w", float), parameters.all("offset_h", float)
+    if len(across) != len(down) or (across and "offset" in parameters):
+        raise ModelError("it takes either offset, or an offset_h for each offset_w")
+    return list(zip(across, down, strict=True)) or [(parameters.get("offset", 0.5),) * 2]
+
+
+@imports("PriorBox")
+def prior_box(g: Emitter, layer: Layer) -> Value:
+    """[1, 2, 4 * boxes]: the corners in fractions of the image, and their variances."""
+    parameters = layer.parameters("prior_box_param")
+    stated = _pair(parameters, "img_size", "img")
+    x, image = layer.exactly(1, 2)[0] if stated else layer.exactly(2)[0], layer.bottoms[-1]
+    image_size = g.integers([int(side) for side in stated[::-1]]) if stated else g.sizes(image, 2)
+    shapes, steps = tuple(_shapes(parameters)), _pair(parameters, "step", "step")
+    placed = [g.apply(ops.Priors(shapes, steps, at, FLOAT32), g.sizes(x, 2), image_size) for at in _centres(parameters)]
+    boxes = g.reshape(g.apply(ops.Concat(3), *placed) if len(placed) > 1 else placed[0], [1, 1, -1, 4])
+    boxes = divide(g, boxes, g.cast(take(g, image_size, [1, 0, 1, 0]), FLOAT32))
+    boxes = g.clip(boxes, 0, 1) if parameters.get("clip", False) else boxes
+    if len(variances := positive_numbers(parameters, "variance") or [0.1]) not in (1, 4):
+        raise ModelError(f"it takes 1 or 4 variances, but has {variances}")
+    spread = g.apply(ops.Expand(), g.constant(variances, FLOAT32), g.shape(boxes))
+    return g.apply(ops.Flatten(2), g.apply(ops.Concat(1), boxes, spread))
