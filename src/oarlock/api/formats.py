@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from oarlock.errors import InputError
+from oarlock.frontends import ImportedModel
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,15 @@ class Format:
     options: tuple[str, ...] = ()
 
 
-FORMATS: dict[str, Format] = {}
+def _paddle(model: ImportedModel, path: Path) -> None:
+    from oarlock.writers.paddle import write_paddle
+
+    write_paddle(model, path)
+
+
+FORMATS: dict[str, Format] = {
+    "paddle": Format(_paddle, files=("model.pdmodel", "model.pdiparams")),
+}
 
 
 def choose_format(name: str, **options: Any) -> tuple[Format, dict[str, Any]]:

@@ -22,11 +22,15 @@ DTYPES: dict[int, np.dtype[Any]] = {
         21: "int8",
     }.items()
 }
+DTYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 
 class VariableKind(enum.Enum):
     TENSOR = enum.auto()
     TENSOR_ARRAY = enum.auto()
+    FEED = enum.auto()
+    FETCH = enum.auto()
+    SCOPES = enum.auto()
     OTHER = enum.auto()
 
 
@@ -51,6 +55,33 @@ class VariableReference:
     name: str
 
 
+class Longs(tuple[int, ...]):
+    """An attribute that is written as 64-bit integers."""
+
+
+class Long(int):
+    """An attribute that is written as a 64-bit integer."""
+
+
+class Floats(tuple[float, ...]):
+    """An attribute that is written as floats, even if it is empty."""
+
+
+class BlockNumber(int):
+    """An attribute that names a block."""
+
+
+_ATTRIBUTE_KINDS: dict[type, int] = {int: 0, float: 1, str: 2, Floats: 4, bool: 6, BlockNumber: 8, Long: 9, Longs: 11}
+_LIST_KINDS: dict[type, int] = {int: 3, float: 4, str: 5, bool: 7}
+
+
+def attribute_kind(value: Any) -> int:
+    """Paddle's number for the type that an attribute is written as. An empty tuple holds integers."""
+    if type(value) is tuple:
+        return _LIST_KINDS[type(value[0]) if value else int]
+    return _ATTRIBUTE_KINDS[type(value)]
+
+
 @dataclass(frozen=True)
 class OperatorRecord:
     type: str
@@ -65,6 +96,8 @@ class OperatorRecord:
 class Block:
     variables: dict[str, Variable]
     operators: list[OperatorRecord]
+    parent: int = -1
+    """The block whose variables this one sees too. Only writers state it."""
 
 
 @dataclass(frozen=True)

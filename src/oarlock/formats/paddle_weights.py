@@ -1,11 +1,11 @@
-"""Reads Paddle's serialised tensors, from one combined file or from a file each."""
+"""Reads Paddle's serialised tensors, from one combined file or from a file each, and writes a combined file."""
 
 from __future__ import annotations
 
 import math
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.files import read_file
-from oarlock.formats.paddle_records import DTYPES, Variable
+from oarlock.formats.paddle_records import DTYPE_CODES, DTYPES, Variable
 from oarlock.formats.program_desc import MESSAGES
 
 
@@ -27,6 +27,14 @@ def read_weights(path: Path, variables: Sequence[Variable]) -> dict[str, NDArray
     for variable in variables:
         weights |= _read_tensors(own_file(path, variable), [variable])
     return weights
+
+
+def write_weights(path: Path, tensors: Iterable[NDArray[Any]]) -> None:
+    """The tensors come in the order of `Program.weights`."""
+    with path.open("wb") as file:
+        for tensor in tensors:
+            layout = MESSAGES["Tensor"](dtype=DTYPE_CODES[tensor.dtype], shape=tensor.shape).SerializeToString()
+            file.write(struct.pack("<IQII", 0, 0, 0, len(layout)) + layout + tensor.tobytes())
 
 
 def own_file(folder: Path, variable: Variable) -> Path:

@@ -1,4 +1,4 @@
-"""Reads Paddle's ProgramDesc: `__model__` and `.pdmodel` files."""
+"""Reads and writes Paddle's ProgramDesc: `__model__` and `.pdmodel` files."""
 
 from __future__ import annotations
 
@@ -10,14 +10,27 @@ from google.protobuf.message import DecodeError
 
 from oarlock.errors import ModelError
 from oarlock.formats.files import decode, read_file
-from oarlock.formats.paddle_records import Block, OperatorRecord, Program, Variable, VariableKind, VariableReference
+from oarlock.formats.paddle_records import (
+    Block,
+    OperatorRecord,
+    Program,
+    Variable,
+    VariableKind,
+    VariableReference,
+    attribute_kind,
+)
 from oarlock.formats.schema import message_classes
 
 MESSAGES = message_classes(
     {
         "Program": {"blocks": (1, "Block[]"), "version": (4, "Version")},
         "Version": {"number": (1, "int64")},
-        "Block": {"variables": (3, "Variable[]"), "operators": (4, "Operator[]")},
+        "Block": {
+            "number": (1, "int32"),
+            "parent": (2, "int32"),
+            "variables": (3, "Variable[]"),
+            "operators": (4, "Operator[]"),
+        },
         "Variable": {"name": (1, "bytes"), "type": (2, "VariableType"), "persistable": (3, "bool")},
         "VariableType": {"kind": (1, "int32"), "tensor": (3, "LoDTensor"), "element": (4, "LoDTensor")},
         "LoDTensor": {"layout": (1, "Tensor"), "lod_levels": (2, "int32")},
@@ -54,7 +67,27 @@ MESSAGES = message_classes(
         },
     }
 )
-VARIABLE_KINDS = {7: VariableKind.TENSOR, 13: VariableKind.TENSOR_ARRAY}
+VARIABLE_KINDS = {
+    7: VariableKind.TENSOR,
+    9: VariableKind.FEED,
+    10: VariableKind.FETCH,
+    11: VariableKind.SCOPES,
+    13: VariableKind.TENSOR_ARRAY,
+}
+VARIABLE_KIND_CODES = {kind: code for code, kind in VARIABLE_KINDS.items()}
+_ATTRIBUTE_FIELDS = {
+    0: "int",
+    1: "float",
+    2: "text",
+    3: "ints",
+    4: "floats",
+    5: "texts",
+    6: "flag",
+    7: "flags",
+    8: "block",
+    9: "long",
+    11: "longs",
+}
 
 
 def _scalar(message: Any) -> Any:
@@ -118,3 +151,42 @@ def _operator(message: Any) -> OperatorRecord:
 
 def _slots(messages: Any) -> dict[str, list[str]]:
     return {decode(slot.name): list(map(decode, slot.variables)) for slot in messages if slot.variables}
+
+
+def program_bytes(program: Program) -> bytes:
+    blocks = [
+        {
+            "number": number,
+            "parent": block.parent,
+            "variables": list(map(_variable_fields, block.variables.values())),
+            "operators": list(map(_operator_fields, block.operators)),
+        }
+        for number, block in enumerate(program.blocks)
+    ]
+    return bytes(MESSAGES["Program"](blocks=blocks, version={"number": program.version}).SerializeToString())
+
+
+def _variable_fields(variable: Variable) -> dict[str, Any]:
+    type: dict[str, Any] = {"kind": VARIABLE_KIND_CODES[variable.kind]}
+    if field := {VariableKind.TENSOR: "tensor", VariableKind.TENSOR_ARRAY: "element"}.get(variable.kind):
+        layout = {"dtype": variable.dtype_code, "shape": variable.shape}
+        type[field] = {"layout": layout, "lod_levels": variable.lod_levels}
+    return {"name": variable.name.encode(), "type": type, "persistable": variable.persistable}
+
+
+def _operator_fields(record: OperatorRecord) -> dict[str, Any]:
+    inputs, outputs = (
+        [{"name": slot.encode(), "variables": _encoded(tuple(names))} for slot, names in slots.items()]
+        for slots in (record.inputs, record.outputs)
+    )
+    attributes = [
+        {"name": name.encode(), "kind": (kind := attribute_kind(value)), _ATTRIBUTE_FIELDS[kind]: _encoded(value)}
+        for name, value in record.attributes.items()
+    ]
+    return {"type": record.type.encode(), "inputs": inputs, "outputs": outputs, "attributes": attributes}
+
+
+def _encoded(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(map(_encoded, value))
+    return value.encode() if isinstance(value, str) else value

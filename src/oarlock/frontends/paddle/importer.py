@@ -58,8 +58,8 @@ def _count_operators(program: Program) -> Counter[str]:
 
 def _weights_beside(path: Path, stored: list[Variable]) -> Path:
     """A combined file, or the folder if it has a file for each weight."""
-    separate = any(own_file(path.parent, variable).is_file() for variable in stored)
-    if separate and not path.with_suffix(".pdiparams").is_file():
+    has_combined = path.with_suffix(".pdiparams").is_file()
+    if not has_combined and any(own_file(path.parent, variable).is_file() for variable in stored):
         return path.parent
     if combined := find_weights(path, PADDLE_WEIGHTS):
         return combined

@@ -47,7 +47,11 @@ class Lowering(Emitter):
         return None
 
     def run(self, graph: Graph, format: str) -> Graph:
-        lowered, refusals = self._copy(graph), Refusals(format)
+        return self.accepted(self._copy(graph), format)
+
+    def accepted(self, lowered: Graph, format: str) -> Graph:
+        """Raises `UnsupportedError` if the graph holds a node that nothing could rewrite."""
+        refusals = Refusals(format)
         for node in _walk(lowered):
             if node in self._reasons:
                 refusals.add(node.origin, self._reasons[node])

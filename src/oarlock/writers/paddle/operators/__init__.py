@@ -1,0 +1,27 @@
+"""Importing a module registers its rules."""
+
+from oarlock.writers.paddle.operators import (
+    activations,
+    arithmetic,
+    control,
+    detection,
+    images,
+    indexing,
+    normalization,
+    reductions,
+    shapes,
+    slicing,
+)
+
+__all__ = [
+    "activations",
+    "arithmetic",
+    "control",
+    "detection",
+    "images",
+    "indexing",
+    "normalization",
+    "reductions",
+    "shapes",
+    "slicing",
+]

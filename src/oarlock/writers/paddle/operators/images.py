@@ -1,0 +1,133 @@
+"""Convolution, pooling and resampling."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.formats.paddle_records import Floats
+from oarlock.ir import INT32, Value
+from oarlock.ops import Alignment, Divisor, Layout, Rounding, Window
+from oarlock.writers.paddle.sizes import Item, items_of, listed, stated
+from oarlock.writers.paddle.translator import Translator, writes
+
+_INTERPOLATIONS = {
+    ("nearest", 2): "nearest",
+    ("linear", 2): "bilinear",
+    ("linear", 3): "trilinear",
+    ("cubic", 2): "bicubic",
+}
+_OUTSIDE = {"zero": "zeros", "edge": "border", "reflect": "reflection"}
+
+
+def _is_plain(op: ops.ImageOp) -> bool:
+    return op.layout is Layout.CHANNELS_FIRST and op.spatial_rank in (2, 3)
+
+
+def _window(window: Window) -> dict[str, Any]:
+    both_sides = tuple(width for pair in zip(window.before, window.after, strict=True) for width in pair)
+    return {
+        "strides": window.strides,
+        "paddings": window.before if window.before == window.after else both_sides,
+        "padding_algorithm": "SAME" if window.same else "EXPLICIT",
+        "data_format": "NCHW" if len(window.sizes) == 2 else "NCDHW",
+    }
+
+
+@writes(ops.Conv)
+def conv(t: Translator, op: ops.Conv, x: Value, weights: Value) -> Value | None:
+    if not _is_plain(op) or (op.window.same and max(op.window.dilations) > 1):
+        return None
+    is_depthwise = op.spatial_rank == 2 and op.groups > 1 and weights.type.dims(4)[1] == 1
+    type = "depthwise_conv2d" if is_depthwise else f"conv{op.spatial_rank}d"
+    settings = _window(op.window) | {"dilations": op.window.dilations, "groups": op.groups}
+    return t.call(type, {"Input": x, "Filter": weights}, "Output", **settings)
+
+
+@writes(ops.ConvTranspose)
+def conv_transpose(t: Translator, op: ops.ConvTranspose, x: Value, weights: Value) -> Value | None:
+    if not _is_plain(op) or op.window.same:
+        return None
+    settings = _window(op.window) | {"dilations": op.window.dilations, "groups": op.groups}
+    settings |= {"output_padding": op.extra if any(op.extra) else (), "output_size": op.output_size}
+    return t.call(f"conv{op.spatial_rank}d_transpose", {"Input": x, "Filter": weights}, "Output", **settings)
+
+
+def _pool(t: Translator, op: ops.Pooling, x: Value, window: Window, **attributes: bool) -> Value:
+    settings = dict.fromkeys(("global_pooling", "adaptive", "ceil_mode"), False) | {"exclusive": True} | attributes
+    kind = "max" if op.kind == "max" else "avg"
+    type = f"pool{op.spatial_rank}d"
+    return t.call(type, {"X": x}, pooling_type=kind, ksize=window.sizes, **_window(window), **settings)
+
+
+@writes(ops.Pool)
+def pool(t: Translator, op: ops.Pool, x: Value) -> Value | None:
+    """Only windows that always meet the image, and divisors on which Paddle's libraries agree."""
+    window, rounds_up = op.window, op.window.rounding in (Rounding.CEIL, Rounding.TRUNCATE_UP)
+    rounds_up = rounds_up and max(window.strides) > 1 and not window.same
+    reaches = (end + rounds_up * (stride - 1) for end, stride in zip(window.after, window.strides, strict=True))
+    if not _is_plain(op) or any(
+        max(ends) >= size for size, *ends in zip(window.sizes, window.before, reaches, strict=True)
+    ):
+        return None
+    is_padded = window.same or any(window.before)
+    exclusive = op.kind == "max" or op.divisor is Divisor.INSIDE or (op.divisor is Divisor.PADDED and not is_padded)
+    if not exclusive and (rounds_up or window.same or window.before != window.after):
+        return None
+    return _pool(t, op, x, window, ceil_mode=rounds_up, exclusive=exclusive)
+
+
+@writes(ops.AdaptivePool)
+def adaptive_pool(t: Translator, op: ops.AdaptivePool, x: Value) -> Value | None:
+    is_global = set(op.counts) == {1}
+    if not _is_plain(op) or (op.kind == "max" and not is_global):
+        return None
+    ones, zeros = (1,) * op.spatial_rank, (0,) * op.spatial_rank
+    return _pool(
+        t, op, x, Window(op.counts, ones, ones, zeros, zeros), global_pooling=is_global, adaptive=not is_global
+    )
+
+
+@writes(ops.Resize)
+def resize(t: Translator, op: ops.Resize, x: Value, target: Value) -> Value | None:
+    method = _INTERPOLATIONS.get((op.method, op.axis_count))
+    half_pixel = op.alignment is Alignment.EDGES
+    if not method or not _is_plain(op) or x.type.dtype.kind != "f" or op.scales or op.centres_lone_pixel:
+        return None
+    if (half_pixel and method in ("nearest", "trilinear")) or (
+        method == "bicubic" and op.alignment is Alignment.ORIGIN
+    ):
+        return None
+    sizes: list[Item] = [-1] * op.axis_count
+    scales = Floats()
+    if target.type.dtype.kind != "f":
+        sizes = items_of(t, target, op.axis_count)
+    elif target.constant is not None and (op.steps_by_scale or not (target.constant % 1).any()):
+        scales = Floats(np.resize(target.constant, op.axis_count).tolist())
+    else:
+        return None
+    return t.call(
+        f"{method}_interp_v2",
+        {"X": x, "OutSize": t.cast(t.integers(sizes), INT32) if listed(t, sizes) else None},
+        **dict(zip(("out_d", "out_h", "out_w"), (-1, *stated(sizes))[-3:], strict=True)),
+        scale=scales,
+        interp_method=method,
+        align_corners=op.alignment is Alignment.CORNERS,
+        align_mode=int(not half_pixel),
+        data_layout="NCHW",
+    )
+
+
+@writes(ops.Sample)
+def sample(t: Translator, op: ops.Sample, x: Value, places: Value) -> Value | None:
+    if not _is_plain(op) or op.method != "linear" or (op.alignment is Alignment.ORIGIN and op.outside == "reflect"):
+        return None
+    if op.alignment is Alignment.ORIGIN:
+        across_first = t.apply(ops.Gather(), t.shape(x), t.integers(range(op.axis_count + 1, 1, -1)))
+        shares = t.elementwise("divide", t.add(t.multiply(places, 2), 1), t.cast(across_first, places.type.dtype))
+        return t.apply(replace(op, alignment=Alignment.EDGES), x, t.add(shares, -1))
+    settings = {"padding_mode": _OUTSIDE[op.outside], "align_corners": op.alignment is Alignment.CORNERS}
+    return t.call("grid_sampler", {"X": x, "Grid": places}, "Output", mode="bilinear", **settings)

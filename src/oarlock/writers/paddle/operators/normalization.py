@@ -1,0 +1,69 @@
+"""Normalisation, with the scale and the bias that follow it."""
+
+from __future__ import annotations
+
+from oarlock import ops
+from oarlock.ir import UNKNOWN, TensorType, Value
+from oarlock.writers.paddle.patterns import channel_vector, fuses, made_by
+from oarlock.writers.paddle.translator import Translator, writes
+
+
+@fuses(("multiply", "x", "factor"))
+@fuses(("add", ("multiply", "x", "factor"), "bias"))
+def scaled_batch_norm(t: Translator, x: Value, factor: Value, bias: Value | None = None) -> Value | None:
+    """Caffe has a layer of its own for the scale and the bias."""
+    if not (made := made_by(x, ops.BatchNorm)):
+        return None
+    norm, (unnormed, ones, zeros, *statistics) = made
+    if ones.constant is None or zeros.constant is None or (ones.constant != 1).any() or zeros.constant.any():
+        return None
+    scale, shift = channel_vector(t, factor, x, norm.axis), channel_vector(t, bias, x, norm.axis) if bias else zeros
+    return scale and shift and t.apply(norm, unnormed, scale, shift, *statistics)
+
+
+@fuses(("add", ("multiply", "x", "factor"), "bias"))
+def scaled_layer_norm(t: Translator, x: Value, factor: Value, bias: Value) -> Value | None:
+    made = made_by(x, ops.LayerNorm)
+    if not made or not 0 < x.type.axis(made[0].first_axis) == x.type.rank - 1:
+        return None
+    scale, shift = channel_vector(t, factor, x, -1), channel_vector(t, bias, x, -1)
+    return scale and shift and layer_norm(t, made[0], *made[1], scale, shift)
+
+
+@writes(ops.BatchNorm)
+def batch_norm(t: Translator, op: ops.BatchNorm, x: Value, *statistics: Value) -> Value | None:
+    axis, rank = x.type.axis(op.axis), x.type.rank
+    if not 2 <= rank <= 5 or axis not in (1, rank - 1):
+        return None
+    inputs = dict(zip(("X", "Scale", "Bias", "Mean", "Variance"), (x, *statistics), strict=True))
+    return t.call_all(
+        "batch_norm",
+        inputs,
+        {"Y": t.result.type} | dict.fromkeys(("SavedMean", "SavedVariance"), _unread(x, 1)),
+        {"MeanOut": "Mean", "VarianceOut": "Variance"},
+        epsilon=float(op.epsilon),
+        momentum=0.9,
+        data_layout="NCHW" if axis == 1 else "NHWC",
+        is_test=True,
+        use_global_stats=True,
+        trainable_statistics=False,
+    )[0]
+
+
+@writes(ops.LayerNorm)
+def layer_norm(t: Translator, op: ops.LayerNorm, x: Value, *weights: Value) -> Value:
+    if (axis := x.type.axis(op.first_axis)) == 0:
+        row = t.apply(ops.Unsqueeze(), x, t.integers([0]))
+        return t.apply(ops.Squeeze((0,)), t.apply(ops.LayerNorm(op.epsilon, 1), row))
+    inputs = dict(zip(("X", "Scale", "Bias"), (x, *weights), strict=False))
+    outputs = {"Y": t.result.type} | dict.fromkeys(("Mean", "Variance"), _unread(x, axis))
+    return t.call_all("layer_norm", inputs, outputs, epsilon=float(op.epsilon), begin_norm_axis=axis)[0]
+
+
+def _unread(x: Value, rank: int) -> TensorType:
+    return TensorType(x.type.dtype, (UNKNOWN,) * rank)
+
+
+@writes(ops.Softmax)
+def softmax(t: Translator, op: ops.Softmax, x: Value) -> Value:
+    return t.call("softmax", {"X": x}, axis=op.axis)

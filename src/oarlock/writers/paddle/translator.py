@@ -1,0 +1,129 @@
+"""Finds the Paddle operators that compute each value of a graph.
+
+Every node is translated on its own, but its rule may look back and take earlier nodes in, as `hard_swish` does. What
+nothing reads in the end is dropped.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from oarlock.ir import Graph, Node, Op, RegionOp, TensorType, Value, prune
+from oarlock.writers.common.folding import identity
+from oarlock.writers.common.lowering import Lowering
+from oarlock.writers.paddle.calls import Call
+
+Rule: TypeAlias = Callable[..., Value | Sequence[Value] | None]
+"""Like a decomposition, but it may also call Paddle's operators."""
+Inputs: TypeAlias = Mapping[str, Value | Sequence[Value] | None]
+
+R = TypeVar("R", bound=Rule)
+
+RULES: dict[type[Op], list[Rule]] = defaultdict(list)
+"""By the operator's very class, in the order that they are tried in. Then come the common decompositions."""
+
+
+def writes(*kinds: type[Op]) -> Callable[[R], R]:
+    def register(rule: R) -> R:
+        for kind in kinds:
+            RULES[kind].append(rule)
+        return rule
+
+    return register
+
+
+def translate(graph: Graph, format: str) -> Graph:
+    """A graph of `Call`s. Raises `UnsupportedError` with every layer that Paddle can't compute."""
+    t = Translator()
+    inputs = [t.input(value.type, value.name) for value in graph.inputs]
+    return t.accepted(t.calls(inputs, t.inline(graph, inputs)), format)
+
+
+class Translator(Lowering):
+    def __init__(self) -> None:
+        super().__init__(self._has_rule)
+        self._under_way: list[Node] = []
+        self._computed_by: dict[Value, Value] = {}
+        self._translated: set[Node] = set()
+
+    @property
+    def results(self) -> tuple[Value, ...]:
+        """Of the node whose rule is running."""
+        return self._under_way[-1].outputs
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+    def apply_all(self, op: Op, *inputs: Value) -> tuple[Value, ...]:
+        return self._lowered(op, inputs) if isinstance(op, RegionOp) else super().apply_all(op, *inputs)
+
+    def block(self, inputs: Sequence[Value], compute: Callable[[], Sequence[Value]]) -> Graph:
+        """The calls that `compute` makes. They may read any earlier value, but no later call can read theirs."""
+        outside = dict(self._seen)
+        try:
+            with self.collecting([]):
+                return self.calls(inputs, compute())
+        finally:
+            self._seen = outside
+
+    def call(self, type: str, inputs: Inputs, output: str = "Out", /, **attributes: Any) -> Value:
+        """An operator whose one output is the rule's result."""
+        return self.call_all(type, inputs, {output: self.result.type}, **attributes)[0]
+
+    def call_all(
+        self,
+        type: str,
+        inputs: Inputs,
+        outputs: Mapping[str, TensorType | Sequence[TensorType]],
+        written_back: Mapping[str, str] | None = None,
+        /,
+        **attributes: Any,
+    ) -> tuple[Value, ...]:
+        given = {slot: [held] if isinstance(held, Value) else held for slot, held in inputs.items() if held}
+        types = {slot: [held] if isinstance(held, TensorType) else held for slot, held in outputs.items()}
+        call = Call(type, _counts(given), _counts(types), attributes, written_back or {})
+        operands = tuple(value for values in given.values() for value in values)
+        key: Hashable = (repr(call), *map(identity, operands))
+        if key not in self._seen:
+            self._seen[key] = self.add_node(call, operands, [each for held in types.values() for each in held])
+        return self._seen[key]
+
+    def add_node(self, op: Op, operands: Sequence[Value], types: Sequence[TensorType]) -> tuple[Value, ...]:
+        """Adds a node that is not to be translated."""
+        node = Node(op, tuple(operands), (), self.origin)
+        node.outputs = tuple(Value(type, producer=node) for type in types)
+        self._nodes.append(node)
+        return node.outputs
+
+    def calls(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> Graph:
+        """The nodes that compute the outputs in Paddle, and those among them that nothing could translate."""
+        for value, computed in self._computed_by.items():
+            if computed.producer:
+                computed.name = computed.name or value.name
+        nodes = [node for node in self._nodes if node not in self._translated]
+        for node in nodes:
+            node.inputs = tuple(map(self._computed, node.inputs))
+        return prune(Graph(tuple(inputs), nodes, tuple(map(self._computed, outputs))))
+
+    def _computed(self, value: Value) -> Value:
+        return self._computed_by.get(value, value)
+
+    def _has_rule(self, node: Node) -> bool:
+        self._under_way.append(node)
+        try:
+            attempts = (rule(self, node.op, *node.inputs) for rule in RULES[type(node.op)])
+            made = next((attempt for attempt in attempts if attempt is not None), None)
+        finally:
+            self._under_way.pop()
+        if made is not None:
+            computed = map(self._computed, [made] if isinstance(made, Value) else made)
+            self._computed_by.update(zip(node.outputs, computed, strict=False))
+            self._translated.add(node)
+        return made is not None
+
+
+def _counts(slots: Mapping[str, Sequence[object]]) -> dict[str, int]:
+    return {slot: len(items) for slot, items in slots.items()}
