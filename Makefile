@@ -7,6 +7,13 @@ MODELS ?= $(wildcard $(SHARED)/cases/paddle_models)
 PADDLE_PYTHON ?= $(PYTHON)
 # For `bench-paddle`.
 THREADS ?= 1
+# For `conformance`: Pythons that have the targets, and arguments for tools/conformance/check.py.
+TARGETS := build/conformance
+WITH_PADDLE2 ?= $(TARGETS)/paddle2/bin/python
+WITH_PADDLE3 ?= $(TARGETS)/paddle3/bin/python
+WITH_LITE ?= $(TARGETS)/lite/bin/python
+WITH_ONNX ?= $(TARGETS)/onnx/bin/python
+ARGS ?=
 
 BIN := .venv/bin
 PADDLE := build/paddle/bin
@@ -16,7 +23,7 @@ CHECK := $(BIN)/python $(SHARED)/check_cases.py
 PADDLE_CASES := '^(?!p3_quantize_linear_and_back$$)'
 CAFFE_CASES := '^(mtcnn_|wechat_qr_sr|crop_)'
 
-.PHONY: demo test lint test-all test-slow test-arm test-shared bench bench-paddle docs clean
+.PHONY: demo test lint test-all test-slow test-arm test-shared conformance bench bench-paddle docs clean
 
 demo: .venv/.installed
 	$(BIN)/oarlock demo
@@ -52,6 +59,11 @@ else
 	$(CHECK) $(SHARED)/cases/caffe_* --match $(CAFFE_CASES) --backend reference
 	OARLOCK_TEST_CASES=$(SHARED)/cases $(BIN)/pytest -q -m shared
 endif
+
+OWN_TARGETS := $(filter $(TARGETS)/%,$(WITH_PADDLE2) $(WITH_PADDLE3) $(WITH_LITE) $(WITH_ONNX))
+conformance: .venv/.dev $(OWN_TARGETS:bin/python=.installed)
+	$(BIN)/python tools/conformance/check.py --python paddle2 $(WITH_PADDLE2) --python paddle3 $(WITH_PADDLE3) \
+	  --python lite $(WITH_LITE) --python onnx $(WITH_ONNX) $(ARGS)
 
 bench: .venv/.peers build/paddle/.installed
 	$(PADDLE)/python benchmarks/export_models.py build/bench-models $(if $(MODELS),--models $(MODELS))
@@ -93,4 +105,12 @@ build/paddle/.installed: benchmarks/requirements-export.txt
 build/paddle3/.installed:
 	$(PYTHON) -m venv build/paddle3
 	build/paddle3/bin/pip install -q paddlepaddle==3.2.2 setuptools
+	touch $@
+
+# Paddle Lite's wheel needs Python 3.7, and Paddle 2.6's 3.12 or older.
+$(TARGETS)/%/.installed: VERSION = $(if $(filter lite,$*),3.7,3.11)
+$(TARGETS)/%/.installed: tools/conformance/requirements/%.txt
+	python=$$(tools/conformance/find_python.sh $(VERSION) $(TARGETS)/python$(VERSION)) && "$$python" -m venv $(@D)
+	$(@D)/bin/python -m pip install -q --upgrade pip
+	$(@D)/bin/python -m pip install -q -r $<
 	touch $@

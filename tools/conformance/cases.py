@@ -1,0 +1,74 @@
+"""Models with recorded answers: the project's own, and folders that hold a `case.json`."""
+
+import json
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+from runners.serving import load_tensors
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
+
+from recordings import RECORDED, assert_same, read_recordings
+
+
+def own_cases():
+    return [case for case in map(OwnCase, read_recordings(RECORDED)) if case.runs()]
+
+
+def cases_in(folders):
+    return [FolderCase(path.parent) for folder in folders for path in sorted(folder.resolve().rglob("case.json"))]
+
+
+class OwnCase:
+    assert_same = staticmethod(assert_same)
+
+    def __init__(self, recording):
+        self.name, self._recording = str(recording), recording
+
+    def files(self, scratch):
+        """The program and the weights."""
+        self._recording.write_files(scratch)
+        return scratch, None
+
+    def runs(self):
+        """The inputs and the outputs of each run that the framework accepted, as lists of (array, LoD)."""
+        runs = [run for run in self._recording.runs() if run[1]]
+        return [[[(np.asarray(x), getattr(x, "lod", [])) for x in side] for side in run] for run in runs]
+
+
+class FolderCase:
+    def __init__(self, folder):
+        self.name, self._folder = f"{folder.parent.name}/{folder.name}", folder
+        self._settings = json.loads((folder / "case.json").read_text(encoding="utf-8"))
+
+    def files(self, scratch):
+        folder, program, weights = self._folder, self._settings["model"], self._settings["params"]
+        if self._settings.get("seeded_weights"):
+            seeder = next(path for parent in folder.parents if (path := parent / "seed_weights.py").exists())
+            runpy.run_path(seeder)["write_weights"](folder, scratch)
+            shutil.copy(folder / program, scratch)
+            folder = scratch
+        return folder / program, weights and folder / weights
+
+    def runs(self):
+        return [(load_tensors(path, "in"), load_tensors(path, "out")) for path in sorted(self._folder.glob("run*.npz"))]
+
+    def assert_same(self, got, want):
+        assert (got.dtype, got.shape) == (want.dtype, want.shape), f"got {got.dtype}{got.shape} for {want.shape}"
+        if want.dtype.kind != "f" or not want.size:
+            np.testing.assert_array_equal(got, want)
+            return
+        if self._settings.get("rows_in_any_order") and want.ndim > 1:
+            got = _in_order_of(want, got)
+        errors = np.abs(got.astype(np.float64) - want)
+        assert errors.max() <= self._settings["tolerance"] * np.abs(want).max(initial=1), f"off by {errors.max():.3g}"
+        assert errors.mean() <= self._settings.get("mean_tolerance", np.inf), f"off by {errors.mean():.3g} on average"
+
+
+def _in_order_of(want, got):
+    left = list(got.reshape(-1, got.shape[-1]))
+    nearest = [left.pop(np.abs(left - row).max(axis=1).argmin()) for row in want.reshape(-1, want.shape[-1])]
+    return np.reshape(nearest, want.shape)

@@ -1,0 +1,66 @@
+"""The real programs that run converted models, and the conversions that each is given."""
+
+import json
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runners.serving import load_tensors, save_tensors
+
+RUNNERS = Path(__file__).parent / "runners"
+
+
+@dataclass(frozen=True)
+class Suite:
+    to: str
+    output: str
+    runner: str
+    environments: tuple[str, ...]
+    """Each has a file in `requirements/`."""
+    options: dict = field(default_factory=dict)
+    keeps_lod: bool = False
+
+
+SUITES = {
+    "paddle": Suite("paddle", "model", "run_paddle.py", ("paddle2", "paddle3"), keeps_lod=True),
+    "paddle-code": Suite("paddle-code", "model", "run_paddle_code.py", ("paddle3",)),
+    "onnx": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",)),
+    "nb": Suite("nb", "model.nb", "run_lite.py", ("lite",)),
+}
+
+
+class TargetError(Exception):
+    pass
+
+
+class Target:
+    """A runner's process, which serves case after case. It is started again after a crash."""
+
+    def __init__(self, python, runner, log):
+        self._command, self._log, self._process = [python, RUNNERS / runner], log, None
+
+    def run(self, model, feeds, scratch):
+        """The model's input names, its output names, and its outputs for each of `feeds`."""
+        runs = [(f"{scratch}/in{index}.npz", f"{scratch}/out{index}.npz") for index in range(len(feeds))]
+        for (path, _), tensors in zip(runs, feeds, strict=True):
+            save_tensors(path, tensors)
+        reply = self._ask({"model": str(model), "runs": runs})
+        if "error" in reply:
+            raise TargetError(reply["error"])
+        return reply["inputs"], reply["outputs"], [load_tensors(path) for _, path in runs]
+
+    def _ask(self, job):
+        pipe = subprocess.PIPE
+        self._process = self._process or subprocess.Popen(
+            self._command, stdin=pipe, stdout=pipe, stderr=self._log, text=True
+        )
+        print(json.dumps(job), file=self._process.stdin, flush=True)
+        if line := self._process.stdout.readline():
+            return json.loads(line)
+        return {"error": f"the process ended with status {self.close()}: see {self._log.name}"}
+
+    def close(self):
+        process, self._process = self._process, None
+        if process:
+            process.communicate()
+        return process and process.returncode
