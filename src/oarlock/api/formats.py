@@ -26,8 +26,15 @@ def _paddle(model: ImportedModel, path: Path) -> None:
     write_paddle(model, path)
 
 
+def _paddle_code(model: ImportedModel, path: Path) -> None:
+    from oarlock.writers.paddle_code import write_paddle_code
+
+    write_paddle_code(model, path)
+
+
 FORMATS: dict[str, Format] = {
     "paddle": Format(_paddle, files=("model.pdmodel", "model.pdiparams")),
+    "paddle-code": Format(_paddle_code, files=("model.py", "model.pdparams")),
 }
 
 

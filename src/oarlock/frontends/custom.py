@@ -13,7 +13,7 @@ from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.imported import naming
 from oarlock.frontends.paddle.detached import apply_operator
-from oarlock.ir import Array, Value
+from oarlock.ir import Array, Origin, Value
 from oarlock.ops import Emitter
 
 
@@ -126,4 +126,20 @@ def expand(
     results: Sequence[Any] = returned if isinstance(returned, list | tuple) else [returned]
     if not all(isinstance(result, Tensor) for result in results):
         raise ModelError(f"its function must return a tensor or a list of them, not {returned!r}")
-    return [result._value for result in results]
+    values = [result._value for result in results]
+    if blobs:
+        _name_weights(g.origin, values, blobs)
+    return values
+
+
+def _name_weights(origin: Origin, results: Sequence[Value], blobs: Sequence[Array]) -> None:
+    """Constants that hold a blob's items, in whatever order, are weights: a converted model can learn them."""
+    pending, seen = list(results), set()
+    while pending:
+        if (node := (value := pending.pop()).producer) and node.origin == origin and node not in seen:
+            seen.add(node)
+            pending += node.inputs
+        elif (array := value.constant) is not None:
+            for index, blob in enumerate(blobs):
+                if not value.name and blob.size == array.size and (np.sort(blob, None) == np.sort(array, None)).all():
+                    value.name = f"{origin.name}.blob{index}"

@@ -1,0 +1,50 @@
+"""Ranking and suppression, which the helpers in `library/detection.py` carry out."""
+
+from __future__ import annotations
+
+from dataclasses import MISSING, fields
+from typing import Any
+
+from oarlock import ops
+from oarlock.ir import Value
+from oarlock.writers.paddle_code.net import Net, translates
+from oarlock.writers.paddle_code.syntax import call, single
+
+
+def _settings(op: ops.Suppress | ops.Detect | ops.Rank | ops.TrimRows) -> dict[str, Any]:
+    """Those that differ from the operator's defaults, which the helpers share."""
+    stated = {field.name: getattr(op, field.name) for field in fields(op)}
+    changed = [field.name for field in fields(op) if field.default is MISSING or field.default != stated[field.name]]
+    return {name: single(stated[name]) if isinstance(stated[name], float) else stated[name] for name in changed}
+
+
+def _suppression(op: ops.Suppress) -> dict[str, Any]:
+    settings = _settings(op)
+    return {"overlap": settings.pop("threshold"), **settings}
+
+
+@translates(ops.Suppress, when=lambda op, boxes, offsets: boxes.type.shape[-1] == 4)
+def suppress(net: Net, op: ops.Suppress, boxes: Value, offsets: Value) -> str:
+    return call("suppress", net.tensor(boxes), net.tensor(offsets), **_suppression(op))
+
+
+@translates(ops.Detect, when=lambda op, scores, boxes: boxes.type.shape[-1] == 4)
+def detect(net: Net, op: ops.Detect, scores: Value, boxes: Value) -> str:
+    settings = _settings(op) | {"suppress": None} | _suppression(op.suppress)
+    return call("detect", net.tensor(scores), net.tensor(boxes), **settings)
+
+
+@translates(ops.Rank)
+def rank(net: Net, op: ops.Rank, scores: Value, groups: Value, count: Value) -> str:
+    return call("rank", net.tensor(scores), net.tensor(groups), *net.integers(count), **_settings(op))
+
+
+@translates(ops.TrimRows)
+def trim_rows(net: Net, op: ops.TrimRows, rows: Value, offsets: Value) -> str:
+    return call("trim_rows", net.tensor(rows), net.tensor(offsets), **_settings(op))
+
+
+@translates(ops.RowImages)
+def row_images(net: Net, op: ops.RowImages, table: Value, rows: Value) -> str:
+    counts = f"{net.tensor(table)}.numpy()"
+    return call("row_images", f"np.diff({counts})" if op.from_offsets else counts)
