@@ -5,7 +5,7 @@ SHARED ?= ../shared
 MODELS ?= $(wildcard $(SHARED)/cases/paddle_models)
 # Paddle 2.6 exports the benchmark's models, and needs Python 3.12 or older.
 PADDLE_PYTHON ?= $(PYTHON)
-# For `bench-paddle`.
+# For `bench-paddle` and `bench-caffe`.
 THREADS ?= 1
 # For `conformance`: Pythons that have the targets, and arguments for tools/conformance/check.py.
 TARGETS := build/conformance
@@ -21,9 +21,8 @@ NATIVE_TESTS := tests/kernels tests/test_passes.py tests/test_recorded.py
 CHECK := $(BIN)/python $(SHARED)/check_cases.py
 # That case records a fault of Paddle 3.3.1: see "Where answers differ" in docs/models.md.
 PADDLE_CASES := '^(?!p3_quantize_linear_and_back$$)'
-CAFFE_CASES := '^(mtcnn_|wechat_qr_sr|crop_)'
 
-.PHONY: demo test lint test-all test-slow test-arm test-shared conformance bench bench-paddle docs clean
+.PHONY: demo test lint test-all test-slow test-arm test-shared conformance bench bench-paddle bench-caffe docs clean
 
 demo: .venv/.installed
 	$(BIN)/oarlock demo
@@ -55,8 +54,8 @@ else
 	$(CHECK) $(SHARED)/cases/paddle_* --match $(PADDLE_CASES)
 	$(CHECK) $(SHARED)/cases/paddle_operators --match $(PADDLE_CASES) --backend reference
 	$(CHECK) $(SHARED)/cases/paddle_models --match '^(ppocr_v4_|ppocr_v2_cls$$|mtcnn_)' --backend reference
-	$(CHECK) $(SHARED)/cases/caffe_* --match $(CAFFE_CASES)
-	$(CHECK) $(SHARED)/cases/caffe_* --match $(CAFFE_CASES) --backend reference
+	$(CHECK) $(SHARED)/cases/caffe_*
+	$(CHECK) $(SHARED)/cases/caffe_layers --backend reference
 	OARLOCK_TEST_CASES=$(SHARED)/cases $(BIN)/pytest -q -m shared
 endif
 
@@ -74,8 +73,11 @@ bench-paddle: .venv/.installed build/paddle/.installed build/paddle3/.installed
 	  target=build/seeded/$$(basename $$case); \
 	  $(BIN)/python $(SHARED)/seed_weights.py $$case $$target && cp -f $$case/case.json $$case/run0.npz $$target; \
 	done
-	$(BIN)/python benchmarks/compare_paddle.py $(SHARED)/cases/paddle_models/* build/seeded/* --threads $(THREADS) \
+	$(BIN)/python benchmarks/compare_cases.py $(SHARED)/cases/paddle_models/* build/seeded/* --threads $(THREADS) \
 	  --paddle $(PADDLE)/python --paddle build/paddle3/bin/python
+
+bench-caffe: .venv/.peers
+	$(BIN)/python benchmarks/compare_cases.py $(SHARED)/cases/caffe_models/* --threads $(THREADS) --opencv $(BIN)/python
 
 docs: .venv/.dev
 	$(BIN)/python tools/operator_table.py > docs/operators.md

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from google.protobuf import descriptor_pool
 from programs import op, program, serialised
-from recordings import RECORDED, assert_same, read_recordings
 
 import oarlock
 
@@ -15,7 +14,6 @@ OPERATORS = [
 ]
 PROGRAM = program({"x": ("float32", [-1, 2])}, OPERATORS, ["y"], {"fc/b": B, "a": A})
 WEIGHTS = serialised(A, B)
-CAFFE = next(x for x in read_recordings(RECORDED, "caffe.*") if x.name == "a block in place")
 
 
 def write(folder, files):
@@ -96,58 +94,3 @@ def test_a_weights_name_cannot_leave_the_folder(tmp_path):
 def test_the_schemas_stay_out_of_the_pool_that_paddle_and_caffe_use():
     with pytest.raises(KeyError):
         descriptor_pool.Default().FindMessageTypeByName("oarlock.Program")
-
-
-def edited_caffe_net(folder, edit):
-    CAFFE.write_files(folder)
-    (folder / "model.prototxt").write_bytes(edit((folder / "model.prototxt").read_bytes()))
-    return oarlock.load(folder, backend="reference")
-
-
-@pytest.mark.parametrize(
-    "edit",
-    [
-        lambda text: b"\xef\xbb\xbf" + text,
-        lambda text: text.replace(b"\n", b"\r\n"),
-        lambda text: text.replace(b"\n", b" # note\r"),
-        lambda text: text.replace(b"\n", " # 卷积 {\u2028 }\n".encode()),
-        lambda text: text.replace(b"\n", " # 卷积层\n".encode("gbk")),
-        lambda text: text.replace(b'"', b"'").replace(b" {", b": <").replace(b"}", b">"),
-    ],
-    ids=["BOM", "CRLF", "CR", "comments", "GBK comments", "other punctuation"],
-)
-def test_a_prototxt_reads_the_same_however_it_was_saved(tmp_path, edit):
-    inputs, (want,) = CAFFE.runs()[0]
-    assert_same(edited_caffe_net(tmp_path, edit).run(*inputs)[0], want)
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "error", "message"),
-    [
-        (b"kernel_size: 3", b"kernel_size: 3 hole: 2", oarlock.UnsupportedError, "hole on line 2"),
-        (b"kernel_size: 3", b"kernel_size: three", oarlock.ModelError, "kernel_size on line 2"),
-        (b"kernel_size: 3", b"kernel_size: 3 num_output: 5", oarlock.ModelError, "num_output is given again"),
-        (b"kernel_size: 3", b"kernel_size: 5", oarlock.ModelError, r"model\.caffemodel.*another model's"),
-        (b"kernel_size: 3", b"kernel_size: = 3", oarlock.ModelError, "line 2"),
-        (b"0.3 } }", b"0.3 }", oarlock.ModelError, "not a valid prototxt"),
-        (b'name: "Convolution out"', b'name: "renamed"', oarlock.ModelError, "'renamed': it is not in"),
-        (b'bottom: "x"', b'bottom: "nothing"', oarlock.ModelError, "no earlier layer has the top 'nothing'"),
-        (b'LU" bottom', b'LUx" bottom', oarlock.UnsupportedError, "'PReLUx'"),
-    ],
-)
-def test_a_fault_in_a_prototxt_is_named(tmp_path, old, new, error, message):
-    with pytest.raises(error, match=message):
-        edited_caffe_net(tmp_path, lambda text: text.replace(old, new))
-
-
-def test_a_layer_without_weights_takes_a_stated_filler(tmp_path):
-    (tmp_path / "net.prototxt").write_text("""
-        input: "x" input_dim: [1, 1, 2, 2]
-        layer { name: "up" type: "Deconvolution" bottom: "x" top: "y"
-                convolution_param { num_output: 1 kernel_size: 4 stride: 2 weight_filler { type: "bilinear" } } }
-    """)
-    with pytest.warns(UserWarning, match="'up'.*bilinear filler"):
-        model = oarlock.load(tmp_path)
-    assert model.outputs[0].shape == (1, 1, 6, 6)
-    ramp = [0.25, 0.75, 0.75, 0.25]
-    np.testing.assert_allclose(model.run(np.ones((1, 1, 1, 1)))[0][0, 0], np.outer(ramp, ramp))

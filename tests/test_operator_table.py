@@ -7,7 +7,7 @@ from pathlib import Path
 from recordings import RECORDED, read_recordings
 
 from oarlock.frontends import import_model
-from oarlock.frontends.caffe.layer import LAYERS
+from oarlock.frontends.caffe import layer as caffe
 from oarlock.frontends.paddle.detached import BUILT_IN
 from oarlock.frontends.paddle.operator import OPERATORS, UNCONFIRMED
 
@@ -33,7 +33,7 @@ def test_every_confirmed_operator_has_a_recorded_answer(tmp_path, monkeypatch):
     def noting(name, function):
         return lambda *arguments: used.add(name) or function(*arguments)
 
-    for table in (OPERATORS, LAYERS):
+    for table in (OPERATORS, caffe.LAYERS):
         for name, function in table.items():
             monkeypatch.setitem(table, name, noting(name, function))
     for index, recording in enumerate(read_recordings(RECORDED)):
@@ -41,4 +41,4 @@ def test_every_confirmed_operator_has_a_recorded_answer(tmp_path, monkeypatch):
             (folder := tmp_path / str(index)).mkdir()
             recording.write_files(folder)
             used.update(import_model(folder, None).operator_counts)
-    assert {*BUILT_IN, *LAYERS} - used - UNCONFIRMED == TESTED_ELSEWHERE
+    assert {*BUILT_IN, *caffe.LAYERS} - used - UNCONFIRMED - caffe.UNCONFIRMED == TESTED_ELSEWHERE

@@ -9,11 +9,13 @@ from programs import op, pir_operator, pir_program, write_model
 
 import oarlock
 from oarlock.cli import main
+from oarlock.frontends.caffe.layer import REGISTERED
 from oarlock.frontends.paddle.operator import OPERATORS
 from oarlock.frontends.paddle.pir.forms import FORMS
 from oarlock.runtime.interpreter import NumpyTask
 
-EXAMPLE = re.search(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/plugins.md").read_text(), re.DOTALL)[1]
+GUIDE = (Path(__file__).parents[1] / "docs/plugins.md").read_text()
+EXAMPLE, CAFFE_EXAMPLE = re.findall(r"```python\n(.*?)```", GUIDE, re.DOTALL)
 X = np.float32([[1, -2, 3], [4, 6, -5]])
 INPUT = {"x": ("float32", [-1, 3])}
 GATED = op("gated_scale", {"Gate": "w", "X": "x"}, {"Out": "gated"}, gain=4.0)
@@ -22,7 +24,7 @@ MEDIAN = op("row_median", {"X": "gated"}, {"Out": "y"})
 
 @pytest.fixture(autouse=True)
 def forget_plugins():
-    saved = [(table, dict(table)) for table in (OPERATORS, FORMS)]
+    saved = [(table, dict(table)) for table in (OPERATORS, FORMS, REGISTERED)]
     yield
     for table, entries in saved:
         table.clear()
@@ -56,6 +58,21 @@ def test_the_same_definition_serves_pir(tmp_path):
     operators = pir_operator("1.scale", [1], [3], scale=0.0), pir_operator("3.gated_scale", [1, 3], [2], gain=4.0)
     (tmp_path / "net.json").write_text(json.dumps(pir_program(*operators)))
     np.testing.assert_allclose(oarlock.load(tmp_path).run(X[0])[0], 2 * X[0])
+
+
+@pytest.mark.parametrize(
+    "kind", ['type: "ShiftedGate"', 'type: "Python" python_param { module: "layers" layer: "ShiftedGate" }']
+)
+def test_a_caffe_layer_gets_its_parameters_and_blobs(tmp_path, kind):
+    (tmp_path / "net.prototxt").write_text(f"""
+        input: ["x", "gate"] input_shape {{ dim: [2, 3] }} input_shape {{ dim: [2, 3] }}
+        layer {{ name: "mine" {kind} bottom: "x" bottom: "gate" top: "y"
+                 shifted_gate_param {{ gain: 4 }} blobs {{ shape {{ dim: 3 }} data: [1, 2, 3] }} }}
+    """)
+    with pytest.raises(oarlock.UnsupportedError, match=r"ShiftedGate.*docs/plugins\.md"):
+        oarlock.load(tmp_path)
+    exec(CAFFE_EXAMPLE, {"oarlock": oarlock})
+    np.testing.assert_allclose(oarlock.load(tmp_path).run(X, 0 * X)[0], 2 * X + [1, 2, 3])
 
 
 def test_a_command_imports_plugins(folder):

@@ -1,12 +1,16 @@
 """Published models, from the folder of cases that OARLOCK_TEST_CASES names."""
 
+import json
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import oarlock
+from oarlock.cli import main
 from oarlock.runtime.interpreter import NumpyTask
 
 pytestmark = pytest.mark.shared
@@ -20,3 +24,16 @@ def test_no_activation_of_an_ocr_model_passes_through_numpy(name, isa, monkeypat
     for path in folder.glob("run*.npz"):
         with np.load(path) as run:
             np.testing.assert_allclose(model.run(run["in0"])[0], run["out0"], rtol=0, atol=1e-3, strict=True)
+
+
+def test_a_prototxt_alone_gives_the_frameworks_output_shapes(subtests):
+    folder = Path(os.environ["OARLOCK_TEST_CASES"]).with_name("prototxt")
+    for name, net in json.loads((folder / "index.json").read_text()).items():
+        with subtests.test(name), warnings.catch_warnings(action="ignore"):
+            result = CliRunner().invoke(main, ["inspect", str(folder / net["file"]), "--json"])
+            assert result.exit_code == 0, result.stderr
+            found = {port["name"]: port["shape"] for port in json.loads(result.stdout)["outputs"]}
+            assert list(found) == net["outputs"]
+            for output, shape in (net["output_shapes"] or {}).items():
+                padded = "DetectionOutput" in net["layer_types"]  # The index counts OpenCV's padding rows.
+                assert found[output] == ([1, 1, None, 7] if padded else shape)

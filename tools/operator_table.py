@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from oarlock.frontends.caffe.layer import LAYERS
+from oarlock.frontends.caffe import layer as caffe
+from oarlock.frontends.caffe.inputs import DATA_LAYERS
 from oarlock.frontends.paddle.detached import BUILT_IN
 from oarlock.frontends.paddle.operator import UNCONFIRMED
 from oarlock.frontends.paddle.pir import pir_operators
@@ -15,6 +16,16 @@ INTRODUCTION = """\
 
 A model that uses anything else raises `UnsupportedError`, which lists all that is missing. [Plugins](plugins.md) add
 operators, and [Models](models.md) says where answers differ from the frameworks'.
+"""
+
+CAFFE = """\
+## Caffe
+
+{}
+
+These are **unconfirmed**. They follow a fork's source, since no framework could run them for comparison: {}.
+
+The tops of these are the model's inputs: {}.
 """
 
 PADDLE = """\
@@ -36,7 +47,9 @@ def lines() -> Iterator[str]:
     for name, served_by in pir_operators().items():
         pir_names[served_by].append(name.removeprefix("pd_op.") if served_by else name)
     yield INTRODUCTION
-    yield f"## Caffe\n\n{listed([*LAYERS, 'Input'])}\n"
+    yield CAFFE.format(
+        *map(listed, (caffe.LAYERS.keys() - caffe.UNCONFIRMED, caffe.UNCONFIRMED, [*DATA_LAYERS, "Input"]))
+    )
     yield PADDLE.format(count=len(BUILT_IN))
     yield "| Operator | PIR | |\n|---|---|---|"
     for name in sorted(BUILT_IN):

@@ -70,6 +70,14 @@ class ExportCase(Case):
 class CaffeCase(Case):
     prototxt: str
     runs: Sequence[Sequence[np.ndarray]]
+    like: str = ""
+    """For a fork's layer that no framework runs: BVLC layers that compute the same, and run in its place."""
+
+    def declared(self, layers: str) -> str:
+        """A whole prototxt, whose inputs have the first run's shapes."""
+        form = "input_dim: {}" if layers.lstrip().startswith("layers") else "input_shape {{ dim: {} }}"
+        inputs = [f'input: "{name}" {form.format(list(x.shape))}' for name, x in zip("xyz", self.runs[0])]
+        return "\n".join([*inputs, layers])
 
 
 @dataclass
@@ -113,6 +121,17 @@ def exported(name: str, make: Callable[[], Any], *runs: Sequence[np.ndarray], on
     return ExportCase(name, on.split(), False, make, runs)
 
 
-def caffe(name: str, prototxt: str, *runs: Sequence[np.ndarray], refused: bool = False) -> Case:
-    """Layers on the inputs `x`, `y` and `z`, with seeded weights."""
-    return CaffeCase(name, ["caffe"], refused, prototxt, runs)
+def caffe(
+    name: str, prototxt: str, *runs: Sequence[np.ndarray], on: str = "caffe", refused: bool = False, like: str = ""
+) -> Case:
+    """Layers on the inputs `x`, `y` and `z`. Their weights are seeded, unless the prototxt states blobs."""
+    return CaffeCase(name, on.split(), refused, prototxt, runs, like)
+
+
+def layer(type: str, parameters: str = "", bottoms: str = "x", tops: str = "out") -> str:
+    links = [f'bottom: "{name}"' for name in bottoms.split()] + [f'top: "{name}"' for name in tops.split()]
+    return f'layer {{ name: "{type} {tops}" type: "{type}" {" ".join(links)} {parameters} }}\n'
+
+
+def blobs(*arrays: np.ndarray) -> str:
+    return " ".join(f"blobs {{ shape {{ dim: {list(x.shape)} }} data: {x.ravel().tolist()} }}" for x in arrays)

@@ -21,6 +21,7 @@ RECORDERS = {
     **dict.fromkeys(("paddle1", "paddle2", "paddle3"), "with_paddle"),
     "lite": "with_lite",
     "caffe": "with_caffe",
+    "opencv": "with_opencv",
 }
 
 

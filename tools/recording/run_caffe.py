@@ -1,6 +1,7 @@
-"""Gives the net in the current folder seeded weights, and runs it once. Caffe's Python is 3.6."""
+"""Runs the net in the current folder once, with seeded weights unless it states blobs. Caffe's Python is 3.6."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 
@@ -8,11 +9,12 @@ os.environ["GLOG_minloglevel"] = "2"  # noqa: SIM112
 import caffe
 
 net = caffe.Net("model.prototxt", caffe.TEST)
-random = np.random.RandomState(0)
-for layer in net.layers:
-    for blob in layer.blobs:
-        blob.data[...] = random.uniform(0.5 if layer.type == "BatchNorm" else -1, 1, blob.data.shape)
-net.save("model.caffemodel")
+if "blobs {" not in Path("model.prototxt").read_text():
+    random = np.random.RandomState(0)
+    for layer in net.layers:
+        for blob in layer.blobs:
+            blob.data[...] = random.uniform(0.5 if layer.type == "BatchNorm" else -1, 1, blob.data.shape)
+    net.save("model.caffemodel")
 for name, array in zip(net.inputs, np.load("inputs.npz").values()):
     net.blobs[name].reshape(*array.shape)
     net.blobs[name].data[...] = array

@@ -1,11 +1,6 @@
-"""Caffe's layers."""
+"""Caffe's everyday layers."""
 
-from cases import caffe, floats
-
-
-def layer(type: str, parameters: str = "", bottoms: str = "x", top: str = "out") -> str:
-    links = " ".join(f'bottom: "{name}"' for name in bottoms.split())
-    return f'layer {{ name: "{type} {top}" type: "{type}" {links} top: "{top}" {parameters} }}\n'
+from cases import caffe, floats, layer
 
 
 def convolution(name: str, settings: str, type: str = "Convolution"):

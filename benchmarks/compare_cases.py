@@ -1,8 +1,8 @@
-"""Time Oarlock beside Paddle Inference with oneDNN, in the way that turns.py describes.
+"""Time Oarlock beside Paddle Inference with oneDNN, or beside OpenCV 4, in the way that turns.py describes.
 
 Each FOLDER holds a model, a case.json that names its `model` and `params` files and its `inputs`, and a run0.npz with
-the inputs as in0, in1 and so on, their LoDs as in0_lod0, and the right answers as out0, out1 and so on. A Paddle
-release that can't run a model, or gives another answer, is left out of that row.
+the inputs as in0, in1 and so on, their LoDs as in0_lod0, and the right answers as out0, out1 and so on. A peer
+that can't run a model, or gives another answer, is left out of that row.
 """
 
 import argparse
@@ -63,6 +63,27 @@ def load_paddle(folder: Path, threads: int) -> Inference:
     return infer
 
 
+def load_opencv(folder: Path, threads: int) -> Inference:
+    import cv2
+
+    program, weights, inputs = read_case(folder)
+    outputs = json.loads((folder / "case.json").read_text())["outputs"]
+    cv2.setNumThreads(threads)
+    net = cv2.dnn.readNetFromCaffe(str(program), str(weights))
+    has_detections = b"DetectionOutput" in program.read_bytes()
+
+    def infer() -> list[Any]:
+        for name, (data, _) in inputs.items():
+            net.setInput(data, name)
+        results = net.forward(outputs)
+        return [table[table[..., 2] > 0] for table in results] if has_detections else results  # It pads with zeros.
+
+    return infer
+
+
+PEERS = {"paddle": load_paddle, "opencv": load_opencv}
+
+
 def is_right(answer: list[Any], folder: Path) -> bool:
     """Items are compared in sorted order, since detectors rank near ties either way."""
     run = np.load(folder / "run0.npz")
@@ -73,16 +94,16 @@ def is_right(answer: list[Any], folder: Path) -> bool:
     )
 
 
-def measure(folder: Path, threads: int, pythons: list[str]) -> list[float | None]:
-    """The milliseconds of Oarlock, and then of each Python's Paddle."""
+def measure(folder: Path, threads: int, peers: list[tuple[str, str]]) -> list[float | None]:
+    """The milliseconds of Oarlock, and then of each peer: an engine, and a Python that has it."""
     with ExitStack() as stack:
         workers: list[Worker | None] = [stack.enter_context(ours := Worker("oarlock", folder, threads))]
         if not is_right(ours.ask("answer"), folder):
             raise SystemExit(f"Oarlock's answer to {folder} is wrong")
-        for python in pythons:
+        for engine, python in peers:
             workers.append(None)
             with suppress(EngineError):
-                worker = stack.enter_context(Worker("paddle", folder, threads, python))
+                worker = stack.enter_context(Worker(engine, folder, threads, python))
                 workers[-1] = worker if is_right(worker.ask("answer"), folder) else None
         times = iter(median_times([worker for worker in workers if worker], ROUNDS))
     return [worker and next(times) for worker in workers]
@@ -91,22 +112,24 @@ def measure(folder: Path, threads: int, pythons: list[str]) -> list[float | None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+", metavar="FOLDER")
-    parser.add_argument("--paddle", action="append", required=True, metavar="PYTHON", help="one that has Paddle")
+    for engine in PEERS:
+        parser.add_argument(f"--{engine}", action="append", default=[], metavar="PYTHON", help="one that has it")
     parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
-    print("| Model | Largest input | Oarlock |", *(f"{python} |" for python in arguments.paddle), "Speed |")
+    peers = [(engine, python) for engine in PEERS for python in getattr(arguments, engine)]
+    print("| Model | Largest input | Oarlock |", *(f"{engine} of {python} |" for engine, python in peers), "Speed |")
     ratios = []
     for folder in arguments.folders:
-        ours, *theirs = measure(folder, arguments.threads, arguments.paddle)
+        ours, *theirs = measure(folder, arguments.threads, peers)
         fastest = min(filter(None, theirs), default=None)
         ratios += [fastest / ours] if fastest else []
         shape = "x".join(map(str, max((data for data, _ in read_case(folder)[2].values()), key=np.size).shape))
         cells = [folder.name, shape, *(f"{ms:.2f}" if ms else "" for ms in (ours, *theirs))]
         print("|", *(f"{cell} |" for cell in [*cells, f"{ratios[-1]:.2f}x" if fastest else ""]), flush=True)
     if ratios:
-        print(f"\nAgainst the faster Paddle: geometric mean {geometric_mean(ratios):.2f}x, lowest {min(ratios):.2f}x")
+        print(f"\nAgainst the fastest peer: geometric mean {geometric_mean(ratios):.2f}x, lowest {min(ratios):.2f}x")
 
 
 if __name__ == "__main__":
-    serve_if_asked({"oarlock": load_oarlock, "paddle": load_paddle})
+    serve_if_asked({"oarlock": load_oarlock, **PEERS})
     main()
