@@ -44,14 +44,19 @@ def check(case, suite, targets, scratch):
 
 
 def compare(case, source, suite, target, scratch):
-    feeds, answers = zip(*case.runs(), strict=True)
-    inputs, outputs, results = target.run(scratch / suite.output, feeds, scratch)
+    runs = [run for run in case.runs() if suite.keeps_lod or not feeds_optional_lod(source, run[0])]
+    inputs, outputs, results = target.run(scratch / suite.output, [feeds for feeds, _ in runs], scratch)
     for names, ports in ((inputs, source.inputs), (outputs, source.outputs)):
         assert names in (None, [port.name for port in ports]), f"the names have become {names}"
-    for result, answer in zip(results, answers, strict=True):
+    for result, (_, answer) in zip(results, runs, strict=True):
         for (got, got_lod), (want, lod) in zip(result, answer, strict=True):
             case.assert_same(got, want)
             assert got_lod == lod or not (lod and suite.keeps_lod), f"got the LoD {got_lod} for {lod}"
+
+
+def feeds_optional_lod(source, feeds):
+    """A format without LoD gets the model as it runs without any."""
+    return any(lod and port.lod_optional for port, (_, lod) in zip(source.inputs, feeds, strict=True))
 
 
 def run_suite(name, cases, arguments):

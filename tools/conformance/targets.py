@@ -25,6 +25,8 @@ SUITES = {
     "paddle": Suite("paddle", "model", "run_paddle.py", ("paddle2", "paddle3"), keeps_lod=True),
     "paddle-code": Suite("paddle-code", "model", "run_paddle_code.py", ("paddle3",)),
     "onnx": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",)),
+    "onnx-11": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 11}),
+    "onnx-23": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 23}),
     "nb": Suite("nb", "model.nb", "run_lite.py", ("lite",)),
 }
 

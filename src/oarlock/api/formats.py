@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,18 @@ def _paddle_code(model: ImportedModel, path: Path) -> None:
     write_paddle_code(model, path)
 
 
+def _onnx(model: ImportedModel, path: Path, **options: int) -> None:
+    if not find_spec("onnx"):
+        raise InputError("converting to ONNX needs the onnx package: pip install 'oarlock[onnx]'")
+    from oarlock.writers.onnx import write_onnx
+
+    write_onnx(model, path, **options)
+
+
 FORMATS: dict[str, Format] = {
     "paddle": Format(_paddle, files=("model.pdmodel", "model.pdiparams")),
     "paddle-code": Format(_paddle_code, files=("model.py", "model.pdparams")),
+    "onnx": Format(_onnx, options=("opset",)),
 }
 
 

@@ -8,7 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from oarlock.frontends import ImportedModel, Port
-from oarlock.ir import INT64, UNKNOWN, Graph, Origin, ShapeError, TensorType, Value, propagate, prune
+from oarlock.frontends.selection import as_shape
+from oarlock.ir import INT64, UNKNOWN, Graph, Origin, ShapeError, TensorType, Value, prune
+from oarlock.ir.propagation import types_of_values
 from oarlock.passes.rewriter import Rewriter
 from oarlock.writers.common.refusal import Refusals
 
@@ -18,6 +20,10 @@ def port_values(ports: Sequence[Port], values: Sequence[Value]) -> Iterator[tupl
     remaining = iter(values)
     for port in ports:
         yield port, next(remaining), [next(remaining) for _ in range(port.lod_levels)]
+
+
+def declared_type(port: Port) -> TensorType:
+    return TensorType(port.dtype, as_shape(port.shape) if port.ranked else None)
 
 
 def without_lod(model: ImportedModel, format: str) -> Graph:
@@ -38,12 +44,20 @@ def without_lod(model: ImportedModel, format: str) -> Graph:
 
 
 def with_forced_sizes(model: ImportedModel) -> ImportedModel:
-    """Fixes the declared input sizes that the model accepts nothing in place of, such as the number of channels."""
+    """Fixes the declared input sizes that the model accepts nothing in place of, such as the number of channels.
+
+    Also those that a rank depends on: the length of a fed shape, or the number of coordinates in fed indices.
+    """
     inputs = {value: Value(value.type, value.name) for value in model.graph.inputs}
+
+    def open_ranks(tensor: Value, type: TensorType) -> int:
+        """How many values have no known rank, if one input has this type."""
+        types = types_of_values(model.graph, [type if old is tensor else new.type for old, new in inputs.items()])
+        return sum(found.known_shape is None for found in types.values())
 
     def accepts(tensor: Value, type: TensorType) -> bool:
         try:
-            propagate(model.graph, [type if old is tensor else new.type for old, new in inputs.items()])
+            open_ranks(tensor, type)
         except ShapeError:
             return False
         return True
@@ -57,6 +71,11 @@ def with_forced_sizes(model: ImportedModel) -> ImportedModel:
                     tensor, _resized(type, axis, size)
                 ):
                     inputs[tensor].type = _resized(type, axis, size)
+        type = inputs[tensor].type
+        if type.dtype.kind == "i" and port.shape and port.shape[-1] and type.shape[-1] is UNKNOWN:
+            fixed = _resized(type, type.rank - 1, port.shape[-1])
+            if accepts(tensor, fixed) and open_ranks(tensor, fixed) < open_ranks(tensor, type):
+                inputs[tensor].type = fixed
     return replace(model, graph=_WithInputs(model.graph, inputs).run())
 
 

@@ -1,0 +1,28 @@
+"""Writes one ONNX file. `rules/` rewrites each core operator as ONNX's, and `assembly` puts those into protobuf."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from oarlock.errors import InputError
+from oarlock.frontends import ImportedModel
+from oarlock.writers.common import without_lod
+from oarlock.writers.onnx import rules
+from oarlock.writers.onnx.assembly import assemble
+from oarlock.writers.onnx.fusion import fuse
+from oarlock.writers.onnx.rarities import mark_rarities
+from oarlock.writers.onnx.translator import Translator
+
+__all__ = ["rules", "write_onnx"]
+
+OPSETS = range(11, 24)
+DEFAULT_OPSET = 18
+
+
+def write_onnx(model: ImportedModel, path: Path, opset: int = DEFAULT_OPSET) -> None:
+    if not isinstance(opset, int) or opset not in OPSETS:
+        raise InputError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}, not {opset!r}")
+    graph = mark_rarities(model, without_lod(model, "onnx"))
+    ranks_vary = any(output.type.known_shape is None for output in graph.outputs)
+    graph = fuse(Translator(opset, ranks_vary).run(graph, "onnx"))
+    path.write_bytes(assemble(model, graph, opset).SerializeToString())

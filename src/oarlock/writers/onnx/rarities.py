@@ -1,0 +1,57 @@
+"""Some sizes need more of ONNX than its plain operators. Only a model that declares such sizes is given that."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from oarlock import ops
+from oarlock.frontends import ImportedModel
+from oarlock.ir import Graph, Node, Op, ShapeError, TensorType
+from oarlock.ir.propagation import types_of_values
+from oarlock.writers.common import Refusals
+from oarlock.writers.common.ports import declared_type
+
+
+@dataclass(frozen=True)
+class OverhangingConv(ops.Conv):
+    """Its window may be larger than its padded image."""
+
+
+def mark_rarities(model: ImportedModel, graph: Graph) -> Graph:
+    """`graph` has one value for each port."""
+    try:
+        types = types_of_values(graph, list(map(declared_type, model.inputs)))
+    except ShapeError:
+        return graph
+    refusals, nodes = Refusals("onnx"), []
+    for node in graph.nodes:
+        operands = [types.get(value, value.type) for value in node.inputs]
+        if all(operand.known_shape is not None for operand in operands):
+            if isinstance(node.op, ops.Suppress | ops.Detect) and _boxes(node, operands).shape[-1] != 4:
+                refusals.add(node.origin, "it compares polygons")
+            node = replace(node, op=_marked(node.op, operands))
+        nodes.append(node)
+    refusals.raise_any()
+    return replace(graph, nodes=nodes)
+
+
+def _boxes(node: Node, operands: Sequence[TensorType]) -> TensorType:
+    return operands[isinstance(node.op, ops.Detect)]
+
+
+def _marked(op: Op, operands: Sequence[TensorType]) -> Op:
+    if isinstance(op, ops.Conv):
+        flooring = replace(op, window=replace(op.window, rounding=ops.Rounding.FLOOR))
+        return op if _fits(flooring, operands) else OverhangingConv(op.window, op.groups, layout=op.layout)
+    if isinstance(op, ops.Reshape) and op.zero_may_be_zero and not _fits(ops.Reshape(), operands):
+        return ops.Reshape(zero_copies=False)
+    return op
+
+
+def _fits(op: Op, operands: Sequence[TensorType]) -> bool:
+    try:
+        op.result_types(operands)
+    except ShapeError:
+        return False
+    return True

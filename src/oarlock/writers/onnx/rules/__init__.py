@@ -1,0 +1,41 @@
+"""Importing a module registers its rules."""
+
+from oarlock.writers.onnx.rules import (
+    arrays,
+    boxes,
+    control,
+    convolution,
+    decoding,
+    elementwise,
+    indexing,
+    movement,
+    pooling,
+    ranking,
+    recurrent,
+    reduction,
+    regions,
+    resize,
+    sampling,
+    sequences,
+    suppression,
+)
+
+__all__ = [
+    "arrays",
+    "boxes",
+    "control",
+    "convolution",
+    "decoding",
+    "elementwise",
+    "indexing",
+    "movement",
+    "pooling",
+    "ranking",
+    "recurrent",
+    "reduction",
+    "regions",
+    "resize",
+    "sampling",
+    "sequences",
+    "suppression",
+]

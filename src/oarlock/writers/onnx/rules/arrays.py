@@ -1,0 +1,90 @@
+"""Tensor arrays, as ONNX's sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from onnx import helper
+
+from oarlock import ops
+from oarlock.ir import INT64, TensorType, Value
+from oarlock.ops.arrays import element_of
+from oarlock.writers.onnx.composer import Composer
+from oarlock.writers.onnx.translator import Translator, translates
+
+
+def _edit(g: Composer, kind: str, array: Value, *operands: Value, element: TensorType) -> Value:
+    return g.call_all(kind, [TensorType.of_tensors(element)], array, *operands)[0]
+
+
+def _position(g: Composer, index: Value) -> Value:
+    return g.cast(g.scalar(index), INT64)
+
+
+def _empty(g: Composer, element: TensorType) -> Value:
+    dtype = helper.np_dtype_to_tensor_dtype(element.dtype)
+    return g.call_all("SequenceEmpty", [TensorType.of_tensors(element)], dtype=dtype)[0]
+
+
+def _grown(g: Composer, array: Value, length: Value, item: Callable[..., Value], source: Sequence[Value]) -> Value:
+    """Appends `item` of a composer, the position and `source`, until the array has the length."""
+
+    def append(g: Composer, array: Value, length: Value, *source: Value) -> list[Value]:
+        position = g.apply(ops.ArrayLength(), array)
+        x = item(g, position, *source)
+        return [g.less(g.add(position, 1), length), _edit(g, "SequenceInsert", array, x, element=x.type)]
+
+    def grow(g: Composer, array: Value, *fixed: Value) -> Sequence[Value]:
+        return g.loop(append, [array], *fixed)
+
+    is_short = g.less(g.apply(ops.ArrayLength(), array), length)
+    return g.branch(is_short, grow, lambda g, array, *fixed: [array], array, length, *source)[0]
+
+
+@translates(ops.ArrayFill)
+def array_fill(g: Translator, op: ops.ArrayFill, x: Value, count: Value) -> Value:
+    return _grown(g, _empty(g, x.type), _position(g, count), lambda g, position, x: x, [x])
+
+
+@translates(ops.ArrayLength)
+def array_length(g: Translator, op: ops.ArrayLength, array: Value) -> Value:
+    return g.call("SequenceLength", array, dtype=INT64)
+
+
+@translates(ops.ArrayRead)
+def array_read(g: Translator, op: ops.ArrayRead, array: Value, index: Value) -> Value:
+    return g.call("SequenceAt", array, _position(g, index), dtype=op.infer(array.type, index.type).dtype)
+
+
+@translates(ops.ArrayWrite)
+def array_write(g: Translator, op: ops.ArrayWrite, array: Value, index: Value, x: Value) -> Value:
+    """Places that the write skips get the tensor too. Nothing may read them."""
+    position, element = _position(g, index), op.infer(array.type, index.type, x.type).element
+    assert element
+    if array.type.shape[0] == 0:
+        array = _empty(g, element)
+    array = _grown(g, array, g.add(position, 1), lambda g, position, x: x, [x])
+    array = _edit(g, "SequenceErase", array, position, element=element)
+    return _edit(g, "SequenceInsert", array, x, position, element=element)
+
+
+@translates(ops.ArrayTake)
+def array_take(g: Translator, op: ops.ArrayTake, array: Value, indices: Value) -> Value:
+    def item(g: Composer, position: Value, array: Value, indices: Value) -> Value:
+        return g.apply(ops.ArrayRead(), array, g.take(indices, position))
+
+    return _grown(g, _empty(g, element_of(array.type)), g.size(indices), item, [array, indices])
+
+
+@translates(ops.ArrayJoin)
+def array_join(g: Translator, op: ops.ArrayJoin, array: Value) -> tuple[Value, Value]:
+    def size(g: Composer, position: Value, array: Value) -> Value:
+        shape = g.shape(g.apply(ops.ArrayRead(), array, position))
+        sizes = g.join(0, shape, g.integers([1])) if op.axis >= 0 else g.join(0, g.integers([1]), shape)
+        return g.take(sizes, op.axis)
+
+    joined = g.call(
+        "ConcatFromSequence", array, dtype=element_of(array.type).dtype, axis=op.axis, new_axis=int(op.stacks)
+    )
+    sizes = _grown(g, _empty(g, TensorType(INT64, ())), g.apply(ops.ArrayLength(), array), size, [array])
+    return joined, g.call("ConcatFromSequence", sizes, dtype=INT64, axis=0, new_axis=1)

@@ -1,0 +1,88 @@
+"""Recurrent cells."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.ir import FLOAT32, INT32, INT64, UNKNOWN, TensorType, Value
+from oarlock.writers.common import InexpressibleError
+from oarlock.writers.onnx.calls import made_by
+from oarlock.writers.onnx.rules.sequences import lengths_of, padded_rows, unpadded_rows
+from oarlock.writers.onnx.translator import Translator, translates
+
+_ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "identity": "Affine"}
+
+
+@translates(ops.SimpleRnn, ops.Gru, ops.Lstm)
+def recurrent(g: Translator, op: ops.Recurrent, x: Value, bounds: Value, weights: Value, *rest: Value) -> list[Value]:
+    hidden, (vectors, firsts) = weights.type.dims(2)[0], op.split(rest)
+    if not isinstance(hidden, int):
+        raise InexpressibleError("the size of its state isn't known until the model runs")
+    kind, gates, activations = _cell(op)
+    order = g.constant([op.gates.index(gate) * hidden + item for gate in gates for item in range(hidden)], INT64)
+
+    def arranged(table: Value) -> Value:
+        """A row for each column of the table, in ONNX's order."""
+        rows = g.transpose(g.take(table, order, 1), [1, 0])
+        if isinstance(op, ops.Gru) and not op.update_keeps_state:  # 1 - sigmoid(x) is sigmoid(-x).
+            rows = g.multiply(rows, g.constant(np.repeat([-1, 1, 1], hidden)[:, None], FLOAT32))
+        return g.unsqueeze(rows, 0)
+
+    x, projection, bias = _unprojected(g, x, len(gates) * hidden)
+    lengths = bounds if op.padded else lengths_of(g, bounds)
+    own_bias = g.constant(np.zeros((1, len(gates) * hidden)), FLOAT32)
+    if vectors and isinstance(op, ops.Gru):
+        own_bias = g.join(1, g.slice(own_bias, 1, 0, 2 * hidden), vectors)
+    peepholes = [g.reshape(g.take(vectors, g.integers([0, 2, 1])), [1, -1])] if vectors and kind == "LSTM" else []
+    linear = activations.count("identity")
+    history, *lasts = g.call_all(
+        kind,
+        [
+            TensorType(FLOAT32, (UNKNOWN, 1, UNKNOWN, hidden)),
+            *[TensorType(FLOAT32, (1, UNKNOWN, hidden))] * op.state_count,
+        ],
+        x if op.padded else padded_rows(g, x, bounds, lengths),
+        arranged(projection),
+        arranged(weights),
+        g.join(1, g.reshape(arranged(g.reshape(bias, [1, -1])), [1, -1]), own_bias),
+        g.cast(lengths, INT32),
+        *(g.unsqueeze(firsts[index], 0) if firsts else None for index in range(op.state_count)),
+        *peepholes,
+        hidden_size=hidden,
+        direction="reverse" if op.reverse else None,
+        activations=[_ACTIVATIONS[name] for name in activations],
+        activation_alpha=[1.0] * linear or None,
+        activation_beta=[0.0] * linear or None,
+        linear_before_reset=1 if isinstance(op, ops.Gru) and op.resets_product else None,
+    )
+    history, lasts = g.apply(ops.Squeeze((1,)), history), [g.apply(ops.Squeeze((0,)), last) for last in lasts]
+    if firsts:  # An empty sequence would end in zeros.
+        lasts = [g.where(g.unsqueeze(g.less(0, lengths), 1), *pair) for pair in zip(lasts, firsts, strict=True)]
+    histories = [history if op.padded else unpadded_rows(g, history, lengths)]
+    if kind == "LSTM":
+        histories.append(g.lacking("nothing there gives the memory at every step", histories[0]))
+    return histories + lasts
+
+
+def _cell(op: ops.Recurrent) -> tuple[str, str, list[str]]:
+    """ONNX's operator, its order of gates, and its activations."""
+    if isinstance(op, ops.Lstm):
+        return "LSTM", "iofc", [op.gate_activation, op.activation, op.memory_activation]
+    if isinstance(op, ops.Gru):
+        if not op.update_keeps_state and op.gate_activation != "sigmoid":
+            raise InexpressibleError("its update gate weighs the candidate, and isn't a sigmoid")
+        return "GRU", "urc", [op.gate_activation, op.activation]
+    return "RNN", "c", [op.activation]
+
+
+def _unprojected(g: Translator, x: Value, width: int) -> tuple[Value, Value, Value]:
+    """ONNX's cells project their inputs themselves, so this takes back a product and a bias where it can."""
+    bias = g.constant(np.zeros(width), FLOAT32)
+    while (terms := made_by(x, "Add")) and terms[1].type.known_shape in ((width,), (1, width)):
+        if terms[1].constant is None or terms[0].type.shape[-1] is UNKNOWN or terms[0].type.rank != x.type.rank:
+            break
+        x, bias = terms[0], g.add(bias, g.vector(terms[1]))
+    if (factors := made_by(x, "MatMul")) and len(factors[1].type.known_shape or ()) == 2:
+        return factors[0], factors[1], bias
+    return x, g.constant(np.eye(width), FLOAT32), bias
