@@ -26,7 +26,7 @@ SUITES = {
     "paddle-code": Suite("paddle-code", "model", "run_paddle_code.py", ("paddle3",)),
     "onnx": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",)),
     "onnx-11": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 11}),
-    "onnx-23": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 23}),
+    "onnx-21": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 21}),
     "nb": Suite("nb", "model.nb", "run_lite.py", ("lite",)),
 }
 

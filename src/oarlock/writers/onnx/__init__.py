@@ -15,7 +15,8 @@ from oarlock.writers.onnx.translator import Translator
 
 __all__ = ["rules", "write_onnx"]
 
-OPSETS = range(11, 24)
+OPSETS = range(11, 22)
+"""ONNX Runtime has no RoiAlign or MaxRoiPool for later ones."""
 DEFAULT_OPSET = 18
 
 

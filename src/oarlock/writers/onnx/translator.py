@@ -34,7 +34,7 @@ def translates(*kinds: type[Op]) -> Callable[[R], R]:
 
 class Translator(Lowering, Composer):
     def __init__(self, opset: int, ranks_vary: bool) -> None:
-        super().__init__(_is_onnx)
+        super().__init__(self._is_onnx)
         self.opset = opset
         self.ranks_vary = ranks_vary
         """Whether the rank of one of the model's outputs depends on its inputs."""
@@ -58,6 +58,17 @@ class Translator(Lowering, Composer):
                 return made
         return None
 
+    def _is_onnx(self, node: Node) -> bool:
+        if isinstance(node.op, _Lacking):
+            raise InexpressibleError(node.op.reason)
+        if isinstance(node.op, ops.If):
+            return len(node.op.regions) == 2 and _is_truth(node.inputs[0])
+        if isinstance(node.op, ops.While):
+            return _is_truth(node.op.regions[0].outputs[0])
+        if any(value.type.element for value in node.outputs):
+            self.needs_opset(14)  # Before that, branches and loops can't hand on a sequence.
+        return isinstance(node.op, Call)
+
 
 @dataclass(frozen=True)
 class _Lacking(Op):
@@ -65,16 +76,6 @@ class _Lacking(Op):
 
     def infer(self, like: TensorType) -> TensorType:
         return like
-
-
-def _is_onnx(node: Node) -> bool:
-    if isinstance(node.op, _Lacking):
-        raise InexpressibleError(node.op.reason)
-    if isinstance(node.op, ops.If):
-        return len(node.op.regions) == 2 and _is_truth(node.inputs[0])
-    if isinstance(node.op, ops.While):
-        return _is_truth(node.op.regions[0].outputs[0])
-    return isinstance(node.op, Call)
 
 
 def _is_truth(condition: Value) -> bool:

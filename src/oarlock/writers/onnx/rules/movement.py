@@ -8,6 +8,7 @@ from oarlock import ops
 from oarlock.ir import INT64, UNKNOWN, TensorType, Value, all_known
 from oarlock.writers.common.decompositions.slices import is_plain
 from oarlock.writers.common.decompositions.views import unsqueezed_sources
+from oarlock.writers.onnx.calls import made_by
 from oarlock.writers.onnx.composer import Composer
 from oarlock.writers.onnx.translator import Translator, translates
 
@@ -28,14 +29,20 @@ def shape(g: Translator, op: ops.ShapeOf, x: Value) -> Value:
 
 @translates(ops.Reshape)
 def reshape(g: Translator, op: ops.Reshape, x: Value, target: Value) -> Value:
-    is_fed, target = target.producer is None and target.constant is None, g.cast(g.vector(target), INT64)
-    if op.zero_may_be_zero and is_fed:
+    target = g.cast(g.vector(target), INT64)
+    if op.zero_may_be_zero and _is_fed(target):
         return g.branch(g.reduce("any", g.equal(g.shape(x), 0), 0), _reshape_empty, _reshape_full, x, target)[0]
     known = () if target.type.known_shape == (UNKNOWN,) else target.type.integers()
     may_be_zero = not op.zero_copies and (target.constant is None or 0 in known) and -1 not in known
     if may_be_zero and 0 in known:
         return g.expand(g.number(0, x.type.dtype), target)
     return g.call("Reshape", x, target, allowzero=1 if may_be_zero and g.opset >= 14 else None)
+
+
+def _is_fed(sizes: Value) -> bool:
+    if sizes.producer is None:
+        return sizes.constant is None
+    return any(map(_is_fed, made_by(sizes, "Cast") or made_by(sizes, "Concat")))
 
 
 def _reshape_empty(g: Composer, x: Value, target: Value) -> list[Value]:

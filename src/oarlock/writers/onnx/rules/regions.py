@@ -39,8 +39,6 @@ def roi_pool(g: Translator, op: ops.RoiPool, x: Value, boxes: Value, numbers: Va
         return _position_means(g, op, x, boxes, numbers)
     if op.kind == "argmax":
         raise InexpressibleError("nothing there tells where a region's maxima stand")
-    if g.opset > 21:
-        raise InexpressibleError("ONNX Runtime has MaxRoiPool only up to opset 21")
     regions = g.join(1, g.unsqueeze(g.cast(numbers, FLOAT32), 1), boxes)
     return g.call("MaxRoiPool", x, regions, pooled_shape=op.bins, spatial_scale=float(op.scale))
 
