@@ -20,9 +20,9 @@ from oarlock.formats.paddle_records import (
     VariableKind,
 )
 from oarlock.frontends import Port
-from oarlock.ir import BOOL, FLOAT32, UNKNOWN, Array, Graph, Node, Origin, Shape, TensorType, Value
+from oarlock.ir import BOOL, FLOAT32, INT64, UNKNOWN, Array, Graph, Node, Origin, Shape, TensorType, Value
 from oarlock.writers.common import Names
-from oarlock.writers.paddle.calls import Call, by_slot
+from oarlock.writers.paddle.calls import UPDATED, Call, by_slot
 
 RELEASE = 2006002
 """What the program says that it was written by. Readers choose the operators' meanings by it."""
@@ -57,16 +57,26 @@ class _Assembler:
         feed, fetch = self._holder("feed", VariableKind.FEED), self._holder("fetch", VariableKind.FETCH)
         for column, (port, value) in enumerate(zip(inputs, graph.inputs, strict=True)):
             self._names.assign(value, port.name)
-            self._add("feed", {"X": [feed]}, {"Out": [self._declare(port.name, value.type)]}, col=column)
+            self._add(
+                "feed",
+                {"X": [feed]},
+                {"Out": [self._declare(port.name, value.type, lod_levels=port.lod_levels)]},
+                col=column,
+            )
         fetched = {port.name: value for port, value in zip(outputs, graph.outputs, strict=True)}
+        varying = _varying(graph)
         for name, value in fetched.items():
-            if value.producer and value not in self._names and name not in self._block.variables:
+            if value in varying and value not in self._names and name not in self._block.variables:
                 self._names.assign(value, name)
         for node in graph.nodes:
             self._write(node)
         for name, value in fetched.items():
             if (source := self._read(value)) != name:
-                self._add("assign", {"X": [source]}, {"Out": [self._declare(name, value.type)]})
+                self._copy([source], [self._declare(name, value.type)])
+            if (
+                value not in varying
+            ):  # Without a second reader, Paddle would fold the constant into its fetch, and fail.
+                self._copy([source], [self._variable("unused", value.type)])
         for column, port in enumerate(outputs):
             self._add("fetch", {"X": [port.name]}, {"Out": [fetch]}, col=column)
         if not self._weights:  # Paddle refuses a file of no weights.
@@ -87,6 +97,8 @@ class _Assembler:
         shares = call.type in _LEAVE_WEIGHTS_ALONE
         inputs = by_slot(call.inputs, (self._read(value, node.origin.name, shares) for value in node.inputs))
         results = [self._declare(self._names.of(value), value.type) for value in node.outputs]
+        if UPDATED in inputs:
+            self._copy(inputs.pop(UPDATED), results)
         outputs = by_slot(call.outputs, results) | {slot: inputs[source] for slot, source in call.written_back.items()}
         self._block.operators.append(OperatorRecord(call.type, inputs, outputs, dict(call.attributes)))
 
@@ -143,6 +155,8 @@ class _Assembler:
         return self._declare(self._names.fresh(wanted), type)
 
     def _filled(self, name: str, type: TensorType, value: float) -> str:
+        if type.element:
+            return self._declare(name, type)
         shape = Longs(size if isinstance(size, int) else 1 for size in _declared(type))
         settings = {"shape": shape, "dtype": DTYPE_CODES[type.dtype], "value": float(value)}
         self._add("fill_constant", {}, {"Out": [self._declare(name, type)]}, **settings)
@@ -160,14 +174,26 @@ class _Assembler:
 
     def _store(self, value: Value, layer: str = "") -> str:
         array, name = np.asarray(value.constant), self._names.fresh(value.name or f"{layer}.constant".lstrip("."))
+        if value.type.element:
+            return self._stored_array(self._declare(name, value.type), array)
         if array.size:
             self._weights[name] = array
             return self._declare(name, value.type, persistable=True)
         return self._filled(name, value.type, 0)
 
-    def _declare(self, name: str, type: TensorType, persistable: bool = False) -> str:
+    def _stored_array(self, name: str, tensors: Array) -> str:
+        for position, tensor in enumerate(tensors):
+            if isinstance(tensor, np.ndarray):
+                x, index = (
+                    self._store(Value(TensorType.of(each)), name) for each in (tensor, np.array([position], INT64))
+                )
+                self._add("write_to_array", {"X": [x], "I": [index]}, {"Out": [name]})
+        return name
+
+    def _declare(self, name: str, type: TensorType, persistable: bool = False, lod_levels: int = 0) -> str:
+        kind, type = (VariableKind.TENSOR_ARRAY, type.element) if type.element else (VariableKind.TENSOR, type)
         shape = tuple(size if isinstance(size, int) else -1 for size in _declared(type))
-        variable = Variable(name, VariableKind.TENSOR, DTYPE_CODES[type.dtype], shape, 0, persistable)
+        variable = Variable(name, kind, DTYPE_CODES[type.dtype], shape, lod_levels, persistable)
         (self._blocks[0] if persistable else self._block).variables.setdefault(name, variable)
         return name
 
@@ -178,6 +204,15 @@ class _Assembler:
 
     def _add(self, type: str, inputs: dict[str, list[str]], outputs: dict[str, list[str]], **attributes: Any) -> None:
         self._block.operators.append(OperatorRecord(type, inputs, outputs, attributes))
+
+
+def _varying(graph: Graph) -> set[Value]:
+    """What depends on the inputs."""
+    varying = set(graph.inputs)
+    for node in graph.nodes:
+        if not varying.isdisjoint(node.inputs):
+            varying.update(node.outputs)
+    return varying
 
 
 def _declared(type: TensorType) -> Shape:

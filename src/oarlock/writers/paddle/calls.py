@@ -11,6 +11,9 @@ from oarlock.ir import Op
 
 T = TypeVar("T")
 
+UPDATED = "updated"
+"""No slot of Paddle's: the operator changes its output in place, which starts as a copy of this operand."""
+
 
 @dataclass(frozen=True, eq=False)
 class Call(Op):

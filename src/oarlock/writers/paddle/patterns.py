@@ -45,6 +45,16 @@ def channel_vector(t: Translator, value: Value, x: Value, axis: int) -> Value | 
     return t.reshape(value, [-1]) if sizes[axis] == array.size else None
 
 
+def shaped_like(value: Value) -> Value:
+    """An earlier value that is sure to have the same shape."""
+    while value.producer and isinstance(value.producer.op, ops.Elementwise | ops.Cast):
+        shaped = {x for x in value.producer.inputs if x.type.known_shape != ()}
+        if len(shaped) != 1:
+            break
+        (value,) = shaped
+    return value
+
+
 def match(value: Value, pattern: Pattern, found: dict[str, Value]) -> bool:
     """Notes in `found` what the pattern's names stand for."""
     if isinstance(pattern, str):

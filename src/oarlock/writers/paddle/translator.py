@@ -8,40 +8,42 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
-from oarlock.ir import Graph, Node, Op, RegionOp, TensorType, Value, prune
+import numpy as np
+
+from oarlock.ir import INT64, UNKNOWN, Graph, Node, Op, RegionOp, TensorType, Value, prune
+from oarlock.writers.common import InexpressibleError
+from oarlock.writers.common.composer import Composer
 from oarlock.writers.common.folding import identity
 from oarlock.writers.common.lowering import Lowering
+from oarlock.writers.common.registry import COMPOSITIONS, D, first_results, registrar
 from oarlock.writers.paddle.calls import Call
 
 Rule: TypeAlias = Callable[..., Value | Sequence[Value] | None]
 """Like a decomposition, but it may also call Paddle's operators."""
 Inputs: TypeAlias = Mapping[str, Value | Sequence[Value] | None]
 
-R = TypeVar("R", bound=Rule)
+FLOAT64 = np.dtype(np.float64)
 
 RULES: dict[type[Op], list[Rule]] = defaultdict(list)
-"""By the operator's very class, in the order that they are tried in. Then come the common decompositions."""
+"""By the operator's very class, in the order that they are tried in. Then come the common compositions."""
 
 
-def writes(*kinds: type[Op]) -> Callable[[R], R]:
-    def register(rule: R) -> R:
-        for kind in kinds:
-            RULES[kind].append(rule)
-        return rule
-
-    return register
+def writes(*kinds: type[Op]) -> Callable[[D], D]:
+    return registrar(RULES, kinds)
 
 
-def translate(graph: Graph, format: str) -> Graph:
-    """A graph of `Call`s. Raises `UnsupportedError` with every layer that Paddle can't compute."""
-    t = Translator()
-    inputs = [t.input(value.type, value.name) for value in graph.inputs]
-    return t.accepted(t.calls(inputs, t.inline(graph, inputs)), format)
+@dataclass(frozen=True)
+class _Lacking(Op):
+    reason: str
+
+    def infer(self) -> TensorType:
+        return TensorType(INT64, (UNKNOWN,))
 
 
-class Translator(Lowering):
+class Translator(Lowering, Composer):
     def __init__(self) -> None:
         super().__init__(self._has_rule)
         self._under_way: list[Node] = []
@@ -59,6 +61,16 @@ class Translator(Lowering):
 
     def apply_all(self, op: Op, *inputs: Value) -> tuple[Value, ...]:
         return self._lowered(op, inputs) if isinstance(op, RegionOp) else super().apply_all(op, *inputs)
+
+    def rules_for(self, node: Node) -> list[Rule]:
+        return RULES[type(node.op)]
+
+    def translate(self, node: Node) -> tuple[Value, ...] | None:
+        return first_results(COMPOSITIONS[type(node.op)], self, node)
+
+    def lacking(self, reason: str) -> Value:
+        """Stands for offsets that can't be computed. The layer is refused only if something reads them."""
+        return self.apply(_Lacking(reason))
 
     def block(self, inputs: Sequence[Value], compute: Callable[[], Sequence[Value]]) -> Graph:
         """The calls that `compute` makes. They may read any earlier value, but no later call can read theirs."""
@@ -112,15 +124,15 @@ class Translator(Lowering):
         return self._computed_by.get(value, value)
 
     def _has_rule(self, node: Node) -> bool:
+        if isinstance(node.op, _Lacking):
+            raise InexpressibleError(node.op.reason)
         self._under_way.append(node)
         try:
-            attempts = (rule(self, node.op, *node.inputs) for rule in RULES[type(node.op)])
-            made = next((attempt for attempt in attempts if attempt is not None), None)
+            made = first_results(self.rules_for(node), self, node)
         finally:
             self._under_way.pop()
         if made is not None:
-            computed = map(self._computed, [made] if isinstance(made, Value) else made)
-            self._computed_by.update(zip(node.outputs, computed, strict=False))
+            self._computed_by.update(zip(node.outputs, map(self._computed, made), strict=True))
             self._translated.add(node)
         return made is not None
 

@@ -3,6 +3,7 @@
 from oarlock.writers.paddle.operators import (
     activations,
     arithmetic,
+    arrays,
     control,
     detection,
     images,
@@ -16,6 +17,7 @@ from oarlock.writers.paddle.operators import (
 __all__ = [
     "activations",
     "arithmetic",
+    "arrays",
     "control",
     "detection",
     "images",

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import functools
 
-import numpy as np
-
 from oarlock import ops
 from oarlock.formats.paddle_records import DTYPE_CODES
-from oarlock.ir import BOOL, FLOAT32, INT32, INT64, TensorType, Value, all_known
-from oarlock.writers.paddle.patterns import channel_vector, fuses, made_by, number
+from oarlock.ir import FLOAT32, INT32, INT64, TensorType, Value, all_known
+from oarlock.writers.paddle.patterns import channel_vector, fuses, made_by, number, shaped_like
 from oarlock.writers.paddle.sizes import comes_from_shapes, moved_operands
-from oarlock.writers.paddle.translator import Translator, writes
+from oarlock.writers.paddle.translator import FLOAT64, Translator, writes
 
 _TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
 _REAL = ("sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "erf", "sigmoid", "floor", "ceil", *_TRIGONOMETRY)
@@ -92,7 +90,7 @@ def unary(t: Translator, op: ops.Elementwise, x: Value, *others: Value) -> Value
         return t.call(OF_FLOATS[op.function], {"X": x})
     if op.function in ("floor", "ceil", "truncate"):
         return x
-    return t.cast(t.apply(op, t.cast(x, np.dtype(np.float64))), t.result.type.dtype)
+    return t.cast(t.apply(op, t.cast(x, FLOAT64)), t.result.type.dtype)
 
 
 @writes(ops.Elementwise)
@@ -141,27 +139,12 @@ def _of_one_shape(t: Translator, *operands: Value) -> list[Value]:
     shape = t.result.type.known_shape
     if shape is not None and all_known(shape):
         return [x if x.type.known_shape == shape else t.apply(ops.Expand(), x, t.integers(shape)) for x in operands]
-    models = list(dict.fromkeys(_shaped_like(x) for x in operands if x.type.known_shape != ()))
+    models = list(dict.fromkeys(shaped_like(x) for x in operands if x.type.known_shape != ()))
     if len(models) == 1:
         sizes = t.shape(models[0])
         return [t.apply(ops.Expand(), x, sizes) if x.type.known_shape == () else x for x in operands]
-    zeros = functools.reduce(t.add, (t.apply(ops.Expand(), t.number(0, INT32), t.shape(x)) for x in models))
-    wide = [t.cast(x, INT32) if x.type.dtype == BOOL else x for x in operands]
-    return [
-        t.cast(t.add(x, t.cast(zeros, x.type.dtype)), old.type.dtype) for x, old in zip(wide, operands, strict=True)
-    ]
-
-
-def _shaped_like(value: Value) -> Value:
-    """The earliest value that is sure to have the same shape."""
-    while value.producer and isinstance(value.producer.op, ops.Elementwise | ops.Cast):
-        first, *others = [x for x in value.producer.inputs if x.type.known_shape != ()] or [value]
-        if first is value or any(
-            _shaped_like(other) is not _shaped_like(first) for other in others if other is not first
-        ):
-            break
-        value = first
-    return value
+    zeros = functools.reduce(t.add, (t.expand(t.number(0, INT32), t.shape(x)) for x in models))
+    return [t.expand(x, t.shape(zeros)) for x in operands]
 
 
 @writes(ops.ShapeOf)

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from oarlock import ops
-from oarlock.ir import INT32, INT64, UNKNOWN, TensorType, Value
+from oarlock.frontends.detection import extents
+from oarlock.ir import BOOL, INT32, INT64, UNKNOWN, TensorType, Value
 from oarlock.ops import Layout
 from oarlock.writers.common import InexpressibleError
+from oarlock.writers.common.compositions.sequences import count_below, lengths_of
 from oarlock.writers.paddle.patterns import made_by
 from oarlock.writers.paddle.translator import Translator, writes
+
+_NOWHERE = [1e18, 1e18, -1e18, -1e18]
+"""To Paddle, this box lies apart from every other."""
 
 
 def _suppressed(t: Translator, op: ops.Detect, scores: Value, boxes: Value) -> tuple[Value, Value, Value]:
@@ -15,7 +22,7 @@ def _suppressed(t: Translator, op: ops.Detect, scores: Value, boxes: Value) -> t
     suppress, (images, _, columns) = op.suppress, boxes.type.dims(3)
     rows, numbers, counts = t.call_all(
         "multiclass_nms3",
-        {"BBoxes": boxes, "Scores": scores},
+        {"BBoxes": _with_areas(t, boxes, suppress.inclusive) if suppress.needs_area else boxes, "Scores": scores},
         {
             "Out": TensorType(boxes.type.dtype, (UNKNOWN, columns + 2)),
             "Index": TensorType(INT32, (UNKNOWN, 1)),
@@ -27,32 +34,53 @@ def _suppressed(t: Translator, op: ops.Detect, scores: Value, boxes: Value) -> t
         nms_threshold=float(suppress.threshold),
         nms_eta=float(suppress.shrink),
         keep_top_k=-1 if suppress.limit is None else suppress.limit,
-        normalized=not suppress.inclusive,
+        normalized=suppress.needs_area or not suppress.inclusive,
     )
-    ends = t.apply(ops.Scan("sum", 0), t.cast(counts, INT64))
-    return rows, t.cast(numbers, INT64), t.apply(ops.Concat(0), t.integers([0]), ends)
+    numbers = t.cast(numbers, INT64)
+    if suppress.needs_area:
+        found = t.apply(ops.Gather(from_end=False), t.reshape(boxes, [-1, 4]), t.vector(numbers))
+        rows = t.join(1, t.slice(rows, 1, 0, 2), found)
+    return rows, numbers, t.apply(ops.SequenceOffsets(), t.cast(counts, INT64))
+
+
+def _with_areas(t: Translator, boxes: Value, inclusive: bool) -> Value:
+    """Boxes that Paddle finds to overlap just where these share some area."""
+    dtype = boxes.type.dtype
+    boxes = t.add(boxes, t.constant([0, 0, 1, 1], dtype)) if inclusive else boxes
+    has_area = t.less(0, t.reduce("min", extents(t, boxes, False), -1, keep_dims=True))
+    return t.where(has_area, boxes, t.constant(_NOWHERE, dtype))
 
 
 @writes(ops.Detect)
-def detect(t: Translator, op: ops.Detect, scores: Value, boxes: Value) -> list[Value] | None:
-    if op.suppress.needs_area:
-        return None
-    *tables, offsets = _suppressed(t, op, scores, boxes)
-    images, classes, count = (t.sizes(scores, axis, axis + 1) for axis in range(3))
-    room = t.multiply(
-        classes, t.elementwise("minimum", count, ops.TO_THE_END if op.candidates is None else op.candidates)
-    )
-    room = t.elementwise("minimum", room, ops.TO_THE_END if op.suppress.limit is None else op.suppress.limit)
-    spare = t.integers([t.elementwise("subtract", t.multiply(images, room), t.sizes(tables[0], 0, 1)), 0])
-    return [*(t.apply(ops.Pad(), x, t.integers([0, 0]), spare, t.number(0, x.type.dtype)) for x in tables), offsets]
+def detect(t: Translator, op: ops.Detect, scores: Value, boxes: Value) -> tuple[Value, ...]:
+    """Leaves out the spare rows, which `TrimRows` cuts off in any case."""
+    return _suppressed(t, op, scores, boxes)
 
 
 @writes(ops.TrimRows)
-def trim_rows(t: Translator, op: ops.TrimRows, rows: Value, offsets: Value) -> list[Value] | None:
-    made, node = made_by(rows, ops.Detect), rows.producer
-    if op.marks_empty or not made or not node or offsets is not node.outputs[2]:
-        return None
-    return [_suppressed(t, made[0], *made[1])[node.outputs.index(rows)], offsets]
+def trimmed_already(t: Translator, op: ops.TrimRows, rows: Value, offsets: Value) -> list[Value] | None:
+    return [rows, offsets] if made_by(rows, ops.Detect) and not op.marks_empty else None
+
+
+@writes(ops.Suppress)
+def suppress(t: Translator, op: ops.Suppress, boxes: Value, offsets: Value) -> Value:
+    """Each group is a class, in which its boxes score by their order. A spare box in none keeps the tensors filled."""
+    count, dtype = t.size(boxes), boxes.type.dtype
+    boxes = t.join(0, boxes, t.expand(t.number(0, dtype), [1, t.size(boxes, 1)]))
+    places = t.count_up(t.add(count, 1))
+    starts, ends = (t.unsqueeze(t.slice(offsets, 0, *span), 1) for span in ((0, -1), (1, ops.TO_THE_END)))
+    belongs = t.both(t.elementwise("less_equal", starts, places), t.less(places, ends))
+    scores = t.cast(t.multiply(t.cast(belongs, INT64), t.subtract(count, places)), dtype)
+    detect = ops.Detect(replace(op, limit=None), 0.0)
+    _, numbers, _ = _suppressed(t, detect, t.unsqueeze(scores, 0), t.unsqueeze(boxes, 0))
+    marked = t.join(0, t.vector(numbers), t.vector(count))
+    kept = t.apply(ops.ScatterAt(0, from_end=False), t.multiply(places, 0), marked, t.constant(1, INT64))
+    if op.limit is not None:
+        members = t.multiply(t.cast(belongs, INT64), kept)
+        kept = t.reduce(
+            "sum", t.multiply(members, t.cast(t.less(t.apply(ops.Scan("sum", 1), members), op.limit + 1), INT64)), 0
+        )
+    return t.slice(t.cast(kept, BOOL), 0, 0, -1)
 
 
 @writes(ops.RoiAlign, ops.RoiPool)
@@ -62,12 +90,9 @@ def regions(t: Translator, op: ops.RoiAlign | ops.RoiPool, x: Value, boxes: Valu
         return None
     if (made := made_by(numbers, ops.RowImages)) and not made[0].from_offsets:
         return _pooled(t, op, x, boxes, made[1][0])
-    images = t.apply(ops.Range(), t.constant(0, INT64), t.sizes(x, 0, 1), t.constant(1, INT64))
-    belongs = t.elementwise("equal", t.reshape(images, [-1, 1]), numbers)
-    order = t.reshape(t.slice(t.apply(ops.NonZero(), belongs), 1, 1, 2), [-1])
-    pick = ops.Gather(from_end=False)
-    pooled = _pooled(t, op, x, t.apply(pick, boxes, order), t.apply(ops.Reduce("sum", (1,)), t.cast(belongs, INT64)))
-    return t.apply(pick, pooled, t.apply_all(ops.TopK(largest=False), order, t.shape(order))[1])
+    order, pick = t.stable_order(numbers), ops.Gather(from_end=False)
+    counts = lengths_of(t, count_below(t, numbers, t.count_up(t.add(t.size(x), 1))))
+    return t.apply(pick, _pooled(t, op, x, t.apply(pick, boxes, order), counts), t.stable_order(order))
 
 
 def _pooled(t: Translator, op: ops.RoiAlign | ops.RoiPool, x: Value, boxes: Value, counts: Value) -> Value:

@@ -11,6 +11,7 @@ from oarlock import ops
 from oarlock.formats.paddle_records import Floats
 from oarlock.ir import INT32, Value
 from oarlock.ops import Alignment, Divisor, Layout, Rounding, Window
+from oarlock.writers.common.compositions import windows
 from oarlock.writers.paddle.sizes import Item, items_of, listed, stated
 from oarlock.writers.paddle.translator import Translator, writes
 
@@ -35,6 +36,25 @@ def _window(window: Window) -> dict[str, Any]:
         "padding_algorithm": "SAME" if window.same else "EXPLICIT",
         "data_format": "NCHW" if len(window.sizes) == 2 else "NCDHW",
     }
+
+
+@writes(ops.Conv, ops.ConvTranspose, ops.Pool)
+def along_a_line(t: Translator, op: ops.Conv | ops.ConvTranspose | ops.Pool, *operands: Value) -> Value | None:
+    """A line is an image of one row."""
+    if op.spatial_rank != 1 or op.layout is not Layout.CHANNELS_FIRST:
+        return None
+    old = op.window
+    window = replace(
+        old,
+        sizes=(1, *old.sizes),
+        strides=(1, *old.strides),
+        dilations=(1, *old.dilations),
+        before=(0, *old.before),
+        after=(0, *old.after),
+    )
+    if isinstance(op, ops.ConvTranspose):
+        op = replace(op, extra=op.extra and (0, *op.extra), output_size=op.output_size and (1, *op.output_size))
+    return t.apply(ops.Squeeze((2,)), t.apply(replace(op, window=window), *(t.unsqueeze(x, 2) for x in operands)))
 
 
 @writes(ops.Conv)
@@ -78,6 +98,24 @@ def pool(t: Translator, op: ops.Pool, x: Value) -> Value | None:
     if not exclusive and (rounds_up or window.same or window.before != window.after):
         return None
     return _pool(t, op, x, window, ceil_mode=rounds_up, exclusive=exclusive)
+
+
+@writes(ops.Pool)
+def padded_pool(t: Translator, op: ops.Pool, x: Value) -> Value | None:
+    """Paddings take the place of a rounding that Paddle lacks, and zeros in the image that of a divisor."""
+    pads = _is_plain(op) and windows.fixed_pads(op.window, x.type.dims(op.spatial_rank + 2)[2:])
+    if not pads or any(max(widths) >= size for *widths, size in zip(*pads, op.window.sizes, strict=True)):
+        return None
+    before, after = map(tuple, pads)
+    window = Window(op.window.sizes, op.window.strides, op.window.dilations, before, after)
+    if op.kind == "max" or op.divisor is Divisor.INSIDE or (op.divisor is Divisor.PADDED and not any(before)):
+        return _pool(t, op, x, window)
+    beyond = tuple(last - first for first, last in zip(before, after, strict=True))
+    if op.divisor is Divisor.WINDOW or min(beyond) < 0:
+        return None
+    return _pool(
+        t, op, windows.pad_image(t, x, before, before), replace(window, before=(0,) * len(before), after=beyond)
+    )
 
 
 @writes(ops.AdaptivePool)

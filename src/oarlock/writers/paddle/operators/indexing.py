@@ -25,14 +25,14 @@ def _from_start(t: Translator, indices: Value, from_end: bool, sizes: Value) -> 
     return t.add(indices, t.multiply(t.cast(t.elementwise("less", indices, 0), INT64), sizes))
 
 
-def _size(t: Translator, x: Value, axis: int) -> Value:
-    return t.reshape(t.sizes(x, axis, axis + 1 or ops.TO_THE_END), [])
-
-
 @writes(ops.Gather)
 def gather(t: Translator, op: ops.Gather, x: Value, indices: Value) -> Value:
     axis = op.axis if op.axis >= 0 else x.type.axis(op.axis)
-    indices = _from_start(t, indices, op.from_end, _size(t, x, axis))
+    if indices.constant is not None and indices.type.rank == 0:
+        place = indices.constant.item()
+        item = t.slice(x, axis, place, place + 1 or ops.TO_THE_END)
+        return t.scalar(item) if x.type.rank == 1 else t.apply(ops.Squeeze((axis,)), item)
+    indices = _from_start(t, indices, op.from_end, t.size(x, axis))
     if x.constant is not None and x.type.dtype.kind == "f" and (x.type.rank, axis) == (2, 0) and indices.type.rank:
         inputs = {"W": x, "Ids": t.cast(indices, INT64)}
         return t.call("lookup_table_v2", inputs, padding_idx=Long(-1), is_sparse=False)
@@ -43,7 +43,7 @@ def gather(t: Translator, op: ops.Gather, x: Value, indices: Value) -> Value:
 
 
 def _addresses(t: Translator, op: ops.GatherAt | ops.ScatterAt, x: Value, indices: Value) -> Value:
-    sizes = t.sizes(x, 0, _depth(indices)) if op.along is None else _size(t, x, op.along)
+    sizes = t.sizes(x, 0, _depth(indices)) if op.along is None else t.size(x, op.along)
     return _from_start(t, indices, op.from_end, sizes)
 
 

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+import numpy as np
+
 from oarlock import ops
 from oarlock.ir import UNKNOWN, TensorType, Value
 from oarlock.writers.paddle.patterns import channel_vector, fuses, made_by
 from oarlock.writers.paddle.translator import Translator, writes
+
+_LARGEST_EPSILON = np.float32(0.001)
+"""Paddle refuses a larger one."""
 
 
 @fuses(("multiply", "x", "factor"))
@@ -31,10 +38,14 @@ def scaled_layer_norm(t: Translator, x: Value, factor: Value, bias: Value) -> Va
 
 
 @writes(ops.BatchNorm)
-def batch_norm(t: Translator, op: ops.BatchNorm, x: Value, *statistics: Value) -> Value | None:
+def batch_norm(t: Translator, op: ops.BatchNorm, x: Value, *statistics: Value) -> Value:
     axis, rank = x.type.axis(op.axis), x.type.rank
     if not 2 <= rank <= 5 or axis not in (1, rank - 1):
-        return None
+        sizes = t.reduce("prod", t.join(0, t.integers([1]), t.sizes(x, axis + 1)), 0)
+        rows = t.reshape(x, [-1, t.size(x, axis), sizes])
+        return t.reshape(t.apply(replace(op, axis=1), rows, *statistics), t.shape(x))
+    if not 0 <= np.float32(op.epsilon) <= _LARGEST_EPSILON:
+        return t.apply(replace(op, epsilon=0.0), x, *statistics[:3], t.add(statistics[3], op.epsilon))
     inputs = dict(zip(("X", "Scale", "Bias", "Mean", "Variance"), (x, *statistics), strict=True))
     return t.call_all(
         "batch_norm",

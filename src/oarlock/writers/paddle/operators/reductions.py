@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from oarlock import ops
 from oarlock.formats.paddle_records import DTYPE_CODES, Long
-from oarlock.ir import BOOL, INT32, INT64, TensorType, Value
+from oarlock.ir import BOOL, INT32, INT64, TensorType, Value, all_known
+from oarlock.writers.common import InexpressibleError
 from oarlock.writers.paddle.sizes import axis_measured, items_of
 from oarlock.writers.paddle.translator import Translator, writes
 
@@ -17,6 +18,11 @@ def reduce(t: Translator, op: ops.Reduce, x: Value) -> Value:
     axes = op.axes if x.type.known_shape is None else op.reduced_axes(x.type)
     if axes == ():
         return x
+    if axes and x.type.known_shape is not None and op.kind in ("sum", "prod") and 0 in (x.type.shape[a] for a in axes):
+        sizes = [
+            1 if axis in axes else t.size(x, axis) for axis in range(x.type.rank) if op.keep_dims or axis not in axes
+        ]
+        return t.expand(t.number(op.kind == "prod", dtype), sizes)
     if dtype == BOOL and op.kind in ("max", "min"):
         return t.apply(replace(op, kind="any" if op.kind == "max" else "all"), x)
     if dtype.kind in "iu" and dtype != INT64 and (op.kind in ("sum", "mean") or dtype != INT32):
@@ -51,12 +57,35 @@ def arg_best(t: Translator, op: ops.ArgBest, x: Value) -> Value:
     return t.call("arg_max" if op.largest else "arg_min", {"X": x}, **settings)
 
 
+@writes(ops.AlongAxes)
+def along_axes(t: Translator, op: ops.AlongAxes, x: Value, axes: Value) -> Value:
+    if not all_known(named := axes.type.integers()):
+        raise InexpressibleError("its axes aren't known until the model runs")
+    return t.apply(op.op.along(tuple(named)), x)
+
+
 @writes(ops.TopK)
 def top_k(t: Translator, op: ops.TopK, x: Value, k: Value) -> tuple[Value, ...]:
-    outputs: dict[str, TensorType] = {"Out": t.results[0].type, "Indices": t.results[1].type}
     (count,) = items_of(t, k)
     if axis_measured(count) == (x, x.type.axis(op.axis)):
-        return t.call_all("argsort", {"X": x}, outputs, axis=op.axis, descending=op.largest)
+        return stable_sort(t, op, x)
     inputs = {"X": x, "K": None if isinstance(count, int) else t.cast(count, INT32)}
     settings = {"k": count if isinstance(count, int) else 1, "axis": op.axis, "largest": op.largest, "sorted": True}
-    return t.call_all("top_k_v2", inputs, outputs, **settings)
+    return t.call_all("top_k_v2", inputs, {"Out": t.results[0].type, "Indices": t.results[1].type}, **settings)
+
+
+def stable_sort(t: Translator, op: ops.TopK, x: Value) -> tuple[Value, Value]:
+    """Paddle leaves equal items in any order, so a second sort goes by their run and then by their position."""
+    axis = x.type.axis(op.axis)
+
+    def sort(keys: Value, descending: bool) -> tuple[Value, ...]:
+        outputs = {"Out": TensorType(keys.type.dtype, x.type.shape), "Indices": TensorType(INT64, x.type.shape)}
+        return t.call_all("argsort", {"X": keys}, outputs, axis=axis, descending=descending)
+
+    (items, positions), count = sort(x, op.largest), t.size(x, axis)
+    earlier = t.apply(ops.Gather(axis, from_end=False), items, t.relu(t.subtract(t.count_up(count), 1)))
+    runs = t.apply(
+        ops.Scan("sum", axis), t.cast(t.less(*((items, earlier) if op.largest else (earlier, items))), INT64)
+    )
+    keys, _ = sort(t.add(t.multiply(runs, count), positions), False)
+    return items, t.elementwise("floor_remainder", keys, count)

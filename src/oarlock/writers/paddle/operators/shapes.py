@@ -10,7 +10,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.formats.paddle_records import DTYPE_CODES, Longs
 from oarlock.ir import INT32, INT64, UNKNOWN, TensorType, Value, all_known
-from oarlock.writers.paddle.patterns import number
+from oarlock.writers.paddle.patterns import made_by, number
 from oarlock.writers.paddle.sizes import Item, axis_measured, items_of, listed, stated
 from oarlock.writers.paddle.translator import Inputs, Translator, writes
 
@@ -24,6 +24,8 @@ def _view(t: Translator, type: str, x: Value, inputs: Inputs | None = None, **at
 
 @writes(ops.Reshape)
 def reshape(t: Translator, op: ops.Reshape, x: Value, target: Value) -> Value | None:
+    if (made := made_by(x, ops.Reshape)) and x.type.known_shape == () and t.result.type.known_shape == (1,):
+        return t.vector(made[1][0])
     if t.result.type.known_shape is None:
         return _view(t, "reshape2", x, {"Shape": t.cast(target, INT32)}, shape=())
     items = items_of(t, target)
@@ -49,6 +51,8 @@ def flatten(t: Translator, op: ops.Flatten, x: Value) -> Value | None:
 def squeeze(t: Translator, op: ops.Squeeze, x: Value) -> Value | None:
     if op.strict and op.axes and x.type.rank and op == ops.Squeeze(tuple(sorted(set(map(x.type.axis, op.axes))))):
         return _view(t, "squeeze2", x, axes=op.axes)
+    if op.axes is None and t.result.type.known_shape is None and not op.least_rank:
+        return _view(t, "squeeze2", x, axes=())
     return None
 
 
@@ -75,6 +79,13 @@ def tile(t: Translator, op: ops.Tile, x: Value, times: Value) -> Value:
     return t.call("tile", {"X": x, "repeat_times_tensor": listed(t, items)}, repeat_times=stated(items))
 
 
+@writes(ops.Repeat)
+def repeat(t: Translator, op: ops.Repeat, x: Value, times: Value) -> Value:
+    axis = x.type.axis(op.axis)
+    counts = t.expand(t.cast(times, INT64), [t.size(x, axis)])
+    return t.call("repeat_interleave", {"X": x, "RepeatsTensor": counts}, dim=axis)
+
+
 @writes(ops.Expand)
 def fill(t: Translator, op: ops.Expand, x: Value, shape: Value) -> Value | None:
     if x.constant is None or x.type.rank or x.constant != float(x.constant):
@@ -93,7 +104,7 @@ def fill(t: Translator, op: ops.Expand, x: Value, shape: Value) -> Value | None:
 def expand(t: Translator, op: ops.Expand, x: Value, shape: Value) -> Value:
     """To Paddle, -1 and not 1 leaves an axis as it is."""
     rank, items = t.result.type.rank, items_of(t, shape)
-    if rank == 0:
+    if rank == 0 or [axis_measured(item) for item in items] == [(x, axis) for axis in range(x.type.rank)]:
         return x
     items, sizes = [1] * (rank - len(items)) + items, (1,) * (rank - x.type.rank) + x.type.shape
     for axis, (item, size) in enumerate(zip(items, sizes, strict=True)):

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from oarlock import ops
 from oarlock.ir import INT64, Value, all_known
+from oarlock.writers.common.decompositions.slices import is_plain
 from oarlock.writers.paddle.patterns import made_by
 from oarlock.writers.paddle.sizes import LARGEST, Item, comes_from_shapes, items_of, listed, stated
 from oarlock.writers.paddle.translator import Inputs, Translator, writes
@@ -28,7 +29,7 @@ def split(t: Translator, op: ops.Section, x: Value, sizes: Value, number: Value)
 @writes(ops.Slice)
 def forwards(t: Translator, op: ops.Slice, x: Value, *bounds: Value) -> Value | None:
     """Paddle 2.6 and 3 differ on backward steps, so those become a flip and forward steps."""
-    if op != ops.Slice(op.axes, op.steps) or any(bound.type.dtype != INT64 or bound.type.rank != 1 for bound in bounds):
+    if not is_plain(op, *bounds):
         return None
     if len(bounds) == 3:
         return None if bounds[2].constant is not None else _by_positions(t, op, x, bounds)
@@ -39,6 +40,12 @@ def forwards(t: Translator, op: ops.Slice, x: Value, *bounds: Value) -> Value | 
         mirrored = (t.elementwise("subtract", t.multiply(bound, signs), is_backward) for bound in bounds)
         (x,) = t.call_all("flip", {"X": x}, {"Out": replace(x.type, value=None, items=None)}, axis=flipped)
         return t.apply(ops.Slice(op.axes, tuple(map(abs, steps))), x, *mirrored)
+    return sliced(t, op, x, *bounds, strided=set(steps) != {1})
+
+
+def sliced(t: Translator, op: ops.Slice, x: Value, *bounds: Value, strided: bool) -> Value:
+    """For plain slices with forward steps."""
+    steps = op.steps or (1,) * len(op.axes)
     ranges = {axis: (*span, step) for axis, span, step in zip(op.axes, _spans(t, op, x, *bounds), steps, strict=True)}
     if not (ranges := {axis: each for axis, each in ranges.items() if each != (0, LARGEST, 1)}):
         return x
@@ -47,9 +54,9 @@ def forwards(t: Translator, op: ops.Slice, x: Value, *bounds: Value) -> Value | 
     inputs: Inputs = {"Input": x, "StartsTensorList": listed(t, starts), "EndsTensorList": listed(t, ends)}
     flags = tuple(-1 if listed(t, span) else 1 for span in zip(starts, ends, strict=True))
     settings = {"axes": axes, "starts": stated(starts), "ends": stated(ends), "infer_flags": flags, "decrease_axis": ()}
-    if set(strides) == {1}:
-        return t.call("slice", inputs, **settings)
-    return t.call("strided_slice", inputs, strides=strides, **settings)
+    return (
+        t.call("strided_slice", inputs, strides=strides, **settings) if strided else t.call("slice", inputs, **settings)
+    )
 
 
 def _spans(t: Translator, op: ops.Slice, x: Value, starts: Value, ends: Value) -> list[tuple[Item, Item]]:

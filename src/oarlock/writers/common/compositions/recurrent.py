@@ -1,0 +1,94 @@
+"""Recurrent cells, as a loop that takes one step of every sequence at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from oarlock import ops
+from oarlock.ir import INT64, Value
+from oarlock.ops import TO_THE_END
+from oarlock.writers.common.composer import Composer
+from oarlock.writers.common.compositions.sequences import lengths_of, padded_rows, unpadded_rows
+from oarlock.writers.common.refusal import InexpressibleError
+from oarlock.writers.common.registry import composes
+
+
+@composes(ops.SimpleRnn, ops.Gru, ops.Lstm)
+def recurrent(g: Composer, op: ops.Recurrent, x: Value, bounds: Value, weights: Value, *rest: Value) -> list[Value]:
+    hidden, (vectors, firsts), count = weights.type.dims(2)[0], op.split(rest), op.state_count
+    if not isinstance(hidden, int):
+        raise InexpressibleError("the size of its state isn't known until the model runs")
+
+    def advance(g: Composer, done: Value, *operands: Value) -> list[Value]:
+        """A sequence keeps its states in the padding."""
+        histories, states, (steps, lengths, weights, *own) = (
+            operands[:count],
+            operands[count : 2 * count],
+            operands[2 * count :],
+        )
+        step = g.subtract(g.size(steps), g.add(done, 1)) if op.reverse else done
+        runs = g.unsqueeze(g.less(step, lengths), 1)
+        nexts = _Cell(g, op, hidden, weights, own).step(g.take(steps, step), *states)
+        rows = (g.unsqueeze(g.where(runs, state, 0), 0) for state in nexts)
+        histories = tuple(
+            g.join(0, *(pair[::-1] if op.reverse else pair)) for pair in zip(histories, rows, strict=True)
+        )
+        states = tuple(g.where(runs, *pair) for pair in zip(nexts, states, strict=True))
+        return [g.less(g.add(done, 1), g.size(steps)), g.add(done, 1), *histories, *states]
+
+    lengths = bounds if op.padded else lengths_of(g, bounds)
+    steps = x if op.padded else padded_rows(g, x, bounds, lengths)
+    zeros = g.expand(g.number(0, x.type.dtype), [g.size(lengths), hidden])
+    carried = [g.constant(0, INT64), *[g.unsqueeze(zeros, 0)] * count, *(firsts or [zeros] * count)]
+    _, *results = g.loop(advance, carried, steps, lengths, weights, *filter(None, [vectors]))
+    histories = [g.slice(history, 0, *((0, -1) if op.reverse else (1, TO_THE_END))) for history in results[:count]]
+    return [history if op.padded else unpadded_rows(g, history, lengths) for history in histories] + results[count:]
+
+
+class _Cell:
+    def __init__(self, g: Composer, op: ops.Recurrent, hidden: int, weights: Value, vectors: Sequence[Value]) -> None:
+        self._g, self._op, self._hidden, self._weights, self._vectors = g, op, hidden, weights, vectors
+
+    def step(self, x: Value, hidden: Value, *memory: Value) -> list[Value]:
+        if isinstance(self._op, ops.Gru):
+            return [self._gru(self._op, x, hidden)]
+        sums = self._g.add(x, self._g.apply(ops.MatMul(), hidden, self._weights))
+        if isinstance(self._op, ops.Lstm):
+            return self._lstm(self._op, sums, *memory)
+        return [self._activate(self._op.activation, sums)]
+
+    def _gru(self, op: ops.Gru, x: Value, hidden: Value) -> Value:
+        g = self._g
+
+        def recall(state: Value, gate: str) -> Value:
+            return g.apply(ops.MatMul(), state, self._columns(self._weights, gate))
+
+        sums = (g.add(self._columns(x, gate), recall(hidden, gate)) for gate in "ur")
+        update, reset = (self._activate(op.gate_activation, each) for each in sums)
+        if op.resets_product:
+            recalled = g.multiply(g.add(recall(hidden, "c"), self._vectors[0]), reset)
+        else:
+            recalled = recall(g.multiply(reset, hidden), "c")
+        candidate = self._activate(op.activation, g.add(self._columns(x, "c"), recalled))
+        start, end = (candidate, hidden) if op.update_keeps_state else (hidden, candidate)
+        return g.add(start, g.multiply(update, g.subtract(end, start)))
+
+    def _lstm(self, op: ops.Lstm, sums: Value, memory: Value) -> list[Value]:
+        g = self._g
+
+        def gate(name: str, seen: Value) -> Value:
+            total = self._columns(sums, name)
+            if op.peepholes:
+                total = g.add(total, g.multiply(seen, g.take(self._vectors[0], "ifo".index(name))))
+            return self._activate(op.gate_activation, total)
+
+        candidate = self._activate(op.activation, self._columns(sums, "c"))
+        memory = g.add(g.multiply(gate("f", memory), memory), g.multiply(gate("i", memory), candidate))
+        return [g.multiply(gate("o", memory), self._activate(op.memory_activation, memory)), memory]
+
+    def _columns(self, table: Value, gate: str) -> Value:
+        first = self._op.gates.index(gate) * self._hidden
+        return self._g.slice(table, 1, first, first + self._hidden)
+
+    def _activate(self, name: str, x: Value) -> Value:
+        return x if name == "identity" else self._g.relu(x) if name == "relu" else self._g.elementwise(name, x)

@@ -1,0 +1,70 @@
+"""By default, Paddle Inference hands operators to oneDNN, which has other meanings for some. It takes no float64."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.ir import FLOAT32, UNKNOWN, Shape, Value, all_known
+from oarlock.writers.common.decompositions.slices import section
+from oarlock.writers.paddle.inference import InferenceTranslator, detours
+from oarlock.writers.paddle.patterns import shaped_like
+
+
+@detours(ops.Elementwise)
+def broadcast(t: InferenceTranslator, op: ops.Elementwise, x: Value, *others: Value) -> Value | None:
+    """It broadcasts only the second operand. Where Paddle swaps them for it, a quotient comes out upside down."""
+    if op.function not in ("add", "subtract", "multiply", "divide") or x.type.dtype != FLOAT32:
+        return None
+    (y,) = others
+    if y.type.known_shape == () or shaped_like(x) is shaped_like(y):
+        return None
+    if op.function == "divide":
+        if x.constant is not None and x.type.rank == 0 and x.constant == 1:
+            return t.call("reciprocal", {"X": y})
+        is_whole = _are_ranked(x, y) and all(second == 1 or first > 1 for first, second in _pairs(x, y))
+        return None if is_whole else t.in_doubles(op, x, y)
+    if not _are_ranked(x, y) or not _spreads(x, y):
+        return None
+    if _spreads(y, x):
+        return t.in_doubles(op, x, y)
+    return t.add(t.multiply(y, -1), x) if op.function == "subtract" else t.apply(op, y, x)
+
+
+def _are_ranked(*operands: Value) -> bool:
+    return all(x.type.known_shape is not None for x in operands)
+
+
+def _pairs(x: Value, y: Value) -> list[Shape]:
+    rank = max(x.type.rank, y.type.rank)
+    return list(zip(*((1,) * (rank - each.type.rank) + each.type.shape for each in (x, y)), strict=True))
+
+
+def _spreads(x: Value, y: Value) -> bool:
+    return x.type.rank < y.type.rank or any(own == 1 and (size is UNKNOWN or size != 1) for own, size in _pairs(x, y))
+
+
+@detours(ops.Pad)
+def pad(t: InferenceTranslator, op: ops.Pad, *operands: Value) -> Value | None:
+    """Its padding writes past the end of the result."""
+    return t.in_doubles(op, *operands)
+
+
+@detours(ops.Resize)
+def nearest(t: InferenceTranslator, op: ops.Resize, x: Value, target: Value) -> Value | None:
+    """Its nearest pixel is always the one under the centre, which is the same only for whole factors."""
+    if op.method != "nearest":
+        return None
+    image, factors = x.type.dims(op.axis_count + 2)[2:], target.constant
+    if factors is not None and factors.dtype.kind != "f":
+        factors = factors / np.array(image) if all_known(image) else None
+    if op.alignment is ops.Alignment.ORIGIN and factors is not None and not (factors % 1).any():
+        return None
+    return t.in_doubles(op, x, target, count=1)
+
+
+@detours(ops.Section)
+def uneven_split(t: InferenceTranslator, op: ops.Section, x: Value, sizes: Value, number: Value) -> Value | None:
+    """It takes a size of -1 at its word."""
+    parts = set(sizes.type.integers())
+    return section(t, op, x, sizes, number) if -1 in parts and len(parts) > 1 else None

@@ -1,0 +1,77 @@
+"""The translator for Paddle Inference: it keeps LoD, and takes detours around faults."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from oarlock import ops
+from oarlock.frontends import ImportedModel
+from oarlock.ir import FLOAT32, Graph, Node, Op, Origin, TensorType, Value, all_known
+from oarlock.writers.common import Refusals
+from oarlock.writers.common.ports import port_values
+from oarlock.writers.common.registry import D, registrar
+from oarlock.writers.paddle.calls import Call
+from oarlock.writers.paddle.sequences import offsets_of, with_lod
+from oarlock.writers.paddle.translator import FLOAT64, Rule, Translator
+
+FORMAT = "Paddle"
+_SIZED_BY_DATA = ("where_index", "multiclass_nms3")
+
+_DETOURS: dict[type[Op], list[Rule]] = defaultdict(list)
+
+
+def detours(*kinds: type[Op]) -> Callable[[D], D]:
+    """Registers a rule that is tried before the ordinary ones."""
+    return registrar(_DETOURS, kinds)
+
+
+def translate(model: ImportedModel) -> Graph:
+    """A graph of `Call`s, with one value for each port. Raises `UnsupportedError` with every layer that is left."""
+    t, refusals = InferenceTranslator(orders_ties=model.format.startswith("Caffe")), Refusals(FORMAT)
+    inputs, operands = [], []
+    for port, x, _ in port_values(model.inputs, model.graph.inputs):
+        t.origin = Origin("input", port.name)
+        if x.type.known_shape is None:
+            refusals.add(t.origin, "the model doesn't state its rank: give its shape")
+        inputs.append(t.input(x.type, port.name))
+        operands += [inputs[-1], *offsets_of(t, port, inputs[-1])]
+    refusals.raise_any()
+    outputs = []
+    for port, x, lod in port_values(model.outputs, t.inline(model.graph, operands)):
+        t.origin = Origin("output", port.name)
+        outputs.append(with_lod(t, x, lod))
+    return t.accepted(t.calls(inputs, outputs), FORMAT)
+
+
+class InferenceTranslator(Translator):
+    def __init__(self, orders_ties: bool) -> None:
+        super().__init__()
+        self.orders_ties = orders_ties
+        """Whether the source says which of equal items are among the top few. Paddle's own models never have."""
+        self._from_data: set[Value] = set()
+
+    def may_be_empty(self, x: Value) -> bool:
+        """Whether it is, or has a size that follows from data, such as the number of boxes that were found."""
+        shape = x.type.known_shape
+        return shape is not None and (0 in shape or (x in self._from_data and not all_known(shape)))
+
+    def in_doubles(self, op: Op, x: Value, *others: Value, count: int | None = None) -> Value | None:
+        """The result, computed with float64 in place of float32 in the first `count` operands, or in all."""
+        if x.type.dtype != FLOAT32:
+            return None
+        operands = [x, *others]
+        operands[:count] = [self.cast(y, FLOAT64) if y.type.dtype == FLOAT32 else y for y in operands[:count]]
+        return self.cast(self.apply(op, *operands), self.result.type.dtype)
+
+    def add_node(self, op: Op, operands: Sequence[Value], types: Sequence[TensorType]) -> tuple[Value, ...]:
+        results = super().add_node(op, operands, types)
+        if (isinstance(op, Call) and op.type in _SIZED_BY_DATA) or not self._from_data.isdisjoint(operands):
+            self._from_data.update(results)
+        return results
+
+    def rules_for(self, node: Node) -> list[Rule]:
+        is_source = isinstance(node.op, ops.NonZero | ops.Detect)
+        if is_source or any(x in self._from_data or 0 in (x.type.known_shape or ()) for x in node.inputs):
+            self._from_data.update(node.outputs)
+        return _DETOURS[type(node.op)] + super().rules_for(node)
