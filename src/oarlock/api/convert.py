@@ -13,7 +13,6 @@ from oarlock.api.formats import choose_format
 from oarlock.api.staging import staged
 from oarlock.frontends import import_model
 from oarlock.frontends.imported import naming
-from oarlock.writers.common.ports import with_forced_sizes
 
 
 @dataclass(frozen=True)
@@ -52,10 +51,15 @@ def convert(
         target: For "nb", the kind of CPU: "x86" by default, or "arm".
         force: Whether to replace an existing output.
     """
+    from oarlock.api.checking import check
+    from oarlock.writers.common.ports import with_forced_sizes
+
     format, options = choose_format(to, opset=opset, target=target)
     weights_path = None if weights is None else Path(weights)
     with staged(Path(output), format.files, force, Path(path), weights_path) as stage:
         model = import_model(Path(path), weights_path, select(shapes, outputs))
         with naming(model.path):
-            format.write(with_forced_sizes(model), stage, **options)
-    return Conversion(Path(output), None, "it wasn't read back")
+            model = with_forced_sizes(model)
+            format.write(model, stage, **options)
+            difference, note = check(model, to, stage)
+    return Conversion(Path(output), difference, note)

@@ -85,6 +85,10 @@ def load(
     if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
         raise InputError(f"threads must be a positive integer or None, not {threads!r}")
     imported = import_model(Path(path), None if weights is None else Path(weights))
+    return prepare(imported, backend, threads)
+
+
+def prepare(imported: ImportedModel, backend: str, threads: int | None = None) -> Model:
     if backend == "reference":
         return Model(imported, interpret(imported.graph))
     native = NativeBackend(choose_target(), usable_cores() if threads is None else int(threads))

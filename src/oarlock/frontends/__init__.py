@@ -26,7 +26,7 @@ def import_model(
     if locate.matches(program, locate.CAFFE_PROGRAMS) or (weights and locate.matches(weights, locate.CAFFE_WEIGHTS)):
         return import_caffe(program, weights, selection, needs_weights)
     if locate.matches(program, locate.PIR_PROGRAMS):
-        return import_pir(program, weights)
+        return import_pir(program, weights, selection)
     if locate.matches(program, locate.LITE_PROGRAMS):
-        return import_lite(program, weights)
-    return import_paddle(program, weights)
+        return import_lite(program, weights, selection)
+    return import_paddle(program, weights, selection)

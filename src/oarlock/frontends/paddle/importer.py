@@ -4,29 +4,32 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from oarlock.errors import ModelError, UnsupportedError
+from oarlock.errors import InputError, ModelError, UnsupportedError
 from oarlock.formats.paddle_records import DTYPES, OperatorRecord, Program, Variable, VariableKind
 from oarlock.formats.paddle_weights import own_file, read_weights
 from oarlock.formats.program_desc import read_program
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
 from oarlock.frontends.locate import PADDLE_WEIGHTS, find_weights
+from oarlock.frontends.paddle.cutting import cut
 from oarlock.frontends.paddle.liveness import Liveness
 from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, HOW_TO_ADD, OPERATORS, Operator, SubBlock
 from oarlock.frontends.paddle.operators.arrays import empty_array
 from oarlock.frontends.paddle.scope import LeftOut, Scope, Tensor
 from oarlock.frontends.paddle.unfusing import unfuse
-from oarlock.ir import FLOAT32, INT64, UNKNOWN, Array, Origin, TensorType
+from oarlock.frontends.selection import EVERYTHING, Selection, Sizes, as_shape, as_sizes
+from oarlock.ir import FLOAT32, INT64, UNKNOWN, Array, Origin, Shape, TensorType
 from oarlock.ops import Emitter
 
 MOST_LOD_LEVELS = 16
 
 
-def import_paddle(path: Path, weights_path: Path | None) -> ImportedModel:
+def import_paddle(path: Path, weights_path: Path | None, selection: Selection) -> ImportedModel:
     program = read_program(path)
-    return import_program(path, "Paddle ProgramDesc", program, stored_weights(path, weights_path, program))
+    return import_program(path, "Paddle ProgramDesc", program, stored_weights(path, weights_path, program), selection)
 
 
 def stored_weights(path: Path, weights_path: Path | None, program: Program) -> dict[str, Array]:
@@ -34,26 +37,46 @@ def stored_weights(path: Path, weights_path: Path | None, program: Program) -> d
     return read_weights(weights_path or _weights_beside(path, stored), stored) if stored else {}
 
 
-def import_program(path: Path, format: str, program: Program, weights: Mapping[str, Array]) -> ImportedModel:
+def import_program(
+    path: Path, format: str, program: Program, weights: Mapping[str, Array], selection: Selection = EVERYTHING
+) -> ImportedModel:
     """Imports records in ProgramDesc's vocabulary, whichever format they were read from."""
-    counts, weight_bytes = _count_operators(program), sum(weight.nbytes for weight in weights.values())
     with naming(path):
+        counts, weight_bytes = _summary(program, weights, selection)
         program, weights = unfuse(program, weights)
-    refuse_missing(path, "operators", _count_operators(program).keys() - OPERATORS.keys(), HOW_TO_ADD)
+        shapes = selection.shapes_of(_by_column(program, "feed"))
+        program = cut(program, selection)
+    missing = {record.source_type or record.type for record in _operators(program) if record.type not in OPERATORS}
+    refuse_missing(path, "operators", missing, HOW_TO_ADD)
     with naming(path):
         importer = _Importer(program, weights)
-        inputs = tuple(map(importer.feed, _by_column(program, "feed")))
+        inputs = tuple(importer.feed(name, shapes.get(name)) for name in _by_column(program, "feed"))
         importer.run_block(0, importer.scope)
         fetched = [(name, importer.fetch(name)) for name in _by_column(program, "fetch")]
         if not fetched:
             raise ModelError("the program has no outputs: it is cut short, or wasn't saved for inference")
-        outputs = tuple(importer.port(name, tensor) for name, tensor in fetched)
+        port = importer.port if selection == EVERYTHING else _worked_out_port
+        outputs = tuple(port(name, tensor) for name, tensor in fetched)
     graph = importer.emitter.finish(value for _, tensor in fetched for value in (tensor.value, *tensor.lod))
     return ImportedModel(path, format, graph, inputs, outputs, counts, weight_bytes)
 
 
-def _count_operators(program: Program) -> Counter[str]:
-    return Counter(op.type for block in program.blocks for op in block.operators if op.type not in ("feed", "fetch"))
+def _worked_out_port(name: str, tensor: Tensor) -> Port:
+    """What a program declares holds only for its own inputs' sizes, and may leave inner tensors out."""
+    dtype, shape = tensor.value.type.dtype, tensor.value.type.known_shape
+    return Port(name, dtype, as_sizes(shape or ()), len(tensor.lod), ranked=shape is not None)
+
+
+def _operators(program: Program) -> list[OperatorRecord]:
+    return [op for block in program.blocks for op in block.operators if op.type not in ("feed", "fetch")]
+
+
+def _summary(program: Program, weights: Mapping[str, Array], selection: Selection) -> tuple[Counter[str], int]:
+    """The operators by the file's names, and the bytes of the weights."""
+    records = _operators(cut(program, selection))
+    read = {name for record in records for names in record.inputs.values() for name in names}
+    size = sum(weight.nbytes for name, weight in weights.items() if name in read or not selection.outputs)
+    return Counter(record.source_type or record.type for record in records), size
 
 
 def _weights_beside(path: Path, stored: list[Variable]) -> Path:
@@ -91,18 +114,23 @@ class _Importer:
         self._liveness = Liveness(program)
         self._loop_forms: dict[int, dict[str, Tensor]] = defaultdict(dict)
 
-    def feed(self, name: str) -> Port:
+    def feed(self, name: str, fixed: Sizes | None) -> Port:
         variable = self._declaration(name)
         if variable.kind is not VariableKind.TENSOR or variable.dtype_code not in DTYPES:
             raise UnsupportedError(f"the input {name!r} is not a tensor of a dtype that NumPy has")
         if not 0 <= variable.lod_levels <= MOST_LOD_LEVELS:
             raise ModelError(f"the input {name!r} declares {variable.lod_levels} levels of LoD")
         # Published models run at other sizes than they declare, so only the rank is relied on.
-        shape = (UNKNOWN,) * len(variable.shape) if variable.ranked else None
+        shape: Shape | None = (UNKNOWN,) * len(variable.shape) if variable.ranked else None
+        if fixed is not None:
+            if shape is not None and len(fixed) != len(shape):
+                raise InputError(f"the input {name!r} has {len(shape)} axes, but is given the shape {list(fixed)}")
+            shape = as_shape(fixed)
         value = self.emitter.input(TensorType(DTYPES[variable.dtype_code], shape), name)
         lod = tuple(self.emitter.input(TensorType(INT64, (UNKNOWN,))) for _ in range(variable.lod_levels))
         self.scope.own[name] = tensor = Tensor(value, lod)
-        return self.port(name, tensor)
+        port = self.port(name, tensor)
+        return port if fixed is None else replace(port, shape=fixed, ranked=True)
 
     def port(self, name: str, tensor: Tensor) -> Port:
         variable = self._declaration(name)

@@ -7,8 +7,9 @@ from pathlib import Path
 from oarlock.formats.lite import read_lite
 from oarlock.frontends.imported import ImportedModel
 from oarlock.frontends.paddle.importer import import_program
+from oarlock.frontends.selection import Selection
 
 
-def import_lite(path: Path, weights_path: Path | None) -> ImportedModel:
+def import_lite(path: Path, weights_path: Path | None, selection: Selection) -> ImportedModel:
     model = read_lite(path, weights_path)
-    return import_program(path, f"Paddle Lite, {model.container}", model.program, model.weights)
+    return import_program(path, f"Paddle Lite, {model.container}", model.program, model.weights, selection)

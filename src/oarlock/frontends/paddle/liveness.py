@@ -41,7 +41,7 @@ class Liveness:
         }
         for name, index in homes.items():
             self.arrays.setdefault(index, []).append(name)
-        if any(_sub_blocks(record) for record in program.blocks[0].operators):
+        if any(sub_blocks(record) for record in program.blocks[0].operators):
             self._summarise(0, depth=0)
             self._walk_back(0, set())
 
@@ -53,21 +53,21 @@ class Liveness:
         arrays = self.arrays.get(index, [])
         flow = self._flows[index] = Flow(set(), set(arrays), set(arrays))
         for record in self._blocks[index].operators:
-            for block in _sub_blocks(record):
+            for block in sub_blocks(record):
                 self._summarise(block, depth + 1)
-            step = self._flow_of(record)
+            step = self.flow_of(record)
             flow.reads |= step.reads - flow.replaces
             flow.writes |= step.writes
             flow.replaces |= step.replaces
 
-    def _flow_of(self, record: OperatorRecord) -> Flow:
+    def flow_of(self, record: OperatorRecord) -> Flow:
         reads, writes = {*_names(record.inputs.values()), *_references(record)}, set(_names(record.outputs.values()))
         if record.type == "write_to_array":
             reads |= writes
         elif record.type == "write_back":
             writes = set(_names(names for slot, names in record.inputs.items() if slot.startswith("Dst_")))
             reads = set(_names(names for slot, names in record.inputs.items() if slot.startswith("Src_")))
-        inner = [self._flows[block] for block in _sub_blocks(record)]
+        inner = [self._flows[block] for block in sub_blocks(record)]
         if not inner:
             return Flow(reads, writes, set() if record.type == "select_output" else writes)
         if record.type == "while" or record.attributes.get("is_scalar_condition"):
@@ -80,7 +80,7 @@ class Liveness:
 
     def _walk_back(self, index: int, live: set[str]) -> None:
         for record in reversed(self._blocks[index].operators):
-            for block in _sub_blocks(record):
+            for block in sub_blocks(record):
                 flow = self._flows[block]
                 needed = flow.writes & live
                 self.leaving[block] = sorted(needed)
@@ -91,12 +91,12 @@ class Liveness:
                 elif record.type == "recurrent":
                     needed = set(flow.writes)
                 self._walk_back(block, needed)
-            step = self._flow_of(record)
+            step = self.flow_of(record)
             live -= step.replaces
             live |= step.reads
 
 
-def _sub_blocks(record: OperatorRecord) -> list[int]:
+def sub_blocks(record: OperatorRecord) -> list[int]:
     return [index for name in BLOCK_ATTRIBUTES if isinstance(index := record.attributes.get(name), int)]
 
 

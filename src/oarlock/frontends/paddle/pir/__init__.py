@@ -15,18 +15,21 @@ from oarlock.frontends.paddle.pir import table
 from oarlock.frontends.paddle.pir.adapter import BOUNDARY, STRUCTURE, adapt
 from oarlock.frontends.paddle.pir.forms import FORMS, find_form
 from oarlock.frontends.paddle.unfusing.inputs import declare_inputs
+from oarlock.frontends.selection import Selection
 
 __all__ = ["import_pir", "pir_operators", "table"]
 
 
-def import_pir(path: Path, weights_path: Path | None) -> ImportedModel:
+def import_pir(path: Path, weights_path: Path | None, selection: Selection) -> ImportedModel:
     main = read_pir(path)
     counts = Counter(operator.name for operator in main.walk() if operator.name not in BOUNDARY)
-    refuse_missing(path, "operators", {name for name in counts if not _is_supported(name)}, HOW_TO_ADD)
+    if not selection.outputs:
+        refuse_missing(path, "operators", {name for name in counts if not _is_supported(name)}, HOW_TO_ADD)
     with naming(path):
         program = _with_lod(adapt(main))
-    model = import_program(path, "Paddle PIR", program, stored_weights(path, weights_path, program))
-    return replace(model, operator_counts=counts)
+    model = import_program(path, "Paddle PIR", program, stored_weights(path, weights_path, program), selection)
+    kept = Counter({name: count for name, count in model.operator_counts.items() if name in counts})
+    return replace(model, operator_counts=kept if selection.outputs else counts)
 
 
 def pir_operators() -> dict[str, str | None]:

@@ -30,9 +30,11 @@ def shape(g: Translator, op: ops.ShapeOf, x: Value) -> Value:
 @translates(ops.Reshape)
 def reshape(g: Translator, op: ops.Reshape, x: Value, target: Value) -> Value:
     target = g.cast(g.vector(target), INT64)
-    if op.zero_may_be_zero and _is_fed(target):
+    if op.zero_copies and _is_fed(target):
         return g.branch(g.reduce("any", g.equal(g.shape(x), 0), 0), _reshape_empty, _reshape_full, x, target)[0]
     known = () if target.type.known_shape == (UNKNOWN,) else target.type.integers()
+    if op.zero_copies and x.type.known_shape is not None and 0 in known[x.type.rank :]:
+        return _reshape_empty(g, x, target)[0]
     may_be_zero = not op.zero_copies and (target.constant is None or 0 in known) and -1 not in known
     if may_be_zero and 0 in known:
         return g.expand(g.number(0, x.type.dtype), target)
@@ -53,7 +55,7 @@ def _reshape_empty(g: Composer, x: Value, target: Value) -> list[Value]:
 
 
 def _reshape_full(g: Composer, x: Value, target: Value) -> list[Value]:
-    return [g.apply(ops.Reshape(), x, target)]
+    return [g.call("Reshape", x, target)]
 
 
 @translates(ops.Flatten)

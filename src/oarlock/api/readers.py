@@ -1,0 +1,112 @@
+"""Runs what has been written, with whatever is installed."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oarlock.api.model import Model, prepare
+from oarlock.api.sample import Sample
+from oarlock.frontends import ImportedModel, import_model
+
+_WORTH_COMPILING = 2**24
+"""Bytes of weights."""
+_MOST_ITEMS_FOR_ONNX_REFERENCE = 2**16
+"""Of the inputs. It pools in Python loops."""
+
+_RUN_PADDLE_CODE = """
+import runpy, sys, numpy, paddle
+folder, scratch = sys.argv[1:]
+net = runpy.run_path(folder + "/model.py")["Net"]()
+net.set_state_dict(paddle.load(folder + "/model.pdparams"))
+net.eval()
+with paddle.no_grad():
+    results = net(*map(paddle.to_tensor, numpy.load(scratch + "/inputs.npz").values()))
+results = results if isinstance(results, (list, tuple)) else [results]
+numpy.savez(scratch + "/outputs.npz", *(result.numpy() for result in results))
+"""
+
+
+class Reader(NamedTuple):
+    name: str
+    run: Callable[[Sample], Sequence[ArrayLike]]
+
+
+class UnreadableError(Exception):
+    """Nothing that is installed can run the result. That says nothing against it."""
+
+
+def read(format: str, path: Path) -> Reader:
+    return {"onnx": _read_onnx, "paddle-code": _read_paddle_code}.get(format, _read_with_oarlock)(path)
+
+
+def for_a_few_runs(model: ImportedModel) -> Model:
+    return prepare(model, "native" if model.weight_bytes > _WORTH_COMPILING else "reference")
+
+
+def _read_with_oarlock(path: Path) -> Reader:
+    model = for_a_few_runs(import_model(path, None))
+    return Reader("Oarlock", lambda sample: model.run(*sample))
+
+
+def _read_onnx(path: Path) -> Reader:
+    import onnx
+
+    contents = path.read_bytes()
+    onnx.checker.check_model(contents, full_check=True)
+    if not find_spec("onnxruntime"):
+        return _read_with_onnx_reference(contents)
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # Its errors are raised as well.
+    session = onnxruntime.InferenceSession(contents, options, providers=["CPUExecutionProvider"])
+    names = [port.name for port in session.get_inputs()]
+    return Reader(f"ONNX Runtime {onnxruntime.__version__}", lambda sample: session.run(None, _feeds(names, sample)))
+
+
+def _read_with_onnx_reference(contents: bytes) -> Reader:
+    from onnx.reference import ReferenceEvaluator
+
+    def run(sample: Sample) -> Sequence[ArrayLike]:
+        if sum(map(np.size, sample)) > _MOST_ITEMS_FOR_ONNX_REFERENCE:
+            raise UnreadableError("it is too large for onnx's reference evaluator. Install onnxruntime")
+        try:
+            evaluator = ReferenceEvaluator(contents)
+            with np.errstate(all="ignore"):
+                return list(evaluator.run(None, _feeds(evaluator.input_names, sample)))
+        except Exception:
+            raise UnreadableError("onnx's reference evaluator can't run it. Install onnxruntime") from None
+
+    return Reader("onnx's reference evaluator", run)
+
+
+def _feeds(names: Sequence[str], sample: Sample) -> dict[str, np.ndarray]:
+    return dict(zip(names, map(np.asarray, sample), strict=True))
+
+
+def _read_paddle_code(folder: Path) -> Reader:
+    """In a process of its own, since importing Paddle changes this one's signal handlers and protobuf."""
+    releases = [metadata.version(package) for package in metadata.packages_distributions().get("paddle", [])]
+    if not releases or releases[0].startswith(("1.", "2.")):
+        raise UnreadableError("only Paddle 3 can run it, and that isn't installed")
+
+    def run(sample: Sample) -> Sequence[ArrayLike]:
+        with tempfile.TemporaryDirectory() as scratch:
+            np.savez(f"{scratch}/inputs.npz", *sample)
+            done = subprocess.run([sys.executable, "-P", "-c", _RUN_PADDLE_CODE, folder, scratch], capture_output=True)
+            if done.returncode:
+                raise RuntimeError(done.stderr.decode(errors="replace").strip()[-500:])
+            with np.load(f"{scratch}/outputs.npz") as outputs:
+                return list(outputs.values())
+
+    return Reader(f"Paddle {releases[0]}", run)
