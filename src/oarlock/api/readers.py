@@ -20,6 +20,7 @@ from oarlock.frontends import ImportedModel, import_model
 
 _WORTH_COMPILING = 2**24
 """Bytes of weights."""
+_OLDEST_SOUND_ONNX_REFERENCE = (1, 24)
 _MOST_ITEMS_FOR_ONNX_REFERENCE = 2**16
 """Of the inputs. It pools in Python loops."""
 
@@ -54,8 +55,16 @@ def for_a_few_runs(model: ImportedModel) -> Model:
 
 
 def _read_with_oarlock(path: Path) -> Reader:
-    model = for_a_few_runs(import_model(path, None))
-    return Reader("Oarlock", lambda sample: model.run(*sample))
+    result = import_model(path, None)
+    model = for_a_few_runs(result)
+
+    def run(sample: Sample) -> Sequence[ArrayLike]:
+        """An input whose LoD nothing reads may have lost it."""
+        return model.run(
+            *(x if port.lod_levels else np.asarray(x) for port, x in zip(result.inputs, sample, strict=True))
+        )
+
+    return Reader("Oarlock", run)
 
 
 def _read_onnx(path: Path) -> Reader:
@@ -75,7 +84,16 @@ def _read_onnx(path: Path) -> Reader:
 
 
 def _read_with_onnx_reference(contents: bytes) -> Reader:
+    import onnx
     from onnx.reference import ReferenceEvaluator
+
+    if tuple(map(int, onnx.__version__.split(".")[:2])) < _OLDEST_SOUND_ONNX_REFERENCE:
+        raise UnreadableError(f"the reference evaluator of onnx {onnx.__version__} has faults. Install onnxruntime")
+    # It still ignores the lengths of sequences, and mixes up the groups of a transposed convolution.
+    for node in onnx.load_from_string(contents).graph.node:
+        is_grouped = any(attribute.name == "group" and attribute.i > 1 for attribute in node.attribute)
+        if node.op_type in ("RNN", "GRU", "LSTM") or (node.op_type == "ConvTranspose" and is_grouped):
+            raise UnreadableError(f"onnx's reference evaluator gets {node.op_type} wrong. Install onnxruntime")
 
     def run(sample: Sample) -> Sequence[ArrayLike]:
         if sum(map(np.size, sample)) > _MOST_ITEMS_FOR_ONNX_REFERENCE:

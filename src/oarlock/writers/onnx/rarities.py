@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from oarlock import ops
 from oarlock.frontends import ImportedModel
@@ -16,6 +16,11 @@ from oarlock.writers.common.ports import declared_type
 @dataclass(frozen=True)
 class OverhangingConv(ops.Conv):
     """Its window may be larger than its padded image."""
+
+
+@dataclass(frozen=True)
+class OverhangingPool(ops.Pool):
+    """Likewise."""
 
 
 def mark_rarities(model: ImportedModel, graph: Graph) -> Graph:
@@ -41,9 +46,11 @@ def _boxes(node: Node, operands: Sequence[TensorType]) -> TensorType:
 
 
 def _marked(op: Op, operands: Sequence[TensorType]) -> Op:
-    if isinstance(op, ops.Conv):
-        flooring = replace(op, window=replace(op.window, rounding=ops.Rounding.FLOOR))
-        return op if _fits(flooring, operands) else OverhangingConv(op.window, op.groups, layout=op.layout)
+    if isinstance(op, ops.Conv | ops.Pool) and op.window.rounding is ops.Rounding.TRUNCATE:
+        if _fits(replace(op, window=replace(op.window, rounding=ops.Rounding.FLOOR)), operands):
+            return op
+        settings = {field.name: getattr(op, field.name) for field in fields(op)}
+        return OverhangingConv(**settings) if isinstance(op, ops.Conv) else OverhangingPool(**settings)
     if isinstance(op, ops.Reshape) and op.zero_may_be_zero and not _fits(ops.Reshape(), operands):
         return ops.Reshape(zero_copies=False)
     return op

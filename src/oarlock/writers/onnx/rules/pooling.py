@@ -8,12 +8,13 @@ from functools import partial
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import INT32, INT64, Value, all_known
+from oarlock.ir import INT32, INT64, UNKNOWN, Value, all_known
 from oarlock.ops import Divisor, Rounding, Window
 from oarlock.writers.onnx import windows
+from oarlock.writers.onnx.rarities import OverhangingPool
 from oarlock.writers.onnx.translator import Translator, translates
 
-translates(ops.Pool, ops.AdaptivePool)(windows.channels_first)
+translates(ops.Pool, OverhangingPool, ops.AdaptivePool)(windows.channels_first)
 
 
 @translates(ops.Pool)
@@ -32,7 +33,10 @@ def pool(g: Translator, op: ops.Pool, x: Value) -> Value | None:
     if (op.divisor is Divisor.WINDOW or max(beyond) <= 0) and (all_known(image) or not _may_overhang(window, pads)):
         return call("AveragePool", x, pads=before + after, count_include_pad=1)
     if op.divisor is Divisor.PADDED and min(beyond) >= 0:
-        return call("AveragePool", windows.pad_image(g, x, before, before), pads=[0] * len(beyond) + beyond)
+        # A `Pad` in front would be plainer, but ONNX Runtime 1.20 merges the two wrongly.
+        mean = partial(call, "AveragePool", shape=(UNKNOWN,) * (op.spatial_rank + 2), count_include_pad=1)
+        counted = g.expand(g.number(1, x.type.dtype), [1, 1, g.add(g.sizes(x, 2), g.multiply(g.integers(before), 2))])
+        return g.divide(mean(x, pads=before + after), mean(counted, pads=[0] * len(beyond) + beyond))
     return None
 
 
@@ -54,7 +58,7 @@ def adaptive_pool(g: Translator, op: ops.AdaptivePool, x: Value) -> Value | None
     return None
 
 
-@translates(ops.Pool, ops.AdaptivePool)
+@translates(ops.Pool, OverhangingPool, ops.AdaptivePool)
 def gathered_pool(g: Translator, op: ops.Pool | ops.AdaptivePool, x: Value) -> Value:
     divisors = g.constant(1, INT64)
     for axis in range(2, op.spatial_rank + 2):
