@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from guards import guard_buffers
 
+from oarlock.frontends.caffe.layer import REGISTERED
+from oarlock.frontends.paddle.operator import OPERATORS
+from oarlock.frontends.paddle.pir.forms import FORMS
 from oarlock.jit import TARGETS
 
 
@@ -15,6 +18,15 @@ def pytest_addoption(parser):
 def guard_pages(request, monkeypatch):
     if side := request.config.getoption("--guard-pages"):
         guard_buffers(monkeypatch, side)
+
+
+@pytest.fixture(autouse=True)
+def forget_plugins():
+    saved = [(table, dict(table)) for table in (OPERATORS, FORMS, REGISTERED)]
+    yield
+    for table, entries in saved:
+        table.clear()
+        table.update(entries)
 
 
 def pytest_configure(config):

@@ -9,9 +9,6 @@ from programs import op, pir_operator, pir_program, write_model
 
 import oarlock
 from oarlock.cli import main
-from oarlock.frontends.caffe.layer import REGISTERED
-from oarlock.frontends.paddle.operator import OPERATORS
-from oarlock.frontends.paddle.pir.forms import FORMS
 from oarlock.runtime.interpreter import NumpyTask
 
 GUIDE = (Path(__file__).parents[1] / "docs/plugins.md").read_text()
@@ -20,15 +17,6 @@ X = np.float32([[1, -2, 3], [4, 6, -5]])
 INPUT = {"x": ("float32", [-1, 3])}
 GATED = op("gated_scale", {"Gate": "w", "X": "x"}, {"Out": "gated"}, gain=4.0)
 MEDIAN = op("row_median", {"X": "gated"}, {"Out": "y"})
-
-
-@pytest.fixture(autouse=True)
-def forget_plugins():
-    saved = [(table, dict(table)) for table in (OPERATORS, FORMS, REGISTERED)]
-    yield
-    for table, entries in saved:
-        table.clear()
-        table.update(entries)
 
 
 @pytest.fixture

@@ -71,7 +71,7 @@ def run_suite(name, cases, arguments):
         for case in cases:
             with tempfile.TemporaryDirectory() as scratch:
                 verdict, why = check(case, suite, targets, Path(scratch))
-            if verdict == "refused":
+            if verdict == "refused" or (verdict == "failed" and case.name in listed):
                 refused.add(case.name)
             if not (arguments.folders or arguments.accept) and (verdict == "refused") != (case.name in listed):
                 verdict, why = "failed", f"{why or 'it converts'}, against {listing.name} (see --accept)"

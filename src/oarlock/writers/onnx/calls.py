@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from oarlock.ir import Op, TensorType, Value
+from oarlock.ir import Builder, Op, TensorType, Value
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,14 @@ class Call(Op):
     def infer(self, *operands: TensorType) -> tuple[TensorType, ...]:
         return self.types
 
-    def get(self, name: str, default: Any = None) -> Any:
-        return dict(self.attributes).get(name, default)
+
+def call_all(
+    g: Builder, kind: str, types: Sequence[TensorType], *inputs: Value | None, **attributes: Any
+) -> list[Value]:
+    """Adds an ONNX operator. Inputs and attributes of None are left out."""
+    given = tuple((name, tuple(x) if isinstance(x, list) else x) for name, x in attributes.items() if x is not None)
+    left_out = tuple(place for place, value in enumerate(inputs) if value is None)
+    return list(g.apply_all(Call(kind, given, tuple(types), left_out), *filter(None, inputs)))
 
 
 def made_by(value: Value, kind: str) -> tuple[Value, ...]:

@@ -57,7 +57,7 @@ def box_clip(g: Composer, op: ops.BoxClip, boxes: Value, images: Value, *offsets
     return g.relu(g.minimum(boxes, lasts))
 
 
-def _overlaps(g: Composer, first: Value, second: Value, inclusive: bool, needs_area: bool = False) -> Value:
+def overlaps_of(g: Composer, first: Value, second: Value, inclusive: bool, needs_area: bool = False) -> Value:
     """Intersection over union, of boxes that broadcast."""
 
     def area(spans: Value) -> Value:
@@ -85,7 +85,7 @@ def decay(g: Composer, op: ops.Decay, boxes: Value, offsets: Value) -> Value:
         following = g.add(group, 1)
         own = g.slice(boxes, 0, g.take(offsets, group), g.take(offsets, following))
         places = g.count_up(g.size(own))
-        overlaps = _overlaps(g, g.unsqueeze(own, 1), own, op.inclusive)
+        overlaps = overlaps_of(g, g.unsqueeze(own, 1), own, op.inclusive)
         overlaps = g.where(g.less(places, g.unsqueeze(places, 1)), overlaps, 0)
         worst = g.reduce("max", g.where(g.less(0, overlaps), overlaps, 0), 1)
         if op.sigma is None:

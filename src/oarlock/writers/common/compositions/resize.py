@@ -16,7 +16,7 @@ from oarlock.writers.common.registry import composes
 _CUBIC_SLOPE = -0.75
 
 
-def _step_factors(g: Composer, op: ops.Resize, target: Value) -> Value | None:
+def step_factors(g: Composer, op: ops.Resize, target: Value) -> Value | None:
     """The scale factors, if they set the step."""
     if not op.steps_by_scale or op.alignment is Alignment.CORNERS:
         return None
@@ -25,7 +25,7 @@ def _step_factors(g: Composer, op: ops.Resize, target: Value) -> Value | None:
     return g.constant(np.resize(op.scales, op.axis_count), FLOAT32) if op.scales else None
 
 
-def _counts(g: Composer, op: ops.Resize, x: Value, target: Value) -> Value:
+def result_size(g: Composer, op: ops.Resize, x: Value, target: Value) -> Value:
     if target.type.dtype.kind != "f":
         is_sized = target.type.known_shape == (op.axis_count,)
         return g.cast(target if is_sized else g.reshape(target, [op.axis_count]), INT64)
@@ -34,8 +34,8 @@ def _counts(g: Composer, op: ops.Resize, x: Value, target: Value) -> Value:
 
 @composes(ops.Resize)
 def gathered_resize(g: Composer, op: ops.Resize, x: Value, target: Value) -> Value:
-    image, counts = g.sizes(x, 2), _counts(g, op, x, target)
-    steps = _steps(g, op, image, counts, _step_factors(g, op, target))
+    image, counts = g.sizes(x, 2), result_size(g, op, x, target)
+    steps = _steps(g, op, image, counts, step_factors(g, op, target))
     for axis in range(op.axis_count):
         places, step = g.cast(g.count_up(g.take(counts, axis)), FLOAT32), g.take(steps, axis)
         if op.alignment is Alignment.EDGES:

@@ -2,10 +2,8 @@
 
 from oarlock.writers.onnx.rules import (
     arrays,
-    boxes,
     control,
     convolution,
-    decoding,
     elementwise,
     indexing,
     movement,
@@ -16,16 +14,13 @@ from oarlock.writers.onnx.rules import (
     regions,
     resize,
     sampling,
-    sequences,
     suppression,
 )
 
 __all__ = [
     "arrays",
-    "boxes",
     "control",
     "convolution",
-    "decoding",
     "elementwise",
     "indexing",
     "movement",
@@ -36,6 +31,5 @@ __all__ = [
     "regions",
     "resize",
     "sampling",
-    "sequences",
     "suppression",
 ]

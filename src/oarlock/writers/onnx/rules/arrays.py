@@ -9,12 +9,13 @@ from onnx import helper
 from oarlock import ops
 from oarlock.ir import INT64, TensorType, Value
 from oarlock.ops.arrays import element_of
-from oarlock.writers.onnx.composer import Composer
+from oarlock.writers.common.composer import Composer
+from oarlock.writers.onnx.calls import call_all
 from oarlock.writers.onnx.translator import Translator, translates
 
 
 def _edit(g: Composer, kind: str, array: Value, *operands: Value, element: TensorType) -> Value:
-    return g.call_all(kind, [TensorType.of_tensors(element)], array, *operands)[0]
+    return call_all(g, kind, [TensorType.of_tensors(element)], array, *operands)[0]
 
 
 def _position(g: Composer, index: Value) -> Value:
@@ -23,7 +24,7 @@ def _position(g: Composer, index: Value) -> Value:
 
 def _empty(g: Composer, element: TensorType) -> Value:
     dtype = helper.np_dtype_to_tensor_dtype(element.dtype)
-    return g.call_all("SequenceEmpty", [TensorType.of_tensors(element)], dtype=dtype)[0]
+    return call_all(g, "SequenceEmpty", [TensorType.of_tensors(element)], dtype=dtype)[0]
 
 
 def _grown(g: Composer, array: Value, length: Value, item: Callable[..., Value], source: Sequence[Value]) -> Value:

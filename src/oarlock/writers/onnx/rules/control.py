@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from oarlock import ops
 from oarlock.ir import BOOL, INT64, Graph, Value
-from oarlock.writers.onnx.composer import Composer
+from oarlock.writers.common.composer import Composer
 from oarlock.writers.onnx.translator import Translator, translates
 
 

@@ -9,7 +9,7 @@ from onnx import helper
 
 from oarlock import ops
 from oarlock.ir import BOOL, FLOAT32, Value
-from oarlock.writers.onnx.composer import Composer
+from oarlock.writers.common.composer import Composer
 from oarlock.writers.onnx.dtypes import FLOAT64
 from oarlock.writers.onnx.translator import Translator, translates
 
@@ -105,7 +105,7 @@ def _fits(sizes: Sequence[int], shape: Sequence[object]) -> bool:
 
 
 @translates(ops.Elementwise)
-def function(g: Translator, op: ops.Elementwise, *operands: Value) -> Value:
+def function(g: Translator, op: ops.Elementwise, *operands: Value) -> Value | None:
     name = op.function
     if name in ("less_equal", "greater_equal") and g.opset < 12:
         return g.elementwise("logical_or", g.elementwise(name.removesuffix("_equal"), *operands), g.equal(*operands))
@@ -115,7 +115,7 @@ def function(g: Translator, op: ops.Elementwise, *operands: Value) -> Value:
         return g.call(_OPERATORS[name], *operands, dtype=operands[-1].type.dtype)
     if name == "truncate_remainder":
         return g.call("Mod", *operands, fmod=1)
-    return _FORMULAS[name](g, *operands)
+    return _FORMULAS[name](g, *operands) if name in _FORMULAS else None
 
 
 def _truncate(g: Composer, x: Value) -> Value:
@@ -157,7 +157,6 @@ _FORMULAS: dict[str, Callable[..., Value]] = {
     "round_half_away": _round_half_away,
     "floor_remainder": _floor_remainder,
     "floor_divide": _floor_divide,
-    "truncate_divide": lambda g, x, y: _truncate(g, g.divide(x, y)),
     "atan2": _atan2,
     "expm1": lambda g, x: _in_doubles(g, x, lambda x: g.subtract(g.elementwise("exp", x), 1)),
     "log1p": lambda g, x: _in_doubles(g, x, lambda x: g.elementwise("log", g.add(x, 1))),

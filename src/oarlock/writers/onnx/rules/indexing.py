@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.ir import INT32, INT64, TensorType, Value
+from oarlock.writers.onnx.calls import call_all
 from oarlock.writers.onnx.translator import Translator, translates
 
 _REDUCTIONS = {
@@ -62,4 +63,4 @@ def non_zero(g: Translator, op: ops.NonZero, x: Value) -> Value:
 @translates(ops.Unique)
 def unique(g: Translator, op: ops.Unique, x: Value) -> list[Value]:
     types = [TensorType(x.type.dtype, None), *op.unranked(x.type)]
-    return g.call_all("Unique", types, x, axis=op.axis if x.type.rank > 1 else None, sorted=int(op.rising))[1:]
+    return call_all(g, "Unique", types, x, axis=op.axis if x.type.rank > 1 else None, sorted=int(op.rising))[1:]

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.ir import INT64, UNKNOWN, TensorType, Value, all_known
+from oarlock.writers.common.composer import Composer
 from oarlock.writers.common.decompositions.slices import is_plain
 from oarlock.writers.common.decompositions.views import unsqueezed_sources
-from oarlock.writers.onnx.calls import made_by
-from oarlock.writers.onnx.composer import Composer
+from oarlock.writers.onnx.calls import call_all, made_by
 from oarlock.writers.onnx.translator import Translator, translates
 
 
@@ -18,8 +18,8 @@ def call_on_axes(
 ) -> Value:
     """For an operator whose axes were an attribute, and are an input `since` an opset."""
     if g.opset < since or axes is None:
-        return g.call_all(kind, [TensorType(x.type.dtype, None)], x, axes=axes and list(axes), **attributes)[0]
-    return g.call_all(kind, [TensorType(x.type.dtype, None)], x, g.integers(axes), **attributes)[0]
+        return call_all(g, kind, [TensorType(x.type.dtype, None)], x, axes=axes and list(axes), **attributes)[0]
+    return call_all(g, kind, [TensorType(x.type.dtype, None)], x, g.integers(axes), **attributes)[0]
 
 
 @translates(ops.ShapeOf)
@@ -55,7 +55,7 @@ def _reshape_empty(g: Composer, x: Value, target: Value) -> list[Value]:
 
 
 def _reshape_full(g: Composer, x: Value, target: Value) -> list[Value]:
-    return [g.call("Reshape", x, target)]
+    return call_all(g, "Reshape", [TensorType(x.type.dtype, None)], x, target)
 
 
 @translates(ops.Flatten)

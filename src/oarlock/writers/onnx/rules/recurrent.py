@@ -6,26 +6,29 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.ir import FLOAT32, INT32, INT64, UNKNOWN, TensorType, Value
-from oarlock.writers.common import InexpressibleError
-from oarlock.writers.onnx.calls import made_by
-from oarlock.writers.onnx.rules.sequences import lengths_of, padded_rows, unpadded_rows
+from oarlock.writers.common.compositions.recurrent import recurrent as stepwise
+from oarlock.writers.common.compositions.sequences import lengths_of, padded_rows, unpadded_rows
+from oarlock.writers.onnx.calls import call_all, made_by
 from oarlock.writers.onnx.translator import Translator, translates
 
 _ACTIVATIONS = {"sigmoid": "Sigmoid", "tanh": "Tanh", "relu": "Relu", "identity": "Affine"}
 
 
 @translates(ops.SimpleRnn, ops.Gru, ops.Lstm)
-def recurrent(g: Translator, op: ops.Recurrent, x: Value, bounds: Value, weights: Value, *rest: Value) -> list[Value]:
-    hidden, (vectors, firsts) = weights.type.dims(2)[0], op.split(rest)
-    if not isinstance(hidden, int):
-        raise InexpressibleError("the size of its state isn't known until the model runs")
+def recurrent(
+    g: Translator, op: ops.Recurrent, x: Value, bounds: Value, weights: Value, *rest: Value
+) -> list[Value] | None:
+    hidden, (vectors, firsts), operands = weights.type.dims(2)[0], op.split(rest), (x, bounds, weights, *rest)
+    is_flipped = isinstance(op, ops.Gru) and not op.update_keeps_state
+    if not isinstance(hidden, int) or (is_flipped and _cell(op)[2][0] != "sigmoid"):
+        return None
     kind, gates, activations = _cell(op)
     order = g.constant([op.gates.index(gate) * hidden + item for gate in gates for item in range(hidden)], INT64)
 
     def arranged(table: Value) -> Value:
         """A row for each column of the table, in ONNX's order."""
         rows = g.transpose(g.take(table, order, 1), [1, 0])
-        if isinstance(op, ops.Gru) and not op.update_keeps_state:  # 1 - sigmoid(x) is sigmoid(-x).
+        if is_flipped:  # 1 - sigmoid(x) is sigmoid(-x).
             rows = g.multiply(rows, g.constant(np.repeat([-1, 1, 1], hidden)[:, None], FLOAT32))
         return g.unsqueeze(rows, 0)
 
@@ -36,7 +39,8 @@ def recurrent(g: Translator, op: ops.Recurrent, x: Value, bounds: Value, weights
         own_bias = g.join(1, g.slice(own_bias, 1, 0, 2 * hidden), vectors)
     peepholes = [g.reshape(g.take(vectors, g.integers([0, 2, 1])), [1, -1])] if vectors and kind == "LSTM" else []
     linear = activations.count("identity")
-    history, *lasts = g.call_all(
+    history, *lasts = call_all(
+        g,
         kind,
         [
             TensorType(FLOAT32, (UNKNOWN, 1, UNKNOWN, hidden)),
@@ -61,7 +65,7 @@ def recurrent(g: Translator, op: ops.Recurrent, x: Value, bounds: Value, weights
         lasts = [g.where(g.unsqueeze(g.less(0, lengths), 1), *pair) for pair in zip(lasts, firsts, strict=True)]
     histories = [history if op.padded else unpadded_rows(g, history, lengths)]
     if kind == "LSTM":
-        histories.append(g.lacking("nothing there gives the memory at every step", histories[0]))
+        histories.append(stepwise(g, op, *operands)[1])  # ONNX's gives only the last memory. Few read the others.
     return histories + lasts
 
 
@@ -70,8 +74,6 @@ def _cell(op: ops.Recurrent) -> tuple[str, str, list[str]]:
     if isinstance(op, ops.Lstm):
         return "LSTM", "iofc", [op.gate_activation, op.activation, op.memory_activation]
     if isinstance(op, ops.Gru):
-        if not op.update_keeps_state and op.gate_activation != "sigmoid":
-            raise InexpressibleError("its update gate weighs the candidate, and isn't a sigmoid")
         return "GRU", "urc", [op.gate_activation, op.activation]
     return "RNN", "c", [op.activation]
 

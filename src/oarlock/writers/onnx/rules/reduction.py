@@ -9,7 +9,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.ir import BOOL, INT64, Value, all_known
 from oarlock.writers.common import InexpressibleError
-from oarlock.writers.onnx.composer import Composer
+from oarlock.writers.common.composer import Composer
 from oarlock.writers.onnx.rules.movement import call_on_axes
 from oarlock.writers.onnx.translator import Translator, translates
 

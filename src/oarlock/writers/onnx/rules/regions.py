@@ -8,7 +8,7 @@ from oarlock import ops
 from oarlock.ir import FLOAT32, INT64, Value
 from oarlock.ops.emitter import TO_THE_END
 from oarlock.writers.common import InexpressibleError
-from oarlock.writers.onnx import windows
+from oarlock.writers.common.compositions import windows
 from oarlock.writers.onnx.dtypes import FLOAT64
 from oarlock.writers.onnx.translator import Translator, translates
 

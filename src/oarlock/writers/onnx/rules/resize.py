@@ -1,22 +1,17 @@
-"""Resizing. What ONNX's operator would round differently gathers its pixels, one axis after the other."""
+"""The resizing that ONNX's operator rounds as the source does."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, INT64, Value, all_known
+from oarlock.ir import FLOAT32, Value, all_known
 from oarlock.ops import Alignment
-from oarlock.writers.onnx import windows
-from oarlock.writers.onnx.dtypes import FLOAT64
+from oarlock.writers.common.compositions import windows
+from oarlock.writers.common.compositions.resize import result_size, step_factors
 from oarlock.writers.onnx.translator import Translator, translates
 
 translates(ops.Resize)(windows.channels_first)
-
-_CUBIC_SLOPE = -0.75
 
 
 @translates(ops.Resize)
@@ -26,11 +21,11 @@ def resize(g: Translator, op: ops.Resize, x: Value, target: Value) -> Value | No
     factors = _whole_factors(op, x, target)
     if op.method == "nearest" and not (factors and op.alignment is Alignment.ORIGIN and all(map(_is_exact, factors))):
         return None
-    if _step_factors(g, op, target) and (op.scales or not factors):
+    if step_factors(g, op, target) and (op.scales or not factors):
         return None
     nothing = g.constant([], FLOAT32) if g.opset < 13 else None
     scales = g.constant([1, 1, *factors], FLOAT32) if factors else nothing
-    sizes = None if factors else g.join(0, g.sizes(x, 0, 2), _counts(g, op, x, target))
+    sizes = None if factors else g.join(0, g.sizes(x, 0, 2), result_size(g, op, x, target))
     return g.call(
         "Resize",
         x,
@@ -64,71 +59,3 @@ def _whole_factors(op: ops.Resize, x: Value, target: Value) -> list[float]:
 def _is_exact(factor: float) -> bool:
     """Whether a multiple of the factor, times its rounded reciprocal, never falls short of the whole number."""
     return float(np.float32(1 / factor)) * factor >= 1 - 2**-25
-
-
-def _step_factors(g: Translator, op: ops.Resize, target: Value) -> Value | None:
-    """The scale factors, if they set the step."""
-    if not op.steps_by_scale or op.alignment is Alignment.CORNERS:
-        return None
-    if target.type.dtype.kind == "f":
-        return g.expand(g.cast(g.vector(target), FLOAT32), [op.axis_count])
-    return g.constant(np.resize(op.scales, op.axis_count), FLOAT32) if op.scales else None
-
-
-def _counts(g: Translator, op: ops.Resize, x: Value, target: Value) -> Value:
-    if target.type.dtype.kind != "f":
-        is_sized = target.type.known_shape == (op.axis_count,)
-        return g.cast(target if is_sized else g.reshape(target, [op.axis_count]), INT64)
-    return g.cast(g.multiply(g.cast(g.sizes(x, 2), FLOAT32), g.cast(g.vector(target), FLOAT32)), INT64)
-
-
-@translates(ops.Resize)
-def gathered_resize(g: Translator, op: ops.Resize, x: Value, target: Value) -> Value:
-    image, counts = g.sizes(x, 2), _counts(g, op, x, target)
-    steps = _steps(g, op, image, counts, _step_factors(g, op, target))
-    for axis in range(op.axis_count):
-        places, step = g.cast(g.count_up(g.take(counts, axis)), FLOAT32), g.take(steps, axis)
-        if op.alignment is Alignment.EDGES:
-            places = g.subtract(g.multiply(g.add(places, 0.5), step), 0.5)
-        else:
-            places = g.multiply(places, step)
-        parts = []
-        for pixels, weights in _taps(g, op, places):
-            items = g.take(x, g.clip(g.cast(pixels, INT64), 0, g.subtract(g.take(image, axis), 1)), axis + 2)
-            later_axes = [-1] * (op.axis_count - 1 - axis)
-            parts.append(g.multiply(items, g.unsqueeze(weights, *later_axes)) if weights else items)
-        x = reduce(g.add, parts)
-    return x
-
-
-def _steps(g: Translator, op: ops.Resize, image: Value, counts: Value, factors: Value | None) -> Value:
-    sizes, places = g.cast(image, FLOAT32), g.cast(counts, FLOAT32)
-    if op.alignment is Alignment.CORNERS:
-        sizes, places = g.subtract(sizes, 1), g.subtract(places, 1)
-    steps = g.divide(sizes, places)
-    if factors:
-        steps = g.where(g.reduce("all", g.equal(image, counts), 0), steps, g.divide(1, factors))
-    return steps if op.centres_lone_pixel and op.alignment is Alignment.EDGES else g.where(g.equal(counts, 1), 0, steps)
-
-
-def _taps(g: Translator, op: ops.Resize, places: Value) -> Sequence[tuple[Value, Value | None]]:
-    """The pixels that are read, which may lie outside the image, and their weights."""
-    if op.method == "nearest":
-        return [(places if op.alignment is Alignment.ORIGIN else g.add(g.cast(places, FLOAT64), 0.5), None)]
-    if op.method == "linear":
-        first = g.floor(places)
-        weights = g.subtract(places, first)
-        return [(first, g.subtract(1, weights)), (g.add(first, 1), weights)]
-    pixels = [g.add(g.floor(places), offset) for offset in (-1, 0, 1, 2)]
-    return [(at, _cubic(g, g.elementwise("abs", g.subtract(places, at)))) for at in pixels]
-
-
-def _cubic(g: Translator, distance: Value) -> Value:
-    def polynomial(*factors: float) -> Value:
-        total = g.number(factors[0], FLOAT32)
-        for factor in factors[1:]:
-            total = g.add(g.multiply(total, distance), factor)
-        return total
-
-    near, far = polynomial(_CUBIC_SLOPE + 2, -_CUBIC_SLOPE - 3, 0, 1), polynomial(1, -5, 8, -4)
-    return g.where(g.less(distance, 1), near, g.multiply(far, _CUBIC_SLOPE))

@@ -4,35 +4,14 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from oarlock import ops
 from oarlock.frontends.detection import as_rows, detection_rows, drop_unless, halves, rank
 from oarlock.ir import FLOAT32, INT64, UNKNOWN, Value
 from oarlock.writers.common import InexpressibleError
-from oarlock.writers.onnx.composer import Composer
-from oarlock.writers.onnx.rules.sequences import lengths_of, owners_and_places
+from oarlock.writers.common.composer import Composer
+from oarlock.writers.common.compositions.boxes import overlaps_of
+from oarlock.writers.common.compositions.sequences import lengths_of, owners_and_places
 from oarlock.writers.onnx.translator import Translator, translates
-
-
-def _overlaps(g: Composer, first: Value, second: Value, inclusive: bool, needs_area: bool = False) -> Value:
-    """Intersection over union, of boxes that broadcast."""
-
-    def area(spans: Value) -> Value:
-        return g.reduce("prod", g.add(spans, 1) if inclusive else spans, -1)
-
-    def is_inverted(spans: Value) -> Value:
-        return g.less(g.reduce("min", spans, -1), 0)
-
-    (near, far), (other_near, other_far) = halves(g, first), halves(g, second)
-    shared = g.subtract(g.minimum(far, other_far), g.maximum(near, other_near))
-    if needs_area:
-        apart = g.negate(g.less(-inclusive, g.reduce("min", shared, -1)))
-    else:
-        apart = is_inverted(g.minimum(g.subtract(far, other_near), g.subtract(other_far, near)))
-    own = (g.subtract(far, near), g.subtract(other_far, other_near))
-    total = g.add(*(g.where(is_inverted(spans), 0, area(spans)) for spans in own))
-    return g.where(apart, 0, g.divide(area(shared), g.subtract(total, area(shared))))
 
 
 @translates(ops.Suppress)
@@ -56,7 +35,7 @@ def suppress(g: Translator, op: ops.Suppress, boxes: Value, offsets: Value) -> V
         is_first = g.less(g.slice(g.join(0, g.integers([-1]), owners), 0, 0, -1), owners)
         firsts = g.take(left, g.positions_of(is_first))
         leaders = g.take(firsts, g.subtract(g.apply(ops.Scan("sum", 0), g.cast(is_first, INT64)), 1))
-        overlaps = _overlaps(g, g.take(boxes, left), g.take(boxes, leaders), op.inclusive, op.needs_area)
+        overlaps = overlaps_of(g, g.take(boxes, left), g.take(boxes, leaders), op.inclusive, op.needs_area)
         worst = g.where(g.less(overlaps, worst), worst, overlaps)  # A NaN stays, and suppresses.
         if op.shrink < 1:
             threshold = g.where(g.less(0.5, threshold), g.multiply(threshold, op.shrink), threshold)
@@ -114,30 +93,3 @@ def _survivors(g: Translator, op: ops.Detect, scores: Value, boxes: Value, candi
     return _marked(
         g, g.add(g.multiply(g.add(g.multiply(image, g.take(shape, 1)), label), g.take(shape, 2)), number), total
     )
-
-
-@translates(ops.Decay)
-def decay(g: Translator, op: ops.Decay, boxes: Value, offsets: Value) -> Value:
-    """One group at a time, since each takes a square table."""
-
-    def decay_group(g: Composer, done: Value, group: Value, boxes: Value, offsets: Value) -> list[Value]:
-        following = g.add(group, 1)
-        own = g.slice(boxes, 0, g.take(offsets, group), g.take(offsets, following))
-        places = g.count_up(g.size(own))
-        overlaps = _overlaps(g, g.unsqueeze(own, 1), own, op.inclusive)
-        overlaps = g.where(g.less(places, g.unsqueeze(places, 1)), overlaps, 0)
-        worst = g.reduce("max", g.where(g.less(0, overlaps), overlaps, 0), 1)
-        if op.sigma is None:
-            decays = g.divide(g.subtract(1, overlaps), g.subtract(1, worst))
-        else:
-            gaps = g.subtract(g.multiply(worst, worst), g.multiply(overlaps, overlaps))
-            decays = g.elementwise("exp", g.multiply(gaps, op.sigma))
-        factors = g.reduce("min", g.where(g.less(decays, 1), decays, 1), 1)
-        return [g.less(g.add(following, 1), g.size(offsets)), g.join(0, done, factors), following]
-
-    # Empty groups are left out. A spare box makes sure that there is one.
-    boxes = g.join(0, boxes, g.constant(np.zeros((1, 4)), boxes.type.dtype))
-    lengths = g.join(0, lengths_of(g, offsets), g.integers([1]))
-    offsets = g.apply(ops.SequenceOffsets(), g.take(lengths, g.positions_of(g.less(0, lengths))))
-    factors, _ = g.loop(decay_group, [g.constant([], boxes.type.dtype), g.constant(0, INT64)], boxes, offsets)
-    return g.slice(factors, 0, 0, -1)
