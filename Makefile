@@ -63,6 +63,7 @@ OWN_TARGETS := $(filter $(TARGETS)/%,$(WITH_PADDLE2) $(WITH_PADDLE3) $(WITH_LITE
 conformance: .venv/.dev $(OWN_TARGETS:bin/python=.installed)
 	$(BIN)/python tools/conformance/check.py --python paddle2 $(WITH_PADDLE2) --python paddle3 $(WITH_PADDLE3) \
 	  --python lite $(WITH_LITE) --python onnx $(WITH_ONNX) $(ARGS)
+	$(if $(ARGS),,$(BIN)/python tools/conformance/check_arm.py $(WITH_LITE))
 
 bench: .venv/.peers build/paddle/.installed
 	$(PADDLE)/python benchmarks/export_models.py build/bench-models $(if $(MODELS),--models $(MODELS))

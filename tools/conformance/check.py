@@ -45,6 +45,7 @@ def check(case, suite, targets, scratch):
 
 def compare(case, source, suite, target, scratch):
     runs = [run for run in case.runs() if suite.keeps_lod or not feeds_optional_lod(source, run[0])]
+    runs = [run for run in runs if suite.takes_empty_inputs or all(x.size for x, _ in run[0])]
     inputs, outputs, results = target.run(scratch / suite.output, [feeds for feeds, _ in runs], scratch)
     for names, ports in ((inputs, source.inputs), (outputs, source.outputs)):
         assert names in (None, [port.name for port in ports]), f"the names have become {names}"

@@ -19,6 +19,7 @@ class Suite:
     """Each has a file in `requirements/`."""
     options: dict = field(default_factory=dict)
     keeps_lod: bool = False
+    takes_empty_inputs: bool = True
 
 
 SUITES = {
@@ -27,7 +28,7 @@ SUITES = {
     "onnx": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",)),
     "onnx-11": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 11}),
     "onnx-21": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 21}),
-    "nb": Suite("nb", "model.nb", "run_lite.py", ("lite",)),
+    "nb": Suite("nb", "model.nb", "run_lite.py", ("lite",), takes_empty_inputs=False),
 }
 
 

@@ -41,10 +41,17 @@ def _onnx(model: ImportedModel, path: Path, **options: int) -> None:
     write_onnx(model, path, **options)
 
 
+def _nb(model: ImportedModel, path: Path, **options: Any) -> None:
+    from oarlock.writers.lite import write_lite
+
+    write_lite(model, path, **options)
+
+
 FORMATS: dict[str, Format] = {
     "paddle": Format(_paddle, files=("model.pdmodel", "model.pdiparams")),
     "paddle-code": Format(_paddle_code, files=("model.py", "model.pdparams")),
     "onnx": Format(_onnx, options=("opset",)),
+    "nb": Format(_nb, options=("target",)),
 }
 
 

@@ -9,6 +9,7 @@ import click
 from oarlock.cli.convert import convert
 from oarlock.cli.demo import demo
 from oarlock.cli.inspect import inspect
+from oarlock.cli.opt import opt
 from oarlock.cli.text import printable
 from oarlock.errors import Error
 
@@ -21,7 +22,7 @@ class _Commands(click.Group):
             raise click.ClickException(printable(str(error))) from None
 
 
-COMMANDS = [convert, demo, inspect]
+COMMANDS = [convert, demo, inspect, opt]
 
 
 @click.group(cls=_Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})

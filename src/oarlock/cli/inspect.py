@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
-from rich import box, filesize
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
+from rich import filesize
 
 from oarlock.api.choosing import select
 from oarlock.api.feeding import describe_shape
 from oarlock.cli import options
-from oarlock.cli.text import printable
+from oarlock.cli.text import print_table
 from oarlock.frontends import ImportedModel, Port, import_model
 from oarlock.frontends.selection import Sizes
 
@@ -56,17 +52,10 @@ def _summary(model: ImportedModel) -> dict[str, Any]:
 def _print_tables(model: ImportedModel) -> None:
     click.echo(f"Format: {model.format}\nWeights: {filesize.decimal(model.weight_bytes)}")
     for side, ports in (("Input", model.inputs), ("Output", model.outputs)):
-        _print_table([side, "Dtype", "Shape"], ([port.name, port.dtype.name, _shape(port)] for port in ports))
-    _print_table(["Operator", "Count"], ([name, str(count)] for name, count in model.operator_counts.most_common()))
+        print_table([side, "Dtype", "Shape"], ([port.name, port.dtype.name, _shape(port)] for port in ports))
+    print_table(["Operator", "Count"], ([name, str(count)] for name, count in model.operator_counts.most_common()))
 
 
 def _shape(port: Port) -> str:
     shape = describe_shape(port.shape) if port.ranked else "not declared"
     return f"{shape}, LoD level {port.lod_levels}" if port.lod_levels else shape
-
-
-def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, show_edge=False)
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    Console().print("", table)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
-from oarlock.formats.paddle_records import Block, OperatorRecord, Program, Variable, VariableKind
+from oarlock.formats.paddle_records import Block, OperatorRecord, Program, Variable, VariableKind, attribute_kind
+from oarlock.formats.program_desc import VARIABLE_KIND_CODES
 
 _ATTRIBUTE = {
     "name": "text",
@@ -94,3 +96,37 @@ def _operator(table: Any) -> OperatorRecord:
 
 def _slots(tables: Any) -> dict[str, list[str]]:
     return {slot["name"]: list(variables) for slot in tables if (variables := slot["variables"])}
+
+
+def table_of(program: Program) -> dict[str, Any]:
+    return {"blocks": [_block_table(index, block) for index, block in enumerate(program.blocks)]}
+
+
+def _block_table(index: int, block: Block) -> dict[str, Any]:
+    variables, operators = map(_variable_table, block.variables.values()), map(_operator_table, block.operators)
+    return {"index": index, "parent": block.parent, "variables": _by_name(variables), "operators": list(operators)}
+
+
+def _variable_table(variable: Variable) -> dict[str, Any]:
+    type: dict[str, Any] = {"kind": VARIABLE_KIND_CODES[variable.kind]}
+    if variable.kind is VariableKind.TENSOR:
+        layout = {"dtype": variable.dtype_code, "shape": variable.shape}
+        type["tensor"] = {"layout": layout, "lod_levels": variable.lod_levels}
+    return {"name": variable.name, "type": type, "persistable": variable.persistable}
+
+
+def _operator_table(record: OperatorRecord) -> dict[str, Any]:
+    inputs, outputs = (
+        _by_name({"name": slot, "variables": names} for slot, names in slots.items())
+        for slots in (record.inputs, record.outputs)
+    )
+    attributes = _by_name(
+        {"name": name, "kind": (kind := attribute_kind(value)), _ATTRIBUTE_FIELDS[kind]: value}
+        for name, value in record.attributes.items()
+    )
+    return {"type": record.type, "inputs": inputs, "outputs": outputs, "attributes": attributes}
+
+
+def _by_name(tables: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Lite finds them by bisection."""
+    return sorted(tables, key=lambda table: table["name"])

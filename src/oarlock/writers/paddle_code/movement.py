@@ -23,7 +23,9 @@ def flatten(net: Net, op: ops.Flatten, x: Value) -> str:
     return net.layer_or_function("nn.Flatten", "paddle.flatten", x, op.first, *[op.last] * (op.last != -1))
 
 
-@translates(ops.Squeeze, when=lambda op, x: x.type.rank > 0 and op.strict and bool(op.axes) and not op.least_rank)
+@translates(
+    ops.Squeeze, when=lambda op, x: x.type.rank > 0 and bool(op.axes) and x.type.rank - len(op.axes) >= op.least_rank
+)
 def squeeze(net: Net, op: ops.Squeeze, x: Value) -> str:
     return f"{net.tensor(x)}.squeeze({list(op.axes or ())})"
 

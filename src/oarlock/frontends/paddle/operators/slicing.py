@@ -27,7 +27,7 @@ def _region(g: Emitter, op: Operator, starts: Value, ends: Value, steps: Value) 
     region = ops.Slice(
         op.ints("axes"),
         None if known is None else tuple(known.reshape(-1).tolist()),
-        may_be_empty=op.version >= releases.EMPTY_SLICES,
+        may_be_empty=op.attribute("may_be_empty", op.version >= releases.EMPTY_SLICES),
         may_cross=op.version >= releases.PYTHON_INDICES,
         indexed_axes=_indexed_axes(op),
     )

@@ -105,6 +105,8 @@ def _declare(variable: Variable, uses: list[tuple[str, OperatorRecord, _Trail]])
         variable = replace(variable, lod_levels=levels, lod_optional=optional and not lod_levels)
     if variable.shape:
         return replace(variable, dtype_code=_FLOAT32) if variable.dtype_code == _FLOAT16 else variable
+    if variable.dtype_code in (_INT32, _INT64):  # A file that states the dtype states the rank too: it is a scalar.
+        return variable
     dtypes = [code for use, record, trail in uses if trail.dtype for code in _dtypes(use, record)]
     ranks = [rank for use, record, trail in uses if trail.rank for rank in _ranks(use, record)]
     if not ranks and variable.lod_levels:

@@ -1,0 +1,133 @@
+"""Merges into each convolution and matrix product the batch norm, factors, offsets and activation that follow it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from oarlock.ir import FLOAT32, Array, Graph, Node, TensorType, Value
+from oarlock.writers.lite.kernels import Target
+from oarlock.writers.paddle.calls import Call
+
+_CONVOLUTIONS = ("conv2d", "depthwise_conv2d", "conv2d_transpose")
+_ACTIVATION_SETTINGS = {
+    "relu": {},
+    "relu6": {"threshold": "fuse_brelu_threshold"},
+    "leaky_relu": {"alpha": "leaky_relu_alpha"},
+    "hard_swish": {name: f"hard_swish_{name}" for name in ("threshold", "scale", "offset")},
+}
+"""What a convolution calls the attributes of the activations that it can take in."""
+
+
+def fuse(graph: Graph, target: Target) -> Graph:
+    """The graph holds `Call`s. Its nodes are changed in place."""
+    fuser = _Fuser(graph, target)
+    for node in graph.nodes:
+        if isinstance(node.op, Call) and node not in fuser.absorbed:
+            fuser.extend(node, node.op)
+    return Graph(graph.inputs, [node for node in graph.nodes if node not in fuser.absorbed], graph.outputs)
+
+
+class _Fuser:
+    def __init__(self, graph: Graph, target: Target) -> None:
+        self.absorbed: set[Node] = set()
+        self._target, self._uses = target, graph.use_counts()
+        self._readers = {value: node for node in graph.nodes for value in node.inputs}
+
+    def extend(self, node: Node, call: Call) -> None:
+        if call.type in _CONVOLUTIONS and node.inputs[1].constant is not None:
+            self._convolution(node, call)
+        elif call.type == "matmul_v2" and self._is_layer(*node.inputs):
+            self._fully_connected(node)
+        elif call.type == "elementwise_add" and node.outputs[0].type.dtype == FLOAT32 and self._take(node, "relu"):
+            attributes = {**call.attributes, "act_type": "relu"}
+            node.op = replace(call, type="fusion_elementwise_add_activation", attributes=attributes)
+
+    def _is_layer(self, x: Value, weights: Value) -> bool:
+        """Weights that several products read, as in an unrolled recurrent layer, would be stored once for each."""
+        is_matrix = weights.constant is not None and weights.type.rank == 2 and self._uses[weights] == 1
+        return is_matrix and len(x.type.known_shape or ()) > 1
+
+    def _convolution(self, node: Node, call: Call) -> None:
+        filters, groups = np.asarray(node.inputs[1].constant), call.attributes["groups"]
+        is_transposed = call.type == "conv2d_transpose"
+        factors, offsets = self._take_affine(node, 1, filters.shape[1] * groups if is_transposed else len(filters))
+        if is_transposed:
+            factors = factors.reshape(groups, -1).repeat(len(filters) // groups, axis=0)
+        _store(node, filters * factors.reshape(len(filters), -1, 1, 1), offsets)
+        kinds = set(_ACTIVATION_SETTINGS)
+        if is_transposed or (call.type == "depthwise_conv2d" and self._target == "arm"):
+            kinds.remove("hard_swish")
+        attributes = dict(call.attributes)
+        if activation := self._take(node, *kinds):
+            settings = _ACTIVATION_SETTINGS[activation.type].items()
+            attributes |= {new: activation.attributes[old] for old, new in settings}
+            attributes |= {"with_act": True, "act_type": activation.type}
+        node.op = replace(call, inputs={**call.inputs, "Bias": 1}, attributes=attributes)
+
+    def _fully_connected(self, node: Node) -> None:
+        weights, last = np.asarray(node.inputs[1].constant), node.inputs[0].type.rank - 1
+        factors, offsets = self._take_affine(node, last, weights.shape[1])
+        _store(node, weights * factors, offsets)
+        attributes: dict[str, Any] = {"in_num_col_dims": last}
+        if self._take(node, "relu"):
+            attributes["activation_type"] = "relu"
+        node.op = Call("fc", {"Input": 1, "W": 1, "Bias": 1}, {"Out": 1}, attributes)
+
+    def _sole_reader(self, node: Node) -> Node | None:
+        reader = self._readers.get(result := node.outputs[0])
+        return reader if reader and self._uses[result] == 1 and reader.inputs[0] is result else None
+
+    def _absorb(self, node: Node, reader: Node) -> None:
+        self.absorbed.add(reader)
+        node.outputs = reader.outputs[:1]
+        node.outputs[0].producer = node
+
+    def _take(self, node: Node, *types: str) -> Call | None:
+        if (reader := self._sole_reader(node)) and isinstance(reader.op, Call) and reader.op.type in types:
+            self._absorb(node, reader)
+            return reader.op
+        return None
+
+    def _take_affine(self, node: Node, axis: int, channels: int) -> tuple[Array, Array]:
+        """A factor and an offset for each channel, which do what the absorbed operators did."""
+        factors, offsets = np.ones(channels), np.zeros(channels)
+        while (reader := self._sole_reader(node)) and (step := _affine(reader, axis, channels)):
+            if not all((np.abs(part) < 1e18).all() for part in step):  # Further products might overflow.
+                break
+            factors, offsets = factors * step[0], offsets * step[0] + step[1]
+            self._absorb(node, reader)
+        return factors, offsets
+
+
+def _store(node: Node, weights: Array, offsets: Array) -> None:
+    """Even a bias of zeros is stored: without one, the x86 `fc` skips its activation."""
+    x, old = node.inputs
+    arrays = {old.name or f"{node.origin.name}.weight": weights, f"{node.origin.name}.fused_bias": offsets}
+    node.inputs = (x, *(Value(TensorType.of(array.astype(FLOAT32)), name) for name, array in arrays.items()))
+
+
+def _affine(node: Node, axis: int, channels: int) -> tuple[Array, Array] | None:
+    """The factors and offsets that a node applies along an axis of its first operand, if that is all it does."""
+    call, rank = node.op, node.inputs[0].type.rank
+    constants = [value.constant.astype(np.float64) for value in node.inputs[1:] if value.constant is not None]
+    if not isinstance(call, Call) or len(constants) < len(node.inputs) - 1:
+        return None
+    settings, one, zero = call.attributes, np.ones(1), np.zeros(1)
+    with np.errstate(all="ignore"):
+        if call.type == "scale":
+            return one * settings["scale"], one * settings["bias"]
+        if call.type == "batch_norm" and axis == (1 if settings["data_layout"] == "NCHW" else rank - 1):
+            scale, bias, mean, variance = constants
+            factors = scale / np.sqrt(variance + settings["epsilon"])
+            return factors, bias - mean * factors
+        if not call.type.startswith("elementwise_") or constants[0].ndim > rank:
+            return None
+        shape, vector = constants[0].shape, constants[0].reshape(-1)
+        place = axis - (rank - len(shape) if settings["axis"] == -1 else settings["axis"])
+        if len(vector) != 1 and not (0 <= place < len(shape) and shape[place] == len(vector) == channels):
+            return None
+        steps = {"add": (one, vector), "sub": (one, -vector), "mul": (vector, zero), "div": (1 / vector, zero)}
+        return steps.get(call.type.removeprefix("elementwise_"))

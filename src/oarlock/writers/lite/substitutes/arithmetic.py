@@ -1,0 +1,127 @@
+"""Functions of single items."""
+
+from __future__ import annotations
+
+import math
+
+from oarlock import ops
+from oarlock.ir import BOOL, FLOAT32, INT32, INT64, Value, all_known, product
+from oarlock.writers.lite.translator import LiteTranslator, Request, substitutes
+
+
+def _holds(t: LiteTranslator, comparison: str, x: Value, y: Value | float) -> Value:
+    """1 or 0, in the dtype of `x`."""
+    return t.cast(t.elementwise(comparison, x, y), x.type.dtype)
+
+
+@substitutes("equal not_equal less_than less_equal greater_than greater_equal")
+def comparison(t: LiteTranslator, request: Request) -> tuple[Value, ...] | None:
+    """Lite's own broadcasting is right only for one item on the right."""
+    x, y = (t.cast(value, INT32) if value.type.dtype == BOOL else value for value in request.operands)
+    is_single = y.type.rank <= max(x.type.rank, 1) and product(y.type.shape) == 1
+    if not is_single and not (all_known(x.type.shape) and x.type.shape == y.type.shape):
+        x = t.apply(ops.Expand(), x, t.shape(y))
+        y = t.apply(ops.Expand(), y, t.shape(x))
+    return t.grant(request.on(X=x, Y=y))
+
+
+@substitutes("logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor")
+def logic(t: LiteTranslator, request: Request) -> Value | None:
+    """Lite's own doesn't broadcast."""
+    if request.results[0].dtype != BOOL:
+        return None
+    function = {"and": "multiply", "or": "add", "xor": "subtract"}[request.type.partition("_")[2]]
+    return t.cast(t.elementwise(function, *(t.cast(t.cast(x, BOOL), INT32) for x in request.operands)), BOOL)
+
+
+@substitutes("cast")
+def wide_to_bool(t: LiteTranslator, request: Request) -> Value | None:
+    """The one cast that Lite lacks."""
+    is_lacking = (request.x.type.dtype, request.results[0].dtype) == (INT64, BOOL)
+    return t.cast(t.cast(request.x, FLOAT32), BOOL) if is_lacking else None
+
+
+@substitutes("logical_not")
+def negation(t: LiteTranslator, request: Request) -> tuple[Value, ...]:
+    return t.grant(request.on(X=t.cast(request.x, BOOL)))
+
+
+@substitutes("elementwise_max elementwise_min")
+def extreme(t: LiteTranslator, request: Request) -> Value | None:
+    if t.has_kernel(request):
+        return None
+    x, y = request.operands
+    wins = _holds(t, "greater" if request.type == "elementwise_max" else "less", x, y)
+    return t.add(t.multiply(x, wins), t.multiply(y, t.elementwise("subtract", 1, wins)))
+
+
+@substitutes("elementwise_floordiv")
+def floor_divide(t: LiteTranslator, request: Request) -> Value:
+    """Lite's own truncates."""
+    x, y = request.operands
+    quotient = t.elementwise("divide", x, y)
+    rest = t.elementwise("subtract", x, t.multiply(quotient, y))
+    return t.elementwise("subtract", quotient, _holds(t, "less", t.multiply(rest, _sign(t, y)), 0))
+
+
+@substitutes("elementwise_mod")
+def remainder(t: LiteTranslator, request: Request) -> Value | None:
+    x, y = request.operands
+    if x.type.dtype.kind == "f":
+        return None
+    return t.elementwise("subtract", x, t.multiply(t.elementwise("floor_divide", x, y), y))
+
+
+@substitutes("abs")
+def magnitude(t: LiteTranslator, request: Request) -> Value | None:
+    return None if t.has_kernel(request) else t.elementwise("maximum", request.x, t.multiply(request.x, -1))
+
+
+@substitutes("sign")
+def sign(t: LiteTranslator, request: Request) -> Value:
+    return _sign(t, request.x)
+
+
+def _sign(t: LiteTranslator, x: Value) -> Value:
+    return t.elementwise("subtract", _holds(t, "greater", x, 0), _holds(t, "less", x, 0))
+
+
+@substitutes("trunc")
+def truncate(t: LiteTranslator, request: Request) -> Value:
+    return t.multiply(t.elementwise("floor", t.elementwise("abs", request.x)), _sign(t, request.x))
+
+
+@substitutes("expm1")
+def expm1(t: LiteTranslator, request: Request) -> Value:
+    return t.add(t.elementwise("exp", request.x), -1)
+
+
+@substitutes("log2 log10")
+def logarithm(t: LiteTranslator, request: Request) -> Value:
+    return t.multiply(t.elementwise("log", request.x), 1 / math.log(int(request.type.removeprefix("log"))))
+
+
+@substitutes("pow")
+def power(t: LiteTranslator, request: Request) -> Value:
+    """Lite's own takes the logarithm of a negative base."""
+    x, exponent = request.x, request.attributes["factor"]
+    if exponent == 2:
+        return t.multiply(x, x)
+    return t.call("elementwise_pow", {"X": x, "Y": t.constant([exponent], x.type.dtype)}, axis=-1)
+
+
+@substitutes("leaky_relu")
+def steep_relu(t: LiteTranslator, request: Request) -> Value | None:
+    """Lite's own takes the larger of the two lines."""
+    slope = request.attributes["alpha"]
+    return t.elementwise("minimum", request.x, t.multiply(request.x, slope)) if slope > 1 else None
+
+
+@substitutes("gelu")
+def approximate_gelu(t: LiteTranslator, request: Request) -> Value | None:
+    """The x86 kernel is always the exact one."""
+    if not request.attributes["approximate"]:
+        return None
+    x = request.x
+    cubic = t.add(t.multiply(t.multiply(t.multiply(x, x), x), 0.044715), x)
+    return t.multiply(x, t.elementwise("sigmoid", t.multiply(cubic, 2 * math.sqrt(2 / math.pi))))

@@ -1,0 +1,96 @@
+"""Operators that reshape, pick, repeat or join items."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.ir import BOOL, INT32, INT64, UNKNOWN, TensorType, Value
+from oarlock.writers.common import InexpressibleError
+from oarlock.writers.lite.tensors import EMPTY
+from oarlock.writers.lite.translator import LiteTranslator, Request, substitutes
+from oarlock.writers.paddle.sizes import LARGEST
+
+
+@substitutes("concat slice transpose2 expand_v2 flip split pad")
+def widened(t: LiteTranslator, request: Request) -> list[Value] | None:
+    """Bools and int32 move as int64 where they have no kernel."""
+    dtype, slot = request.x.type.dtype, next(iter(request.inputs))
+    if t.has_kernel(request) or dtype not in (BOOL, INT32):
+        return None
+    inputs = {**request.inputs, slot: [t.cast(x, INT64) for x in request.inputs[slot]]}
+    outputs = {name: [replace(type, dtype=INT64) for type in types] for name, types in request.outputs.items()}
+    results = t.call_all(request.type, inputs, outputs, **request.attributes)
+    return [t.cast(result, dtype) for result in results[: len(request.outputs["Out"])]]
+
+
+@substitutes("reshape2 squeeze2")
+def to_scalar(t: LiteTranslator, request: Request) -> tuple[Value, ...] | None:
+    if request.results[0].known_shape != ():
+        return None
+    return t.grant(replace(request, type="reshape2", inputs={"X": [request.x]}, attributes={"shape": (1,)}))
+
+
+@substitutes("unsqueeze2")
+def from_scalar(t: LiteTranslator, request: Request) -> Value | None:
+    return None if request.x.type.rank else t.reshape(request.x, [1] * request.results[0].rank)
+
+
+@substitutes("fill_constant")
+def fill(t: LiteTranslator, request: Request) -> None:
+    if request.results[0].dtype.kind == "i" and float(np.float32(number := request.attributes["value"])) != number:
+        raise InexpressibleError(f"Lite fills in single precision, which doesn't hold {number:.0f}")
+
+
+@substitutes("tile")
+def tile(t: LiteTranslator, request: Request) -> tuple[Value, ...] | None:
+    """Lite would append the tensors to the attribute."""
+    return t.grant(request.set(repeat_times=())) if "repeat_times_tensor" in request.inputs else None
+
+
+@substitutes("pad3d")
+def pad(t: LiteTranslator, request: Request) -> None:
+    if "Paddings" in request.inputs:
+        raise InexpressibleError("Lite pads only by fixed widths: fix the input's shape")
+
+
+@substitutes("slice strided_slice")
+def empty_slice(t: LiteTranslator, request: Request) -> None:
+    spans = zip(*(request.attributes[name] for name in ("starts", "ends", "infer_flags")), strict=True)
+    if any(flag == 1 and (end in (0, start) or start == LARGEST) for start, end, flag in spans):
+        raise InexpressibleError(EMPTY)
+
+
+@substitutes("strided_slice")
+def strided_slice(t: LiteTranslator, request: Request) -> Value:
+    """Lite's own is wrong for steps on several axes. These steps are all forward."""
+    settings = dict(request.attributes)
+    steps, (result,) = settings.pop("strides"), request.results
+    sizes = [UNKNOWN if axis in settings["axes"] else size for axis, size in enumerate(result.shape)]
+    (x,) = t.call_all("slice", request.inputs, {"Out": TensorType(result.dtype, tuple(sizes))}, **settings)
+    for axis, step in zip(settings["axes"], steps, strict=True):
+        if step > 1:
+            positions = t.apply(ops.Range(), t.integers([0]), t.sizes(x, axis, axis + 1), t.integers([step]))
+            x = t.apply(ops.Gather(axis, from_end=False), x, positions)
+    return x
+
+
+@substitutes("where_index range")
+def sized_by_data(t: LiteTranslator, request: Request) -> None:
+    if request.type == "where_index" or _reads_data(request.operands):
+        raise InexpressibleError("its result may be empty, which ends Lite's process")
+
+
+def _reads_data(values: list[Value]) -> bool:
+    """Whether the values depend on more than constants and shapes."""
+    pending, seen = list(values), set(values)
+    while pending:
+        node = (value := pending.pop()).producer
+        if node is None and value.constant is None:
+            return True
+        if node and not isinstance(node.op, ops.ShapeOf):
+            pending += set(node.inputs) - seen
+            seen.update(node.inputs)
+    return False

@@ -1,0 +1,50 @@
+"""Operators that combine or rank the items along axes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from oarlock import ops
+from oarlock.ir import INT32, INT64, TensorType, Value
+from oarlock.writers.lite.translator import LiteTranslator, Request, substitutes
+
+MOST_UNTIED = 16
+"""Putting ties in order takes memory for every item and winner."""
+
+
+@substitutes("reduce_sum reduce_mean reduce_prod reduce_max reduce_min reduce_all reduce_any arg_max")
+def to_scalar(t: LiteTranslator, request: Request) -> Value | None:
+    if request.results[0].rank:
+        return None
+    kept = request.set(**{"keepdims" if request.type == "arg_max" else "keep_dim": True})
+    ones = TensorType(request.results[0].dtype, (1,) * request.x.type.rank)
+    return t.reshape(t.grant(replace(kept, outputs={"Out": [ones]}))[0], [])
+
+
+@substitutes("arg_min")
+def arg_min(t: LiteTranslator, request: Request) -> Value:
+    best = ops.ArgBest(int(request.attributes["axis"]), keep_dims=request.attributes["keepdims"])
+    return t.apply(best, t.multiply(request.x, -1))
+
+
+@substitutes("top_k_v2")
+def top_k(t: LiteTranslator, request: Request) -> list[Value]:
+    """Lite always takes the largest, and leaves the order of equal items to chance."""
+    sign, count = 1 if request.attributes["largest"] else -1, request.attributes["k"]
+    x = t.multiply(request.x, sign)
+    values, positions = t.grant(request.on(X=x).set(largest=True))
+    if "K" not in request.inputs and count <= MOST_UNTIED:
+        positions = _first_positions(t, x, values, x.type.axis(request.attributes["axis"]), count)
+    return [t.multiply(values, sign), positions]
+
+
+def _first_positions(t: LiteTranslator, x: Value, best: Value, axis: int, count: int) -> Value:
+    """A winner that n equal ones come before is the item that n equal ones come before."""
+    items, winners = (t.apply(ops.Unsqueeze(), y, t.integers([new])) for y, new in ((x, axis), (best, axis + 1)))
+    above, level = (t.cast(t.elementwise(name, items, winners), INT32) for name in ("greater", "equal"))
+    places = t.constant(np.arange(count).reshape(-1, *[1] * (x.type.rank - axis)), INT32)
+    earlier = t.elementwise("subtract", places, t.apply(ops.Reduce("sum", (axis + 1,), keep_dims=True), above))
+    is_passed = t.elementwise("less_equal", t.apply(ops.Scan("sum", axis + 1), level), earlier)
+    return t.apply(ops.Reduce("sum", (axis + 1,)), t.cast(is_passed, INT64))

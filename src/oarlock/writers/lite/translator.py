@@ -1,0 +1,124 @@
+"""Paddle's translator, held to the operators that Lite has a kernel for.
+
+Many of Lite's operators fail on a tensor without axes, so every scalar is held as a vector of one item.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar
+
+from oarlock import ops
+from oarlock.ir import FLOAT32, Graph, Op, TensorType, Value
+from oarlock.writers.common import InexpressibleError
+from oarlock.writers.common.refusal import OPEN_RANK
+from oarlock.writers.common.registry import as_results
+from oarlock.writers.lite.kernels import Target, kernel_type
+from oarlock.writers.lite.tensors import misfit
+from oarlock.writers.paddle.translator import Inputs, Translator
+
+
+@dataclass(frozen=True)
+class Request:
+    """An operator that a rule for Paddle has called."""
+
+    type: str
+    inputs: dict[str, list[Value]]
+    outputs: dict[str, list[TensorType]]
+    attributes: dict[str, Any]
+    written_back: Mapping[str, str] | None
+
+    @property
+    def operands(self) -> list[Value]:
+        return [value for values in self.inputs.values() for value in values]
+
+    @property
+    def x(self) -> Value:
+        return self.operands[0]
+
+    @property
+    def results(self) -> list[TensorType]:
+        return [type for types in self.outputs.values() for type in types]
+
+    def on(self, **operands: Value) -> Request:
+        return replace(self, inputs=self.inputs | {slot: [value] for slot, value in operands.items()})
+
+    def set(self, **attributes: Any) -> Request:
+        return replace(self, attributes=self.attributes | attributes)
+
+
+Substitute: TypeAlias = Callable[["LiteTranslator", Request], Value | Sequence[Value] | None]
+"""Gives what stands for the request's results, or None if it needs nothing in their place."""
+S = TypeVar("S", bound=Substitute)
+
+SUBSTITUTES: dict[str, list[Substitute]] = defaultdict(list)
+
+
+def substitutes(types: str) -> Callable[[S], S]:
+    def register(substitute: S) -> S:
+        for type in types.split():
+            SUBSTITUTES[type].append(substitute)
+        return substitute
+
+    return register
+
+
+def translate(graph: Graph, target: Target, format: str) -> Graph:
+    t = LiteTranslator(target)
+    inputs = [t.input(value.type, value.name) for value in graph.inputs]
+    vectors = [x if x.type.known_shape != () else _as_vector(t, x) for x in inputs]
+    return t.accepted(t.calls(inputs, t.inline(graph, vectors)), format)
+
+
+def _as_vector(t: LiteTranslator, scalar: Value) -> Value:
+    return t.call_all("reshape2", {"X": scalar}, {"Out": scalar.type, "XShape": scalar.type}, shape=())[0]
+
+
+class LiteTranslator(Translator):
+    def __init__(self, target: Target) -> None:
+        super().__init__()
+        self.target = target
+
+    def apply_all(self, op: Op, *inputs: Value) -> tuple[Value, ...]:
+        """Where free sizes decide which axes are dropped, Lite decides that too, and the rank stays open."""
+        if isinstance(op, ops.Squeeze) and op.axes and not misfit((x := inputs[0]).type):
+            (result,) = op.result_types([x.type])
+            if result.known_shape is None and not (op.least_rank and len(op.axes) >= len(x.type.known_shape or ())):
+                return self.call_all("squeeze2", {"X": x}, {"Out": result, "XShape": result}, axes=op.axes)[:1]
+        return super().apply_all(op, *inputs)
+
+    def call_all(
+        self,
+        type: str,
+        inputs: Inputs,
+        outputs: Mapping[str, TensorType | Sequence[TensorType]],
+        written_back: Mapping[str, str] | None = None,
+        /,
+        **attributes: Any,
+    ) -> tuple[Value, ...]:
+        given = {slot: [held] if isinstance(held, Value) else list(held) for slot, held in inputs.items() if held}
+        types = {slot: [held] if isinstance(held, TensorType) else list(held) for slot, held in outputs.items()}
+        request = Request(type, given, types, attributes, written_back)
+        for held in (*request.results[:1], *(value.type for value in request.operands)):
+            if reason := misfit(held):
+                raise InexpressibleError(reason)
+            if held.known_shape is None and type not in ("squeeze2", "scale"):
+                raise InexpressibleError(OPEN_RANK)
+        for substitute in SUBSTITUTES[type]:
+            if (results := as_results(substitute(self, request))) is not None:
+                return results
+        return self.grant(request)
+
+    def has_kernel(self, request: Request) -> bool:
+        dtypes = {slot: values[0].type.dtype for slot, values in request.inputs.items()}
+        return kernel_type(self.target, request.type, dtypes) is not None
+
+    def grant(self, request: Request) -> tuple[Value, ...]:
+        """Calls the operator itself, with no substitute."""
+        if not self.has_kernel(request):
+            dtype = request.operands[0].type.dtype
+            raise InexpressibleError(f"Lite has no kernel for {request.type}{f' on {dtype}' * (dtype != FLOAT32)}")
+        slots = request.inputs, request.outputs, request.written_back
+        return super().call_all(request.type, *slots, **request.attributes)
