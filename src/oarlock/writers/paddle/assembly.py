@@ -73,10 +73,9 @@ class _Assembler:
         for name, value in fetched.items():
             if (source := self._read(value)) != name:
                 self._copy([source], [self._declare(name, value.type)])
-            if (
-                value not in varying
-            ):  # Without a second reader, Paddle would fold the constant into its fetch, and fail.
-                self._copy([source], [self._variable("unused", value.type)])
+            if value not in varying:
+                # Paddle folds a constant into its fetch, and fails, unless the variable is written twice.
+                self._copy([source], [name])
         for column, port in enumerate(outputs):
             self._add("fetch", {"X": [port.name]}, {"Out": [fetch]}, col=column)
         if not self._weights:  # Paddle refuses a file of no weights.

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import cast
+
+import numpy as np
 
 from oarlock import ops
 from oarlock.frontends import ImportedModel
-from oarlock.ir import FLOAT32, Graph, Node, Op, Origin, TensorType, Value, all_known
+from oarlock.ir import FLOAT32, Array, Graph, Node, Op, Origin, TensorType, Value, all_known
 from oarlock.writers.common import Refusals
 from oarlock.writers.common.ports import port_values
 from oarlock.writers.common.registry import D, registrar
@@ -35,6 +38,8 @@ def translate(model: ImportedModel) -> Graph:
         if x.type.known_shape is None:
             refusals.add(t.origin, "the model doesn't state its rank: give its shape")
         inputs.append(t.input(x.type, port.name))
+        if 0 in port.shape:
+            t.from_data.add(inputs[-1])
         operands += [inputs[-1], *offsets_of(t, port, inputs[-1])]
     refusals.raise_any()
     outputs = []
@@ -49,12 +54,13 @@ class InferenceTranslator(Translator):
         super().__init__()
         self.orders_ties = orders_ties
         """Whether the source says which of equal items are among the top few. Paddle's own models never have."""
-        self._from_data: set[Value] = set()
+        self.from_data: set[Value] = set()
+        """What is computed from a tensor that may have no items."""
 
     def may_be_empty(self, x: Value) -> bool:
         """Whether it is, or has a size that follows from data, such as the number of boxes that were found."""
         shape = x.type.known_shape
-        return shape is not None and (0 in shape or (x in self._from_data and not all_known(shape)))
+        return shape is not None and (0 in shape or (x in self.from_data and not all_known(shape)))
 
     def in_doubles(self, op: Op, x: Value, *others: Value, count: int | None = None) -> Value | None:
         """The result, computed with float64 in place of float32 in the first `count` operands, or in all."""
@@ -66,12 +72,22 @@ class InferenceTranslator(Translator):
 
     def add_node(self, op: Op, operands: Sequence[Value], types: Sequence[TensorType]) -> tuple[Value, ...]:
         results = super().add_node(op, operands, types)
-        if (isinstance(op, Call) and op.type in _SIZED_BY_DATA) or not self._from_data.isdisjoint(operands):
-            self._from_data.update(results)
+        if (isinstance(op, Call) and op.type in _SIZED_BY_DATA) or not self.from_data.isdisjoint(operands):
+            self.from_data.update(results)
         return results
 
     def rules_for(self, node: Node) -> list[Rule]:
-        is_source = isinstance(node.op, ops.NonZero | ops.Detect)
-        if is_source or any(x in self._from_data or 0 in (x.type.known_shape or ()) for x in node.inputs):
-            self._from_data.update(node.outputs)
+        if _may_give_nothing(node) or not self.from_data.isdisjoint(node.inputs):
+            self.from_data.update(node.outputs)
         return _DETOURS[type(node.op)] + super().rules_for(node)
+
+
+def _may_give_nothing(node: Node) -> bool:
+    if isinstance(node.op, ops.NonZero | ops.Detect | ops.RowImages | ops.SequencePlaces):
+        return True
+    if isinstance(node.op, ops.Slice) and all(bound.constant is not None for bound in node.inputs[1:]):
+        starts, ends, *given = (np.ravel(cast("Array", bound.constant)) for bound in node.inputs[1:])
+        steps = np.array(given[0] if given else node.op.steps or 1)
+        if (((starts < 0) == (ends < 0)) & np.where(steps > 0, ends <= starts, starts <= ends)).any():
+            return True
+    return any(0 in (result.type.known_shape or ()) for result in node.outputs)

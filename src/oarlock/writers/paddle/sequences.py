@@ -7,11 +7,9 @@ from collections.abc import Sequence
 from oarlock import ops
 from oarlock.frontends import Port
 from oarlock.ir import FLOAT32, INT32, INT64, UNKNOWN, TensorType, Value
-from oarlock.ops import TO_THE_END
 from oarlock.writers.paddle.translator import Translator
 
 _COLUMN = TensorType(FLOAT32, (UNKNOWN, 1))
-_CARRY_LOD = ("float32", "float64", "int32", "int64")
 
 
 def offsets_of(t: Translator, port: Port, x: Value) -> list[Value]:
@@ -22,27 +20,28 @@ def offsets_of(t: Translator, port: Port, x: Value) -> list[Value]:
         return [t.lacking("its LoD has more than two levels")] * port.lod_levels
     levels: list[Value] = []
     for _ in range(port.lod_levels):
-        inputs = {"X": _with_lod_of(t, _ones(t, t.size(x)), x)}
+        inputs = {"X": t.expand(t.number(1, FLOAT32), [t.size(x), 1]), "Y": x}
+        (ones,) = t.call_all("lod_reset", inputs, {"Out": _COLUMN}, target_lod=(), append=False)
         outputs = {"Out": _COLUMN, "MaxIndex": TensorType(INT32, _COLUMN.shape)}
-        x, _ = t.call_all("sequence_pool", inputs, outputs, pooltype="SUM", is_test=True, pad_value=0.0)
+        x, _ = t.call_all("sequence_pool", {"X": ones}, outputs, pooltype="SUM", is_test=True, pad_value=0.0)
         levels.insert(0, t.apply(ops.SequenceOffsets(), t.cast(t.vector(x), INT64)))
     return levels
 
 
 def with_lod(t: Translator, x: Value, levels: Sequence[Value]) -> Value:
-    """The LoD is set on a stand-in first, since an output's needn't fit its rows."""
-    if not levels:
+    """Each level is set on a stand-in of just as many rows, since `lod_reset` insists on that."""
+    if not levels or x.type.known_shape == ():
         return x
-    if x.type.dtype.name not in _CARRY_LOD:
+    if x.type.dtype.itemsize < INT32.itemsize:
         return t.cast(with_lod(t, t.cast(x, FLOAT32), levels), x.type.dtype)
-    carrier = None
-    for offsets in levels:
-        offsets = _or_rows(t, offsets, x)
-        rows = _ones(t, t.take(offsets, -1))
-        inputs = {"X": _with_lod_of(t, rows, carrier) if carrier else rows, "Y": t.cast(offsets, INT32)}
-        (carrier,) = t.call_all("lod_reset", inputs, {"Out": _COLUMN}, target_lod=(), append=carrier is not None)
-    assert carrier
-    return _with_lod_of(t, x, carrier)
+    stand_in = None
+    for level in levels:
+        offsets = _or_rows(t, level, x)
+        rows = _zeros(t, t.take(offsets, -1), x)
+        inputs = {"X": _relabelled(t, rows, stand_in) if stand_in else rows, "Y": t.cast(offsets, INT32)}
+        (stand_in,) = t.call_all("lod_reset", inputs, {"Out": _any_rows(x)}, target_lod=(), append=bool(stand_in))
+    assert stand_in
+    return _relabelled(t, x, stand_in)
 
 
 def _or_rows(t: Translator, offsets: Value, x: Value) -> Value:
@@ -50,15 +49,23 @@ def _or_rows(t: Translator, offsets: Value, x: Value) -> Value:
 
     The result starts with a constant, so that it has no LoD of its own, which `lod_reset` would take in its place.
     """
-    ends = t.slice(t.join(0, t.integers([0]), offsets, t.sizes(x, 0, 1)), 0, 1, TO_THE_END)
+    ends = t.join(0, offsets, t.sizes(x, 0, 1))
     count = t.size(offsets)
     return t.join(0, t.integers([0]), t.slice(ends, 0, t.minimum(count, 1), t.maximum(count, 1)))
 
 
-def _ones(t: Translator, count: Value) -> Value:
-    return t.expand(t.number(1, FLOAT32), [count, 1])
-
-
-def _with_lod_of(t: Translator, x: Value, model: Value) -> Value:
+def _relabelled(t: Translator, x: Value, model: Value) -> Value:
+    """`x` with the LoD of a tensor of any number of rows. Both operators hand on that of their first operand."""
+    (joined,) = t.call_all("concat", {"X": [model, x, _zeros(t, 1, x)]}, {"Out": _any_rows(x)}, axis=0)
+    rows = t.apply(ops.Range(), t.size(model), t.add(t.size(model), t.size(x)), t.constant(1, INT64))
     result = TensorType(x.type.dtype, x.type.known_shape)
-    return t.call_all("lod_reset", {"X": x, "Y": model}, {"Out": result}, target_lod=(), append=False)[0]
+    return t.call_all("gather", {"X": joined, "Index": rows}, {"Out": result}, axis=0, overwrite=False)[0]
+
+
+def _zeros(t: Translator, rows: Value | int, like: Value) -> Value:
+    return t.expand(t.number(0, like.type.dtype), [rows, t.sizes(like, 1)])
+
+
+def _any_rows(like: Value) -> TensorType:
+    shape = like.type.known_shape
+    return TensorType(like.type.dtype, shape and (UNKNOWN, *shape[1:]))

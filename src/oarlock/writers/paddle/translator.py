@@ -69,7 +69,7 @@ class Translator(Lowering, Composer):
         return first_results(COMPOSITIONS[type(node.op)], self, node)
 
     def lacking(self, reason: str) -> Value:
-        """Stands for offsets that can't be computed. The layer is refused only if something reads them."""
+        """Stands for a vector of integers that can't be computed. The layer is refused only if something reads it."""
         return self.apply(_Lacking(reason))
 
     def block(self, inputs: Sequence[Value], compute: Callable[[], Sequence[Value]]) -> Graph:

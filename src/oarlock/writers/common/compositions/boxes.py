@@ -54,7 +54,7 @@ def box_clip(g: Composer, op: ops.BoxClip, boxes: Value, images: Value, *offsets
         lasts = g.unsqueeze(g.take(lasts, owners), *[1] * (boxes.type.rank - 2))
     else:
         lasts = g.take(lasts, 0)
-    return g.relu(g.minimum(boxes, lasts))
+    return g.relu(g.where(g.less(lasts, boxes), lasts, boxes))  # A limit that is NaN clips nothing.
 
 
 def overlaps_of(g: Composer, first: Value, second: Value, inclusive: bool, needs_area: bool = False) -> Value:

@@ -12,8 +12,9 @@ from oarlock.writers.common.registry import composes
 
 def _round_half_away(g: Composer, x: Value) -> Value:
     """Twice the fraction reaches a whole just where it rounds away."""
-    whole = g.elementwise("truncate", x)
-    return g.add(whole, g.elementwise("truncate", g.multiply(g.subtract(x, whole), 2)))
+    finite = g.clip(x, -(2**53), 2**53)
+    fraction = g.subtract(finite, g.elementwise("truncate", finite))
+    return g.add(g.elementwise("truncate", x), g.elementwise("truncate", g.multiply(fraction, 2)))
 
 
 def _round_half_even(g: Composer, x: Value) -> Value:

@@ -8,10 +8,11 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.ir import FLOAT32, INT64, UNKNOWN, Shape, TensorType, Value, all_known
+from oarlock.writers.common import InexpressibleError
 from oarlock.writers.common.decompositions.slices import is_plain
 from oarlock.writers.paddle.inference import InferenceTranslator, detours
-from oarlock.writers.paddle.operators.slicing import sliced
-from oarlock.writers.paddle.patterns import number
+from oarlock.writers.paddle.operators.slicing import is_crop
+from oarlock.writers.paddle.patterns import made_by, number, shaped_like
 
 
 @detours(ops.Slice)
@@ -21,11 +22,31 @@ def empty_slice(t: InferenceTranslator, op: ops.Slice, x: Value, *bounds: Value)
         return None
     starts, ends = (bound.type.integers(len(op.axes)) for bound in bounds[:2])
     spans = zip(op.axes, starts, ends, strict=True)
-    has_items = all(t.result.type.shape[axis] > 0 or (start == 0 and end > 0) for axis, start, end in spans)
-    is_forward = len(bounds) == 2 and min(op.steps or [1]) > 0
-    if not is_forward or (has_items and not t.may_be_empty(x)):
+    has_items = is_crop(*bounds[:2]) or all(
+        t.result.type.shape[axis] > 0 or (start == 0 and end > 0) for axis, start, end in spans
+    )
+    return None if has_items and not t.may_be_empty(x) else t.in_doubles(op, x, *bounds)
+
+
+@detours(ops.Reduce)
+def empty_total(t: InferenceTranslator, op: ops.Reduce, x: Value) -> Value | None:
+    """Paddle 2.6 reduces no empty tensor, so this adds an item that changes nothing."""
+    if op.kind not in ("sum", "prod") or not x.type.known_shape:
         return None
-    return sliced(t, op, x, *bounds, strided=True)
+    axes = op.reduced_axes(x.type)
+    free = [axis for axis in axes if not x.type.shape[axis] > 0]
+    if not free or not (t.may_be_empty(x) or (x.type.dtype == INT64 and x.type.rank == 1)):
+        return None
+    x = t.cast(x, INT64) if x.type.dtype.kind in "iu" else x
+    for axis in free:
+        x = t.join(axis, x, _row(t, x, axis, op.kind == "prod"))
+    outputs = {"Out": TensorType(x.type.dtype, t.result.type.shape)}
+    (total,) = t.call_all(f"reduce_{op.kind}", {"X": x}, outputs, dim=axes, keep_dim=op.keep_dims, reduce_all=False)
+    return t.cast(total, t.result.type.dtype)
+
+
+def _row(t: InferenceTranslator, like: Value, axis: int, filler: int = 0) -> Value:
+    return t.expand(t.number(filler, like.type.dtype), [t.sizes(like, 0, axis), 1, t.sizes(like, axis + 1)])
 
 
 @detours(ops.Reshape)
@@ -38,6 +59,8 @@ def empty_reshape(t: InferenceTranslator, op: ops.Reshape, x: Value, target: Val
         return t.constant(np.empty(shape), x.type.dtype)
     row = shape[1:]
     if not all_known(row) or 0 in row:
+        if x.producer is None:
+            raise InexpressibleError("Paddle can't reshape an input that is declared to have no items")
         return t.in_doubles(op, x, target)
     items = t.apply(ops.Flatten(0), x)
     if math.prod(row) == 1:
@@ -68,9 +91,16 @@ def empty_expand(t: InferenceTranslator, op: ops.Expand, x: Value, target: Value
     """`expand_v2` takes no size of 0."""
     if op.exact or not t.may_be_empty(t.result) or (x.constant is not None and x.type.rank == 0):
         return None
+    if (made := made_by(target, ops.ShapeOf)) and shaped_like(made[1][0]) is shaped_like(x):
+        return x
     shape, count = t.result.type.shape, len(target.type.integers())
-    sizes = [t.take(target, at) for at in range(count)]
-    return _spread(t, x, shape, [*[1] * (len(shape) - count), *sizes])
+    sizes: list[Value | int] = [*[1] * (len(shape) - count), *(t.take(target, at) for at in range(count))]
+    for axis, (own, size) in enumerate(zip(x.type.shape, sizes[len(shape) - x.type.rank :], strict=True)):
+        if own is UNKNOWN and isinstance(size, Value):
+            length = t.size(x, axis)
+            places = t.minimum(t.count_up(t.where(t.equal(length, 1), size, length)), t.subtract(length, 1))
+            x = t.apply(ops.Gather(axis, from_end=False), x, places)
+    return _spread(t, x, shape, sizes)
 
 
 def _size(t: InferenceTranslator, operands: tuple[Value, ...], axis: int) -> Value | int:
@@ -108,13 +138,10 @@ def empty_concat(t: InferenceTranslator, op: ops.Concat, *parts: Value) -> Value
         return None
     axis, joins_rows = free[0], free[0] == t.result.type.axis(op.axis)
 
-    def spare(x: Value) -> Value:
-        return t.expand(t.number(0, x.type.dtype), [t.sizes(x, 0, axis), 1, t.sizes(x, axis + 1)])
-
     def join(along: int, *pieces: Value) -> Value:
         result = ops.Concat(along).infer(*(piece.type for piece in pieces))
         return t.call_all("concat", {"X": pieces}, {"Out": result}, axis=along)[0]
 
     if joins_rows:
-        return t.slice(join(axis, *parts, spare(parts[0])), axis, 0, -1)
-    return t.slice(join(op.axis, *(join(axis, x, spare(x)) for x in parts)), axis, 0, -1)
+        return t.slice(join(axis, *parts, _row(t, parts[0], axis)), axis, 0, -1)
+    return t.slice(join(op.axis, *(join(axis, x, _row(t, x, axis)) for x in parts)), axis, 0, -1)

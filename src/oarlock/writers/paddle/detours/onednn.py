@@ -44,10 +44,30 @@ def _spreads(x: Value, y: Value) -> bool:
     return x.type.rank < y.type.rank or any(own == 1 and (size is UNKNOWN or size != 1) for own, size in _pairs(x, y))
 
 
+@detours(ops.Elementwise)
+def integer_abs(t: InferenceTranslator, op: ops.Elementwise, x: Value, *others: Value) -> Value | None:
+    """Paddle would merge it into the sum before, for oneDNN, which has no such integers."""
+    return t.maximum(x, t.multiply(x, -1)) if op.function == "abs" and x.type.dtype.kind == "i" else None
+
+
 @detours(ops.Pad)
 def pad(t: InferenceTranslator, op: ops.Pad, *operands: Value) -> Value | None:
     """Its padding writes past the end of the result."""
     return t.in_doubles(op, *operands)
+
+
+@detours(ops.Expand)
+def expand(t: InferenceTranslator, op: ops.Expand, x: Value, shape: Value) -> Value | None:
+    """It can't keep a size that is given as -1 in a tensor."""
+    return t.in_doubles(op, x, shape) if not all_known(x.type.shape) else None
+
+
+@detours(ops.MatMul)
+def batches(t: InferenceTranslator, op: ops.MatMul, x: Value, y: Value) -> Value | None:
+    """Where the ranks are equal, Paddle takes an older operator that doesn't broadcast."""
+    if not _are_ranked(x, y) or x.type.rank != y.type.rank or all(a == b for a, b in _pairs(x, y)[:-2]):
+        return None
+    return t.apply(ops.Squeeze((0,)), t.apply(op, t.unsqueeze(x, 0), y))
 
 
 @detours(ops.Resize)

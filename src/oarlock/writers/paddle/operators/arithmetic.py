@@ -46,6 +46,8 @@ LOGIC = {f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and",
 def _scale(t: Translator, x: Value, factor: float | None, bias: float | None) -> Value | None:
     if factor is None or bias is None:
         return None
+    if factor != 1 and bias == 0 and made_by(x, ops.MatMul):
+        return None  # Paddle would move the factor into the product, whoever else reads that.
     return x if (factor, bias) == (1, 0) else t.call("scale", {"X": x}, scale=factor, bias=bias, bias_after_scale=True)
 
 

@@ -40,7 +40,7 @@ def scaled_layer_norm(t: Translator, x: Value, factor: Value, bias: Value) -> Va
 @writes(ops.BatchNorm)
 def batch_norm(t: Translator, op: ops.BatchNorm, x: Value, *statistics: Value) -> Value:
     axis, rank = x.type.axis(op.axis), x.type.rank
-    if not 2 <= rank <= 5 or axis not in (1, rank - 1):
+    if not 2 <= rank <= 5 or axis != 1:  # oneDNN fails on channels that come last.
         sizes = t.reduce("prod", t.join(0, t.integers([1]), t.sizes(x, axis + 1)), 0)
         rows = t.reshape(x, [-1, t.size(x, axis), sizes])
         return t.reshape(t.apply(replace(op, axis=1), rows, *statistics), t.shape(x))
@@ -54,7 +54,7 @@ def batch_norm(t: Translator, op: ops.BatchNorm, x: Value, *statistics: Value) -
         {"MeanOut": "Mean", "VarianceOut": "Variance"},
         epsilon=float(op.epsilon),
         momentum=0.9,
-        data_layout="NCHW" if axis == 1 else "NHWC",
+        data_layout="NCHW",
         is_test=True,
         use_global_stats=True,
         trainable_statistics=False,

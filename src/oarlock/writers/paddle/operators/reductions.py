@@ -18,11 +18,6 @@ def reduce(t: Translator, op: ops.Reduce, x: Value) -> Value:
     axes = op.axes if x.type.known_shape is None else op.reduced_axes(x.type)
     if axes == ():
         return x
-    if axes and x.type.known_shape is not None and op.kind in ("sum", "prod") and 0 in (x.type.shape[a] for a in axes):
-        sizes = [
-            1 if axis in axes else t.size(x, axis) for axis in range(x.type.rank) if op.keep_dims or axis not in axes
-        ]
-        return t.expand(t.number(op.kind == "prod", dtype), sizes)
     if dtype == BOOL and op.kind in ("max", "min"):
         return t.apply(replace(op, kind="any" if op.kind == "max" else "all"), x)
     if dtype.kind in "iu" and dtype != INT64 and (op.kind in ("sum", "mean") or dtype != INT32):

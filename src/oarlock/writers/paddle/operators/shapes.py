@@ -24,7 +24,7 @@ def _view(t: Translator, type: str, x: Value, inputs: Inputs | None = None, **at
 
 @writes(ops.Reshape)
 def reshape(t: Translator, op: ops.Reshape, x: Value, target: Value) -> Value | None:
-    if (made := made_by(x, ops.Reshape)) and x.type.known_shape == () and t.result.type.known_shape == (1,):
+    if (made := made_by(x, ops.Reshape)) and x.type.known_shape == () and len(t.result.type.known_shape or ()) == 1:
         return t.vector(made[1][0])
     if t.result.type.known_shape is None:
         return _view(t, "reshape2", x, {"Shape": t.cast(target, INT32)}, shape=())

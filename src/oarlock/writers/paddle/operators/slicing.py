@@ -10,7 +10,7 @@ from oarlock.ir import INT64, Value, all_known
 from oarlock.writers.common.decompositions.slices import is_plain
 from oarlock.writers.paddle.patterns import made_by
 from oarlock.writers.paddle.sizes import LARGEST, Item, comes_from_shapes, items_of, listed, stated
-from oarlock.writers.paddle.translator import Inputs, Translator, writes
+from oarlock.writers.paddle.translator import Translator, writes
 
 
 @writes(ops.Section)
@@ -40,34 +40,50 @@ def forwards(t: Translator, op: ops.Slice, x: Value, *bounds: Value) -> Value | 
         mirrored = (t.elementwise("subtract", t.multiply(bound, signs), is_backward) for bound in bounds)
         (x,) = t.call_all("flip", {"X": x}, {"Out": replace(x.type, value=None, items=None)}, axis=flipped)
         return t.apply(ops.Slice(op.axes, tuple(map(abs, steps))), x, *mirrored)
-    return sliced(t, op, x, *bounds, strided=set(steps) != {1})
-
-
-def sliced(t: Translator, op: ops.Slice, x: Value, *bounds: Value, strided: bool) -> Value:
-    """For plain slices with forward steps."""
-    steps = op.steps or (1,) * len(op.axes)
-    ranges = {axis: (*span, step) for axis, span, step in zip(op.axes, _spans(t, op, x, *bounds), steps, strict=True)}
-    if not (ranges := {axis: each for axis, each in ranges.items() if each != (0, LARGEST, 1)}):
+    if set(steps) - {1}:  # `strided_slice` gives items for a start that lies past the end.
+        return _every(t, t.apply(ops.Slice(op.axes), x, *bounds), op.axes, steps)
+    spans = zip(op.axes, _spans(t, op, x, *bounds), strict=True)
+    if not (ranges := {axis: span for axis, span in spans if span != (0, LARGEST)}):
         return x
-    starts, ends, strides = zip(*ranges.values(), strict=True)
-    axes = tuple(ranges if x.type.known_shape is None else map(x.type.axis, ranges))
-    inputs: Inputs = {"Input": x, "StartsTensorList": listed(t, starts), "EndsTensorList": listed(t, ends)}
-    flags = tuple(-1 if listed(t, span) else 1 for span in zip(starts, ends, strict=True))
-    settings = {"axes": axes, "starts": stated(starts), "ends": stated(ends), "infer_flags": flags, "decrease_axis": ()}
-    return (
-        t.call("strided_slice", inputs, strides=strides, **settings) if strided else t.call("slice", inputs, **settings)
+    starts, ends = zip(*ranges.values(), strict=True)
+    return t.call(
+        "slice",
+        {"Input": x, "StartsTensorList": listed(t, starts), "EndsTensorList": listed(t, ends)},
+        axes=tuple(ranges if x.type.known_shape is None else map(x.type.axis, ranges)),
+        starts=stated(starts),
+        ends=stated(ends),
+        infer_flags=tuple(-1 if listed(t, span) else 1 for span in ranges.values()),
+        decrease_axis=(),
     )
+
+
+def _every(t: Translator, x: Value, axes: Sequence[int], steps: tuple[int, ...]) -> Value:
+    return t.call(
+        "strided_slice",
+        {"Input": x},
+        axes=tuple(axes if x.type.known_shape is None else map(x.type.axis, axes)),
+        starts=(0,) * len(axes),
+        ends=(LARGEST,) * len(axes),
+        strides=steps,
+        infer_flags=(1,) * len(axes),
+        decrease_axis=(),
+    )
+
+
+def is_crop(starts: Value, ends: Value) -> bool:
+    """Whether the ends are the starts and some sizes."""
+    made = made_by(ends, ops.Elementwise)
+    return made is not None and made[0].function == "add" and made[1][0] is starts
 
 
 def _spans(t: Translator, op: ops.Slice, x: Value, starts: Value, ends: Value) -> list[tuple[Item, Item]]:
     """Bounds that fit int32 and never cross, which Paddle 2.6 would refuse."""
-    is_crop = (made := made_by(ends, ops.Elementwise)) and made[0].function == "add" and made[1][0] is starts
     spans = []
     for axis, *pair in zip(op.axes, *(items_of(t, bound, len(op.axes)) for bound in (starts, ends)), strict=True):
         start, end = (x if isinstance(x, int) or comes_from_shapes(x) else t.clip(x, -LARGEST, LARGEST) for x in pair)
         if isinstance(start, int) and isinstance(end, int) and (start < 0) == (end < 0):
             end = max(start, end)
-        elif not (start == 0 or end == LARGEST or is_crop):
+        elif not (start == 0 or end == LARGEST or is_crop(starts, ends)):
             size = t.sizes(x, axis, axis + 1 or LARGEST)
             first, last = (_from_start(t, t.integers([bound]), size) for bound in (start, end))
             ((start,), (end,)) = items_of(t, first), items_of(t, t.elementwise("maximum", first, last))
