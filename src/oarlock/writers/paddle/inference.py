@@ -83,7 +83,7 @@ class InferenceTranslator(Translator):
 
 
 def _may_give_nothing(node: Node) -> bool:
-    if isinstance(node.op, ops.NonZero | ops.Detect | ops.RowImages | ops.SequencePlaces):
+    if isinstance(node.op, ops.NonZero | ops.Detect | ops.Repeat):
         return True
     if isinstance(node.op, ops.Slice) and all(bound.constant is not None for bound in node.inputs[1:]):
         starts, ends, *given = (np.ravel(cast("Array", bound.constant)) for bound in node.inputs[1:])

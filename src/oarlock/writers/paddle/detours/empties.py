@@ -49,6 +49,12 @@ def _row(t: InferenceTranslator, like: Value, axis: int, filler: int = 0) -> Val
     return t.expand(t.number(filler, like.type.dtype), [t.sizes(like, 0, axis), 1, t.sizes(like, axis + 1)])
 
 
+@detours(ops.Flatten, ops.Squeeze)
+def empty_view(t: InferenceTranslator, op: ops.View, x: Value) -> Value | None:
+    """Nor can oneDNN take a view of one."""
+    return t.in_doubles(op, x) if t.may_be_empty(x) else None
+
+
 @detours(ops.Reshape)
 def empty_reshape(t: InferenceTranslator, op: ops.Reshape, x: Value, target: Value) -> Value | None:
     """After `reshape2`, an empty tensor counts as never written. So there is a spare row meanwhile."""
