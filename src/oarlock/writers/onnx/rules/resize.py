@@ -23,6 +23,8 @@ def resize(g: Translator, op: ops.Resize, x: Value, target: Value) -> Value | No
         return None
     if step_factors(g, op, target) and (op.scales or not factors):
         return None
+    if op.method == "cubic" and not factors and _mode(op) == "pytorch_half_pixel":
+        return None  # It would place a lone pixel half a step early.
     nothing = g.constant([], FLOAT32) if g.opset < 13 else None
     scales = g.constant([1, 1, *factors], FLOAT32) if factors else nothing
     sizes = None if factors else g.join(0, g.sizes(x, 0, 2), result_size(g, op, x, target))

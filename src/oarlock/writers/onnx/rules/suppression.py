@@ -66,7 +66,7 @@ def detect(g: Translator, op: ops.Detect, scores: Value, boxes: Value) -> list[V
     groups = drop_unless(g, g.elementwise("not_equal", g.unsqueeze(g.count_up(classes), 1), op.background), numbers)
     found = rank(g, ops.Rank(op.candidates, op.threshold), scores, groups, g.multiply(images, classes))
     owners, labels = g.divide(found.groups, classes), g.elementwise("floor_remainder", found.groups, classes)
-    numbers = g.add(g.multiply(owners, count), g.elementwise("floor_remainder", found.positions, count))
+    numbers = g.add(g.multiply(owners, count), g.elementwise("floor_remainder", found.positions, g.maximum(count, 1)))
     candidates = g.take(as_rows(g, boxes), numbers)
     if (
         op.suppress == ops.Suppress(op.suppress.threshold, limit=op.suppress.limit, needs_area=True)
