@@ -8,7 +8,11 @@ from programs import op, write_model
 from recordings import RECORDED, assert_same, read_recordings
 
 import oarlock
+from oarlock import ops
 from oarlock.demo import MODEL
+from oarlock.frontends import ImportedModel, Port
+from oarlock.ir import UNKNOWN, TensorType
+from oarlock.writers.onnx import write_onnx
 
 RECORDINGS = {str(recording): recording for recording in read_recordings(RECORDED)}
 ONE_OF_EACH_FAMILY = """
@@ -73,6 +77,24 @@ def test_pooling_and_cropping_stay_resizable(kind, size, stride, pad, tmp_path, 
         x = random.standard_normal((2, 2, side, side + 4), np.float32)
         for got, want in zip(run(session, x), [*pooled.run(x), *source.run(x)], strict=True):
             assert_same(got, want)
+
+
+@pytest.mark.parametrize(
+    ("operator", "shape", "constants"),
+    [
+        (ops.Slice((0, 1), (-2, -1)), (5, 3), [[2**63 - 1, -9], [-99, -99]]),
+        (ops.Resize("cubic", ops.Alignment.EDGES), (1, 1, 6, 4), [[1, 5]]),
+        (ops.Detect(ops.Suppress(0.5), 0.1), (1, 2, 0), [np.zeros((1, 0, 4), np.float32)]),
+    ],
+    ids=["backwards from outside", "a lone cubic pixel", "no boxes"],
+)
+def test_edges_that_onnx_treats_otherwise(operator, shape, constants, tmp_path, random):
+    g, x = ops.Emitter(), random.standard_normal(shape, np.float32)
+    y, *_ = g.apply_all(operator, g.input(TensorType(x.dtype, (UNKNOWN,) * x.ndim), "x"), *map(g.constant, constants))
+    ports = [(Port(name, x.dtype, ()),) for name in "xy"]
+    write_onnx(ImportedModel(tmp_path, "", g.finish([y]), *ports, {}, 0), tmp_path / "net.onnx")
+    (got,) = run(onnxruntime.InferenceSession(tmp_path / "net.onnx"), x)
+    assert_same(got, operator.results([x, *map(np.array, constants)])[0])
 
 
 def test_a_composed_layer_converts_and_a_numpy_one_is_refused(tmp_path, random):

@@ -5,6 +5,7 @@ lists may be refused.
 """
 
 import argparse
+import os
 import re
 import sys
 import tempfile
@@ -95,6 +96,7 @@ def main():
     parser.add_argument("--python", nargs=2, action="append", default=[], metavar=("ENVIRONMENT", "PATH"))
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", ".*takes its .* filler")
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # For the runners too.
     BUILD.mkdir(parents=True, exist_ok=True)
     found = cases_in(arguments.folders) if arguments.folders else own_cases()
     cases = [case for case in found if re.search(arguments.match, case.name)]

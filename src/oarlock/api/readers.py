@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -74,6 +75,7 @@ def _read_onnx(path: Path) -> Reader:
     onnx.checker.check_model(contents, full_check=True)
     if not find_spec("onnxruntime"):
         return _read_with_onnx_reference(contents)
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or it would report its use over the network.
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

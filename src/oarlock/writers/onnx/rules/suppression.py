@@ -68,16 +68,17 @@ def detect(g: Translator, op: ops.Detect, scores: Value, boxes: Value) -> list[V
     owners, labels = g.divide(found.groups, classes), g.elementwise("floor_remainder", found.groups, classes)
     numbers = g.add(g.multiply(owners, count), g.elementwise("floor_remainder", found.positions, g.maximum(count, 1)))
     candidates = g.take(as_rows(g, boxes), numbers)
-    if (
-        op.suppress == ops.Suppress(op.suppress.threshold, limit=op.suppress.limit, needs_area=True)
-        and 0 <= op.suppress.threshold <= 1
-    ):
+    if _is_ordinary(op.suppress):
         kept = g.take(_survivors(g, op, scores, boxes, found.positions), found.positions)
     else:
         kept = g.apply(op.suppress, candidates, found.offsets)
     best = rank(g, ops.Rank(op.suppress.limit, keeps_order=True), found.scores, drop_unless(g, kept, owners), images)
     rows = detection_rows(g, g.take(labels, best.positions), best.scores, g.take(candidates, best.positions))
     return [rows, g.unsqueeze(g.take(numbers, best.positions), 1), best.offsets]
+
+
+def _is_ordinary(op: ops.Suppress) -> bool:
+    return op.needs_area and not op.inclusive and op.shrink >= 1 and 0 <= op.threshold <= 1
 
 
 def _survivors(g: Translator, op: ops.Detect, scores: Value, boxes: Value, candidates: Value) -> Value:
@@ -90,6 +91,5 @@ def _survivors(g: Translator, op: ops.Detect, scores: Value, boxes: Value, candi
     settings = map(g.vector, (limit, g.number(op.suppress.threshold, FLOAT32), lowest))
     kept = g.call("NonMaxSuppression", boxes, scores, *settings, dtype=INT64, shape=(UNKNOWN, 3))
     image, label, number = (g.take(kept, column, 1) for column in range(3))
-    return _marked(
-        g, g.add(g.multiply(g.add(g.multiply(image, g.take(shape, 1)), label), g.take(shape, 2)), number), total
-    )
+    group = g.add(g.multiply(image, g.take(shape, 1)), label)
+    return _marked(g, g.add(g.multiply(group, g.take(shape, 2)), number), total)
