@@ -11,7 +11,9 @@ import sys
 import tempfile
 import warnings
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from cases import cases_in, own_cases
@@ -19,6 +21,7 @@ from targets import SUITES, Target
 
 import oarlock
 from oarlock.frontends import import_model
+from oarlock.runtime.cores import usable_cores
 
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build" / "conformance"
@@ -61,8 +64,15 @@ def feeds_optional_lod(source, feeds):
     return any(lod and port.lod_optional for port, (_, lod) in zip(source.inputs, feeds, strict=True))
 
 
-def run_suite(name, cases, arguments):
+def chosen_cases(arguments):
+    found = cases_in(arguments.folders) if arguments.folders else own_cases()
+    return [case for case in found if re.search(arguments.match, case.name)]
+
+
+def run_suite(arguments, name):
     """Whether no case fails."""
+    warnings.filterwarnings("ignore", ".*takes its .* filler")
+    cases = chosen_cases(arguments)
     suite, listing = SUITES[name], HERE / "refused" / f"{name}.txt"
     listed = set(listing.read_text(encoding="utf-8").split())
     refused, counts = listed - {case.name for case in cases}, Counter()
@@ -95,14 +105,12 @@ def main():
     parser.add_argument("--accept", action="store_true", help="bring the lists of refusals up to date")
     parser.add_argument("--python", nargs=2, action="append", default=[], metavar=("ENVIRONMENT", "PATH"))
     arguments = parser.parse_args()
-    warnings.filterwarnings("ignore", ".*takes its .* filler")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # For the runners too.
     BUILD.mkdir(parents=True, exist_ok=True)
-    found = cases_in(arguments.folders) if arguments.folders else own_cases()
-    cases = [case for case in found if re.search(arguments.match, case.name)]
-    if not cases:
+    if not chosen_cases(arguments):
         parser.error("there is no such case")
-    passed = [run_suite(name, cases, arguments) for name in arguments.suite or SUITES]
+    with ProcessPoolExecutor(usable_cores()) as pool:
+        passed = list(pool.map(partial(run_suite, arguments), arguments.suite or SUITES))
     return not all(passed)
 
 

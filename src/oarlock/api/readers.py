@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from oarlock.api.model import Model, prepare
 from oarlock.api.sample import Sample
 from oarlock.frontends import ImportedModel, import_model
+from oarlock.runtime.cores import usable_cores
 
 _WORTH_COMPILING = 2**24
 """Bytes of weights."""
@@ -79,6 +80,7 @@ def _read_onnx(path: Path) -> Reader:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = usable_cores()
     options.log_severity_level = 4  # Its errors are raised as well.
     session = onnxruntime.InferenceSession(contents, options, providers=["CPUExecutionProvider"])
     names = [port.name for port in session.get_inputs()]
