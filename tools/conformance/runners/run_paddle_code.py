@@ -1,4 +1,4 @@
-"""Runs a generated `model.py` in Paddle."""
+"""Runs a generated `model.py` in Paddle, forwards and backwards."""
 
 import runpy
 
@@ -14,11 +14,22 @@ def load(folder):
     net.eval()
 
     def run(tensors):
-        with paddle.no_grad():
-            results = net(*(paddle.to_tensor(array) for array, _ in tensors))
-        return [(x.numpy(), []) for x in (results if isinstance(results, (list, tuple)) else [results])]
+        results = net(*(paddle.to_tensor(array) for array, _ in tensors))
+        results = results if isinstance(results, (list, tuple)) else [results]
+        check_gradients(net, results)
+        return [(x.numpy(), []) for x in results]
 
-    return None, None, run
+    return list(net.input_names), list(net.output_names), run
+
+
+def check_gradients(net, results):
+    """Not every weight gets one: an arg-max, or a detector that finds nothing, passes none on."""
+    losses = [x.sum() for x in results if x.is_floating_point() and x.size and not x.stop_gradient]
+    if losses:
+        net.clear_gradients(set_to_zero=False)
+        paddle.autograd.backward(losses)
+        if all(weight.grad is None for weight in net.parameters()):
+            raise ValueError("no gradient reaches the weights")
 
 
 serve(load)

@@ -93,7 +93,7 @@ def sample(net: Net, op: ops.Sample, x: Value, places: Value) -> str:
     if op.alignment is Alignment.ORIGIN:
         grid = f"({grid} * 2 + 1) / paddle.to_tensor([{image}.shape[3], {image}.shape[2]], {image}.dtype) - 1"
     outside = {"zero": None, "edge": "'border'", "reflect": "'reflection'"}[op.outside]
-    return call("F.grid_sample", image, grid, padding_mode=outside, align_corners=corners)
+    return call("grid_sample", image, grid, padding_mode=outside, align_corners=corners)
 
 
 @translates(ops.Priors, when=lambda op, *sizes: op.dtype == FLOAT32 and all(box.density is None for box in op.shapes))

@@ -1,6 +1,7 @@
 """Sublayers and small functions that a written model may need. Only their text is used: Oarlock never imports them."""
 
 import paddle
+import paddle.nn.functional as F
 from paddle import nn
 
 
@@ -38,6 +39,14 @@ class Bias(nn.Layer):
 def expand(x, shape):
     """Broadcasts `x` against a shape."""
     return x.expand(paddle.broadcast_shape(x.shape, shape))
+
+
+def grid_sample(x, grid, **settings):
+    """Paddle 3.3's own crashes in the backward pass if only the grid needs a gradient."""
+    if x.stop_gradient and not grid.stop_gradient:
+        x = x.detach()
+        x.stop_gradient = False
+    return F.grid_sample(x, grid, **settings)
 
 
 def prelu(x, slope):
