@@ -17,15 +17,6 @@ from oarlock.writers.common.registry import decompose
 T = TypeVar("T")
 
 
-def lower(graph: Graph, takes: Callable[[Node], bool], format: str) -> Graph:
-    """A graph of nodes that `takes` accepts, with constants folded, equal nodes merged and the source's names kept.
-
-    Any other node is decomposed, inside regions too. `takes` may raise `InexpressibleError` in place of returning
-    False, to give its reason. Raises `UnsupportedError` with every layer that is left over.
-    """
-    return Lowering(takes).run(graph, format)
-
-
 def _walk(graph: Graph) -> Iterator[Node]:
     for node in graph.nodes:
         yield node
@@ -34,7 +25,11 @@ def _walk(graph: Graph) -> Iterator[Node]:
 
 
 class Lowering(Emitter):
-    """Lowers each node as it is added, so what a decomposition emits is lowered too."""
+    """Lowers each node as it is added, so what a decomposition emits is lowered too.
+
+    Constants are folded, equal nodes merged and the source's names kept. A node that `takes` doesn't accept is
+    decomposed, inside regions too. `takes` may raise `InexpressibleError` in place of returning False, to say why.
+    """
 
     def __init__(self, takes: Callable[[Node], bool]) -> None:
         super().__init__()

@@ -5,7 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from oarlock.frontends import ImportedModel
-from oarlock.writers.common import lower, without_lod
+from oarlock.ir import Node, Value
+from oarlock.writers.common import without_lod
+from oarlock.writers.common.composer import Composer
+from oarlock.writers.common.lowering import Lowering
+from oarlock.writers.common.registry import COMPOSITIONS, first_results
 from oarlock.writers.paddle_code.helpers import helpers_for, names_in
 from oarlock.writers.paddle_code.layout import INDENT, statement
 from oarlock.writers.paddle_code.net import Net, takes
@@ -29,8 +33,13 @@ _IMPORTS = {
 }
 
 
+class _Composing(Lowering, Composer):
+    def translate(self, node: Node) -> tuple[Value, ...] | None:
+        return first_results(COMPOSITIONS[type(node.op)], self, node)
+
+
 def write_paddle_code(model: ImportedModel, path: Path) -> None:
-    net = Net(lower(without_lod(model, FORMAT), takes, FORMAT))
+    net = Net(_Composing(takes).run(without_lod(model, FORMAT), FORMAT))
     definition = _class_definition(model, net)
     body = "\n\n\n".join([*helpers_for(definition), definition])
     used = names_in(body)
