@@ -55,6 +55,16 @@ def empty_view(t: InferenceTranslator, op: ops.View, x: Value) -> Value | None:
     return t.in_doubles(op, x) if t.may_be_empty(x) else None
 
 
+@detours(ops.Gather)
+def empty_gather(t: InferenceTranslator, op: ops.Gather, x: Value, indices: Value) -> Value | None:
+    """Along any axis but the first, Paddle 2.6 leaves the result of an empty tensor unwritten."""
+    if not t.may_be_empty(x) or indices.type.rank != 1 or (axis := x.type.axis(op.axis)) == 0:
+        return None
+    order = list(range(x.type.rank))
+    order[0], order[axis] = axis, 0
+    return t.transpose(t.apply(ops.Gather(0, op.from_end), t.transpose(x, order), indices), order)
+
+
 @detours(ops.Reshape)
 def empty_reshape(t: InferenceTranslator, op: ops.Reshape, x: Value, target: Value) -> Value | None:
     """After `reshape2`, an empty tensor counts as never written. So there is a spare row meanwhile."""
