@@ -10,8 +10,10 @@ import pytest
 from recordings import RECORDED, read_recordings
 
 import oarlock
+from oarlock.frontends import import_model
 from oarlock.frontends.caffe import layer as caffe_layers
 from oarlock.frontends.caffe.weights import Weights
+from oarlock.writers.paddle_code import write_paddle_code
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*takes its .* filler")
 
@@ -115,4 +117,5 @@ def test_a_numpy_layer_is_refused_by_name(tmp_path, monkeypatch):
 @pytest.mark.parametrize("recording", NETS, ids=str)
 def test_the_code_brings_all_that_it_needs(recording, tmp_path):
     recording.write_files(tmp_path)
-    assert not undefined_names(converted(tmp_path, tmp_path)[0])
+    write_paddle_code(import_model(tmp_path, None), tmp_path)
+    assert not undefined_names((tmp_path / "model.py").read_text(encoding="utf-8"))

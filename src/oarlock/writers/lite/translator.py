@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, Graph, Op, TensorType, Value
+from oarlock.ir import FLOAT32, INT64, Graph, Node, Op, TensorType, Value
 from oarlock.writers.common import InexpressibleError
+from oarlock.writers.common.composer import Composer
 from oarlock.writers.common.refusal import OPEN_RANK
 from oarlock.writers.common.registry import as_results
 from oarlock.writers.lite.kernels import Target, kernel_type
@@ -76,6 +77,17 @@ def _as_vector(t: LiteTranslator, scalar: Value) -> Value:
     return t.call_all("reshape2", {"X": scalar}, {"Out": scalar.type, "XShape": scalar.type}, shape=())[0]
 
 
+def _owners(g: Composer, offsets: Value, count: Value) -> list[Value]:
+    """The image of each of a detector's rows."""
+    ends, rows = g.slice(offsets, 0, 1, ops.TO_THE_END), g.unsqueeze(g.count_up(count), 1)
+    return [g.reduce("sum", g.cast(g.elementwise("less_equal", ends, rows), INT64), 1)]
+
+
+def _no_owners(g: Composer, offsets: Value, count: Value) -> list[Value]:
+    """Lite can fill an empty tensor, but can't count to 0."""
+    return [g.expand(g.constant(0, INT64), count)]
+
+
 class LiteTranslator(Translator):
     def __init__(self, target: Target) -> None:
         super().__init__()
@@ -88,6 +100,12 @@ class LiteTranslator(Translator):
             if result.known_shape is None and not (op.least_rank and len(op.axes) >= len(x.type.known_shape or ())):
                 return self.call_all("squeeze2", {"X": x}, {"Out": result, "XShape": result}, axes=op.axes)[:1]
         return super().apply_all(op, *inputs)
+
+    def translate(self, node: Node) -> tuple[Value, ...] | None:
+        if isinstance(node.op, ops.RowImages) and node.op.from_offsets:
+            offsets, count = node.inputs
+            return self.branch(self.less(0, count), _owners, _no_owners, offsets, count)
+        return super().translate(node)
 
     def call_all(
         self,

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import BOOL, INT32, INT64, UNKNOWN, TensorType, Value
+from oarlock.ir import BOOL, INT32, INT64, UNKNOWN, TensorType, Value, all_known
 from oarlock.writers.common import InexpressibleError
 from oarlock.writers.lite.tensors import EMPTY
 from oarlock.writers.lite.translator import LiteTranslator, Request, substitutes
@@ -31,6 +32,15 @@ def to_scalar(t: LiteTranslator, request: Request) -> tuple[Value, ...] | None:
     if request.results[0].known_shape != ():
         return None
     return t.grant(replace(request, type="reshape2", inputs={"X": [request.x]}, attributes={"shape": (1,)}))
+
+
+@substitutes("reshape2")
+def same_rows(t: LiteTranslator, request: Request) -> tuple[Value, ...] | None:
+    """Lite leaves a -1 standing if the tensor is empty, as a detector's rows may be. It does copy a size of 0."""
+    shape, old = request.attributes["shape"], request.x.type.shape
+    if len(request.inputs) > 1 or shape[:1] != (-1,) or not old or 0 in shape or not all_known(row := old[1:]):
+        return None
+    return t.grant(request.set(shape=(0, *shape[1:]))) if math.prod(row) == math.prod(shape[1:]) else None
 
 
 @substitutes("unsqueeze2")
