@@ -8,7 +8,8 @@ from oarlock import ops
 from oarlock.ir import FLOAT32, UNKNOWN, Shape, Value, all_known
 from oarlock.writers.common.decompositions.slices import section
 from oarlock.writers.paddle.inference import InferenceTranslator, detours
-from oarlock.writers.paddle.patterns import shaped_like
+from oarlock.writers.paddle.operators.arithmetic import ARITHMETIC
+from oarlock.writers.paddle.patterns import channel_vector, shaped_like
 
 
 @detours(ops.Elementwise)
@@ -42,6 +43,17 @@ def _pairs(x: Value, y: Value) -> list[Shape]:
 
 def _spreads(x: Value, y: Value) -> bool:
     return x.type.rank < y.type.rank or any(own == 1 and (size is UNKNOWN or size != 1) for own, size in _pairs(x, y))
+
+
+@detours(ops.Elementwise)
+def by_channel(t: InferenceTranslator, op: ops.Elementwise, x: Value, *others: Value) -> Value | None:
+    """Paddle 3 forgets the `axis` of an operator that it merges with an activation."""
+    if op.function not in ("add", "subtract", "multiply") or len(x.type.known_shape or ()) <= 2:
+        return None
+    if x.type.shape[1] == 1 or not (vector := channel_vector(t, others[0], x, 1)):
+        return None
+    spread = t.reshape(vector, [1, -1, *[1] * (x.type.rank - 2)])
+    return t.call(ARITHMETIC[op.function], {"X": x, "Y": spread}, axis=-1)
 
 
 @detours(ops.Elementwise)
