@@ -40,10 +40,11 @@ def main() -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="with one float input")
     parser.add_argument("--shape", help="such as 1,3,224,224; by default the benchmark's")
     parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--bands", action="store_true", help="time each chain as it really runs, under its last kernel")
     arguments = parser.parse_args()
     shape = list(map(int, arguments.shape.split(","))) if arguments.shape else NETWORKS[arguments.model.name].shape
     image, target = np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32), choose_target()
-    costs = profile(import_model(arguments.model, None).graph, [image], target, arguments.runs)
+    costs = profile(import_model(arguments.model, None).graph, [image], target, arguments.runs, arguments.bands)
     limits = measure_limits(target)
 
     figures = (Column(name, justify="right") for name in ("µs", "GFLOP/s", "GB/s", "µs over the limit"))

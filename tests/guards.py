@@ -3,11 +3,12 @@
 import ctypes
 import math
 import mmap
+from unittest import mock
 
 import numpy as np
 
-from oarlock.kernels.kernel import BUFFER_STRIDE
-from oarlock.runtime.plan import Buffer, PlanBuilder, Tensor
+from oarlock.runtime.arena import LINE_BYTES
+from oarlock.runtime.plan import PlanBuilder
 from oarlock.runtime.team import Replayer
 
 PAGE = mmap.PAGESIZE
@@ -25,19 +26,20 @@ def guarded(side, shape, dtype):
 
 
 def guard_buffers(monkeypatch, side):
-    add_resource, run = PlanBuilder.resource, Replayer.run
+    point_to, finish, run = PlanBuilder.point_to, PlanBuilder.finish, Replayer.run
 
     def copy(array):
         protected = guarded(side, array.shape, array.dtype)
         protected[...] = array
         return protected
 
-    def resource(plan, item):
-        return add_resource(plan, copy(item) if isinstance(item, np.ndarray) else item)
-
-    def allocate(plan, type):
-        number = add_resource(plan, guarded(side, type.shape, type.dtype))
-        return Tensor(plan, type, Buffer(number * BUFFER_STRIDE))
+    def finish_without_arena(builder):
+        with mock.patch("oarlock.runtime.plan.place_buffers", lambda *_: ({}, LINE_BYTES)):
+            plan = finish(builder)
+        for number, size in builder._sizes.items():
+            plan.resources[number] = guarded(side, [size], np.uint8)
+            plan.addresses[number] = plan.resources[number].ctypes.data
+        return plan
 
     def run_on_copies(replayer, plan, arrays):
         copies = [copy(array) if not array.dtype.hasobject else array for array in arrays]
@@ -47,8 +49,8 @@ def guard_buffers(monkeypatch, side):
                 array[...] = written
         return quiet
 
-    monkeypatch.setattr(PlanBuilder, "resource", resource)
-    monkeypatch.setattr(PlanBuilder, "allocate", allocate)
+    monkeypatch.setattr(PlanBuilder, "point_to", lambda plan, array: point_to(plan, copy(array)))
+    monkeypatch.setattr(PlanBuilder, "finish", finish_without_arena)
     monkeypatch.setattr(Replayer, "run", run_on_copies)
     # All that is left in the arena is the threads' scratch memory.
     monkeypatch.setattr(Replayer, "_take_arena", lambda _, size: guarded(side, [size // 8], np.int64))

@@ -251,7 +251,13 @@ class Float(Value):
     def shuffled(self, other: Float, picks: Sequence[int]) -> Float:
         """Lanes picked from this vector's followed by the other's."""
         order = ", ".join(f"i32 {pick}" for pick in picks)
-        return self._computed(f"shufflevector {self}, {other}, <{self.lanes} x i32> <{order}>")
+        shuffle = f"shufflevector {self}, {other}, <{len(picks)} x i32> <{order}>"
+        return Float(self.function, self.function.pure(shuffle), len(picks))
+
+    def resized(self, lanes: int) -> Float:
+        """A vector's first lanes, or all of them and then zeros."""
+        zeros = Float.literal(self.function, 0, self.lanes)
+        return self if lanes == self.lanes else self.shuffled(zeros, range(lanes))
 
     def with_bits(self, *operations: tuple[str, int]) -> Float:
         """The float whose bits are this one's after LLVM's integer operations, such as `("shl", 23)`."""

@@ -38,12 +38,15 @@ class Plan(Protocol):
         """
 
     def temporary(self, *shape: int) -> Operand:
-        """Floats that last until the node's last launch."""
+        """Floats that last until the last launch that points to them."""
 
     def alarm(self) -> int:
         """Points to an integer that a kernel sets if it meets bad data, such as an index out of range.
 
         The segment then runs again in NumPy, which raises the error. Kernels must stay safe whatever their floats hold.
         """
+
+    def point_to(self, array: Array) -> int:
+        """The kernel argument that points to a constant."""
 
     def constant(self, array: Array) -> Operand: ...

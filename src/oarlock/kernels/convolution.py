@@ -15,6 +15,7 @@ from oarlock.kernels import winograd
 from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.dense import Dense, Grid
 from oarlock.kernels.depthwise import Depthwise
+from oarlock.kernels.lines import Sliding, reading, writing
 from oarlock.kernels.lowering import Bind, Site, lowers
 from oarlock.kernels.padding import Padder
 from oarlock.ops import Layout, Window
@@ -22,35 +23,36 @@ from oarlock.ops import Layout, Window
 MOST_PHASES = 4096
 
 Convolve = Callable[..., None]
-"""Takes the plan, the image, the output, the padding before each axis, the number of windows along each, the grid
-that the results go to, and the epilogue's arguments. Negative padding skips pixels."""
+"""Takes the plan, the image, the pointer to the output, the padding before each axis, the number of windows along each,
+the grid that the results go to, and the epilogue's arguments. Negative padding skips pixels."""
 
 
-def _convolver(site: Site[object], window: Window, groups: int, weights: Array, planar: bool = False) -> Convolve:
+def _convolver(site: Site[object], window: Window, groups: int, weights: Array, planar: bool = False, repeat: int = 1) -> Convolve:
+    """Each line of windows lies `repeat` lines after the last in the output."""
     outputs, inputs = weights.shape[:2]
     if inputs == 1 and outputs == groups > 1:
-        return Depthwise(site, window, weights).launch
+        return Depthwise(site, window, weights, repeat).launch
 
     (filter_rows, filter_columns), (row_gap, column_gap) = window.sizes, window.dilations
-    channels = 1 if planar else inputs * groups
+    channels, planes = (1, inputs) if planar else (inputs * groups, 1)
     # A row of the window is one contiguous run, unless gaps or other groups' channels lie in between.
     whole_rows = column_gap == 1 and groups == 1
-    loops = (inputs if planar else 1, filter_rows, 1 if whole_rows else filter_columns)
-    by_depth = weights if planar else weights.transpose(0, 2, 3, 1)
+    loops = (filter_rows, planes, 1 if whole_rows else filter_columns)
+    by_depth = weights.transpose(0, 2, 1, 3) if planar else weights.transpose(0, 2, 3, 1)
     dense = Dense(site, by_depth.reshape(groups, outputs // groups, -1).swapaxes(1, 2), loops, windows=True)
-    pad, axis = Padder(site), 2 if planar else 1
+    pad = Padder(site).planes if planar else Padder(site).pixels
 
     def convolve(
-        plan: Plan, x: Operand, y: Operand, before: list[int], counts: tuple[int, ...], grid: Grid, *tail: int
+        plan: Plan, x: Operand, y: int, before: list[int], counts: tuple[int, ...], grid: Grid, *tail: int
     ) -> None:
-        top, left = (max(-size, 0) for size in before)
+        top, left = max(-before[0], 0), max(-before[1], 0)
         reach = top + window.reach(0, counts[0]), left + window.reach(1, counts[1])
-        x = pad(plan, x, axis, [max(size, 0) for size in before], reach)
-        line = x.shape[axis + 1] * channels
-        steps = math.prod(x.shape[1:]), window.strides[0] * line, window.strides[1] * channels
-        strides = x.shape[axis] * line, row_gap * line, column_gap * channels
-        source = Grid(top * line + left * channels, *steps)
-        dense.launch(plan, x.at(), y.at(), x.shape[0] * math.prod(counts), *strides, *counts, *source, *grid, *tail)
+        x = pad(plan, x, (before[0] + top, before[1] + left), reach)
+        line = x.shape[2] * x.shape[3]
+        source = Grid(top * line + left * channels, x.shape[1] * line, window.strides[0] * line, window.strides[1] * channels)
+        strides = row_gap * line, line // planes, column_gap * channels
+        lines = reading(x, Sliding(window.extents[0], window.strides[0], -top, repeat))
+        dense.launch(plan, lines, y, x.shape[0] * math.prod(counts), *strides, *counts, *source, *grid, *tail)
 
     return convolve
 
@@ -77,14 +79,14 @@ def lower_conv(site: Site[ops.Conv]) -> Bind | None:
             fast.launch(plan, x, y, before, *tail)
         else:
             grid = Grid(0, rows * columns * channels, columns * channels, channels)
-            convolve(plan, x, y, before, (rows, columns), grid, *tail)
+            convolve(plan, x, writing(y), before, (rows, columns), grid, *tail)
 
     return bind
 
 
 def _pointwise(dense: Dense) -> Bind:
     def bind(plan: Plan, x: Operand, _: Operand, y: Operand, *tail: int) -> None:
-        dense.launch(plan, x.at(), y.at(), math.prod(y.shape[:-1]), *tail)
+        dense.launch(plan, reading(x), writing(y), math.prod(y.shape[:-1]), *tail)
 
     return bind
 
@@ -129,14 +131,15 @@ def lower_conv_transpose(site: Site[ops.ConvTranspose]) -> Bind | None:
         part = weights[:, :, down.taps][..., across.taps]
         part = part if part.size else np.zeros_like(weights[:, :, :1, :1])
         inner = Window(part.shape[2:], (1, 1), (down.gap, across.gap), (0, 0), (0, 0))
-        phases.append((down, across, _convolver(site, inner, groups, part)))
+        phases.append((down, across, _convolver(site, inner, groups, part, repeat=window.strides[0])))
     margins = [(extent - 1) // stride for extent, stride in zip(window.extents, window.strides, strict=True)]
 
     def bind(plan: Plan, x: Operand, _: Operand, y: Operand, *tail: int) -> None:
         (height, width, channels), (row_stride, column_stride) = y.shape[1:], window.strides
         top, left = (window.padding(axis, size)[0] for axis, size in enumerate(x.shape[1:3]))
         reach = margins[0] + (top + height - 1) // row_stride + 1, margins[1] + (left + width - 1) // column_stride + 1
-        x = pad(plan, x, 1, margins, reach)
+        x = pad.pixels(plan, x, margins, reach)
+        output = y.at() if height % row_stride else writing(y, row_stride)
         steps = height * width * channels, row_stride * width * channels, column_stride * channels
         for down, across, convolve in phases:
             rows, first_row = down.span(row_stride, top, height)
@@ -144,6 +147,6 @@ def lower_conv_transpose(site: Site[ops.ConvTranspose]) -> Bind | None:
             if rows and columns:
                 before = [-margins[0] - first_row, -margins[1] - first_column]
                 grid = Grid((rows.start * width + columns.start) * channels, *steps)
-                convolve(plan, x, y, before, (len(rows), len(columns)), grid, *tail)
+                convolve(plan, x, output, before, (len(rows), len(columns)), grid, *tail)
 
     return bind

@@ -9,8 +9,9 @@ from oarlock import ops
 from oarlock.jit import Floats, maths
 from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.lines import Written, reading, writing
 from oarlock.kernels.lowering import Bind, Site, lowers
-from oarlock.kernels.strided import Block, broadcast_strides, contiguous_strides, merged_axes, walk, walk_arguments
+from oarlock.kernels.strided import Block, broadcast_strides, contiguous_strides, has_long_lines, lined_axes, merged_axes, walk, walk_arguments
 
 TRANSPOSED_WIDTH = 64
 
@@ -54,18 +55,20 @@ class Copier:
         items = math.prod(shape)
         if items == 0:
             return
-        axes = merged_axes(shape, x_strides, y_strides)
+        axes = (lined_axes if type(y) is Written else merged_axes)(shape, x_strides, y_strides)
         along = next((index for index, axis in enumerate(axes[:-1]) if axis.strides[0] == 1), None)
-        if along is not None and axes[-1].strides[0] not in (0, 1):
+        if along is not None and axes[-1].strides[0] not in (0, 1) and type(y) is not Written:
             axes.insert(-1, axes.pop(along))  # The rows are then read contiguously, and the columns written so.
             blocks, arguments = walk_arguments(axes, TRANSPOSED_WIDTH)
         else:
             blocks, arguments = walk_arguments(axes)
         plan.launch(self._kernel, blocks, 4 * items // min(self._lanes, axes[-1].size), x, y, *arguments)
 
-    def paste(self, plan: Plan, x: Operand, y: Operand, corner: Sequence[int]) -> None:
+    def paste(self, plan: Plan, x: Operand, y: Operand, corner: Sequence[int], by_lines: bool = False) -> None:
         strides = contiguous_strides(y.shape)
-        self(plan, x.shape, x.at(), contiguous_strides(x.shape), y.at(_offset(corner, strides)), strides)
+        offset = _offset(corner, strides)
+        source, destination = (reading(x), writing(y, offset=offset)) if by_lines else (x.at(), y.at(offset))
+        self(plan, x.shape, source, contiguous_strides(x.shape), destination, strides)
 
     def frame(self, plan: Plan, x: Operand, y: Operand, corner: Sequence[int], fill: Operand) -> None:
         """Pastes `x`, and fills the rest of `y`."""
@@ -117,7 +120,7 @@ def lower_concat(site: Site[ops.Concat]) -> Bind:
         *parts, y = operands
         corner = [0] * (axis + 1)
         for part in parts:
-            copier.paste(plan, part, y, corner)
+            copier.paste(plan, part, y, corner, by_lines=axis >= 2 and has_long_lines(y.shape))
             corner[axis] += part.shape[axis]
 
     return bind

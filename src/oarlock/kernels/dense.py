@@ -56,28 +56,26 @@ Places = Callable[[Int], tuple[Index, Index]]
 """The offsets of a row in the input and in the output."""
 
 
-def dense(k: Kernel, product: Product, /, x: Floats, weights: Floats, y: Floats, rows: Int, blocks: Int) -> None:
+def dense(
+    k: Kernel, product: Product, /, x: Floats, weights: Floats, y: Floats, rows: Int, blocks: Int, block_rows: Int
+) -> None:
     """A unit is a block of rows times one panel."""
     panels, depth = product.panels, product.depth
     loops = [(count, k.next_int()) for count in product.loops]
     locate = _grid_places(k) if product.windows else _plain_places(product)
-    finish = product.epilogue.start(k)
-    tiles, panel_floats = (rows + panels.rows - 1) // panels.rows, depth * panels.width
-    with k.share(blocks * (product.groups * panels.count)) as unit:
-        block, index = divmod(unit, product.groups * panels.count)
+    finish, panel_floats = product.epilogue.start(k), depth * panels.width
+    with k.share_blocks(rows, blocks, panels.rows, block_rows, product.groups * panels.count) as (first, stop, index):
         group, panel = divmod(index, panels.count)
-        first_tile, stop_tile = block * tiles // blocks, (block + 1) * tiles // blocks
-        first, stop = first_tile * panels.rows, (stop_tile * panels.rows).at_most(rows)
         places, packed = locate(first, stop), weights + index * panel_floats
         source, first_column = x + group * product.run, group * panels.columns + panel * panels.width
         prefetcher = None
         if product.groups * panels.count * panel_floats > RESIDENT_WEIGHTS:
-            step = (panels.width // (stop_tile - first_tile) + 1).at_most(LINE_FLOATS)
+            step = (panels.width // ((stop - first + panels.rows - 1) // panels.rows) + 1).at_most(LINE_FLOATS)
             prefetcher = Prefetcher(packed + panel_floats, step)
 
         def compute(tile: Sequence[Int], counts: Sequence[int]) -> None:
             sources = [source + places(row)[0] for row in tile]
-            sums = multiply(k, sources, packed, panels.width, len(counts), product.run, loops, prefetcher)
+            sums = multiply(k, sources, packed, panels.width, counts, product.run, loops, prefetcher)
             for row, vectors in zip(tile, sums, strict=True):
                 offset = places(row)[1] + first_column
                 for vector, (total, count) in enumerate(zip(vectors, counts, strict=True)):
@@ -138,5 +136,5 @@ class Dense:
         if blocks > 1 or panel_count < 4 * plan.threads:
             blocks = min(-(-blocks // plan.threads) * plan.threads, tiles)
         work = max(rows, 4) * self._weights.size // panels.lanes
-        arguments = (x, plan.constant(self._weights).at(), y, rows, blocks, *arguments)
+        arguments = (x, plan.point_to(self._weights), y, rows, blocks, block_tiles * panels.rows, *arguments)
         plan.launch(self._kernel, blocks * panel_count, work, *arguments, scratch=4 * MOST_BLOCK_ROWS)

@@ -10,6 +10,7 @@ from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.dense import Grid
 from oarlock.kernels.formula import Epilogue
 from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.lines import Sliding, reading
 from oarlock.kernels.lowering import Site
 from oarlock.kernels.product import Panels, aligned_zeros
 from oarlock.ops import Window
@@ -84,19 +85,20 @@ def depthwise(
 class Depthwise:
     """The compiled kernel with its packed weights, which are given as [channels, 1, height, width]."""
 
-    def __init__(self, site: Site[object], window: Window, weights: Array) -> None:
+    def __init__(self, site: Site[object], window: Window, weights: Array, repeat: int) -> None:
         channels, lanes, extent = len(weights), site.target.lanes, window.extents[1]
         overhang = ((extent - 1) // 2, extent // 2) if window.same else (window.before[1], window.after[1])
         self._filter = Filter(channels, window.sizes, window.strides, window.dilations, overhang, site.epilogue)
         self._kernel, self._lanes = site.compile(depthwise, self._filter), lanes
         self._weights = Panels(channels, lanes, vectors=1, rows=1).pack(weights.reshape(channels, -1).T)
-        self._zeros = aligned_zeros(lanes)
+        self._zeros, self._window, self._repeat = aligned_zeros(lanes), window, repeat
 
     def launch(
-        self, plan: Plan, x: Operand, y: Operand, before: list[int], counts: tuple[int, ...], grid: Grid, *tail: int
+        self, plan: Plan, x: Operand, y: int, before: list[int], counts: tuple[int, ...], grid: Grid, *tail: int
     ) -> None:
         batch, height, width, _ = x.shape
-        pointers = x.at(), plan.constant(self._weights).at(), plan.constant(self._zeros).at(), y.at()
+        lines = reading(x, Sliding(self._window.extents[0], self._window.strides[0], before[0], self._repeat))
+        pointers = lines, plan.point_to(self._weights), plan.point_to(self._zeros), y
         work = 2 * batch * counts[0] * counts[1] * self._weights.size // self._lanes
         plan.launch(
             self._kernel, batch * counts[0], work, *pointers, batch, height, width, *before, *counts, *grid, *tail

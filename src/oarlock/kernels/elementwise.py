@@ -10,8 +10,9 @@ from oarlock.jit import Floats
 from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.formula import FUNCTIONS, compute, is_number
 from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.lines import reading, writing
 from oarlock.kernels.lowering import Bind, Site, lowers
-from oarlock.kernels.strided import Axis, broadcast_strides, merged_axes, walk, walk_arguments
+from oarlock.kernels.strided import Axis, broadcast_strides, has_long_lines, lined_axes, merged_axes, walk, walk_arguments
 
 
 def apply_formula(k: Kernel, formula: ops.Formula, varies: tuple[bool, ...], numbers: tuple[bool, ...], /) -> None:
@@ -44,11 +45,16 @@ def lower_formula(site: Site[ops.Fused | ops.Elementwise]) -> Bind | None:
 
     def bind(plan: Plan, *operands: Operand) -> None:
         shape = operands[-1].shape
-        axes = merged_axes(shape, *(broadcast_strides(x.shape, len(shape)) for x in operands))
+        *inputs, y = operands
+        if by_lines := has_long_lines(shape):
+            pointers = [*(reading(x) if x.shape[:2] == shape[:2] else x.at() for x in inputs), writing(y)]
+        else:
+            pointers = [x.at() for x in operands]
+        axes = (lined_axes if by_lines else merged_axes)(shape, *(broadcast_strides(x.shape, len(shape)) for x in operands))
         if axes[-1].strides != expected:  # A size that was open at load has turned out to be 1.
             axes.append(Axis(1, expected))
         blocks, arguments = walk_arguments(axes)
         work = math.prod(shape) * (len(formula.steps) + len(operands)) // site.target.lanes
-        plan.launch(kernel, blocks, work, *(x.at() for x in operands), *arguments)
+        plan.launch(kernel, blocks, work, *pointers, *arguments)
 
     return bind

@@ -15,6 +15,7 @@ from oarlock.ir import TensorType
 from oarlock.jit import Float, Floats, Index, maths
 from oarlock.kernels.binding import DeclinedError, Operand
 from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.lines import reading
 from oarlock.ops import Spread, spread_of
 
 
@@ -97,7 +98,7 @@ class Epilogue:
                 needed = math.prod(result.shape) if spread is Spread.WHOLE else result.shape[-1]
                 if math.prod(operand.shape) != needed:
                     raise DeclinedError
-        return [operand.at() for operand in operands]
+        return [reading(x) if spread is Spread.WHOLE else x.at() for spread, x in zip(self.spreads, operands, strict=True)]
 
     def start(self, k: Kernel) -> Finish:
         """Takes the kernel's next arguments."""

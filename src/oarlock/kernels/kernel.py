@@ -7,17 +7,17 @@ slash is fixed when it is compiled. What follows is read from the plan at each l
 from __future__ import annotations
 
 import inspect
-from collections.abc import Hashable
-from contextlib import AbstractContextManager
-from typing import TypeVar
+from collections.abc import Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple, TypeVar
 
 from oarlock.jit import Code, Floats, Generator, Index, Int, Ints, Target
 from oarlock.jit.memory import Pointer
 
 P = TypeVar("P", bound=Pointer)
 
-BUFFER_STRIDE = 2**48
-"""A place in memory is written in a plan as `buffer number * BUFFER_STRIDE + offset in bytes`."""
+BUFFER_BITS = 48
+"""A place in memory is written in a plan as `buffer number << BUFFER_BITS | offset in bytes`."""
 FLOAT_BYTES = 4
 LINE_FLOATS = 16
 """A cache line."""
@@ -25,13 +25,23 @@ LINE_FLOATS = 16
 _POINTERS: dict[str, type[Pointer]] = {"Floats": Floats, "Ints": Ints}
 
 
+class Block(NamedTuple):
+    first: Int
+    stop: Int
+    column: Int
+
+
 class Kernel(Code):
-    """The code for one tile. Tiles run in any order and on any thread, so none may read what another writes."""
+    """The code for one tile: a range of the equal parts that a launch is cut into.
+
+    Tiles run in any order and on any thread, so none may read what another writes.
+    """
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
-        self._arguments, self._addresses = self.parameter(Ints), self.parameter(Ints)
-        self.tile, self.tiles = self.parameter(Int), self.parameter(Int)
+        self._arguments, self.addresses = self.parameter(Ints), self.parameter(Ints)
+        self._first, self._stop, self._parts = (self.parameter(Int) for _ in range(3))
+        self._is_band = self.parameter(Int) > 0
         self.scratch = self.parameter(Floats)
         """This thread's own, as large as the launch asked."""
         self._taken = 0
@@ -51,8 +61,8 @@ class Kernel(Code):
         return self._arguments[self._taken - 1]
 
     def next_pointer(self, kind: type[P]) -> P:
-        buffer, offset = divmod(self.next_int(), BUFFER_STRIDE)
-        return self.pointer(kind, self._addresses[buffer] + offset)
+        buffer, offset = divmod(self.next_int(), 1 << BUFFER_BITS)
+        return self.pointer(kind, self.addresses[buffer] + offset)
 
     def remaining_ints(self) -> Ints:
         """The rest of the arguments, where their number varies."""
@@ -60,4 +70,23 @@ class Kernel(Code):
 
     def share(self, units: Index) -> AbstractContextManager[Int]:
         """A loop over this tile's part of `range(units)`."""
-        return self.loop(self.tile * units // self.tiles, (self.tile + 1) * units // self.tiles)
+        return self.loop(*self._part_of(units))
+
+    @contextmanager
+    def share_blocks(self, rows: Int, blocks: Int, group: int, most: Index, columns: int) -> Iterator[Block]:
+        """A loop over this tile's units. Each is one of `blocks` ranges of rows, and one of so many `columns`.
+
+        Blocks hold whole groups of rows, and at `most` so many rows. A band of lines has to be exact, so is cut anew.
+        """
+        band, is_band = self._part_of(rows), self._is_band
+        start, stop = self.select(is_band, band[0], self.integer(0)), self.select(is_band, band[1], rows)
+        groups, units = (stop - start + group - 1) // group, self._part_of(blocks * columns)
+        blocks = self.select(is_band, (stop - start + most - 1) // most, blocks)
+        first_unit = self.select(is_band, self.integer(0), units[0])
+        with self.loop(first_unit, self.select(is_band, blocks * columns, units[1])) as unit:
+            block, column = divmod(unit, columns)
+            first, end = (start + number * groups // blocks * group for number in (block, block + 1))
+            yield Block(first, end.at_most(stop), column)
+
+    def _part_of(self, units: Index) -> tuple[Int, Int]:
+        return self._first * units // self._parts, self._stop * units // self._parts

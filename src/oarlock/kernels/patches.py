@@ -16,14 +16,13 @@ def lower_patches(site: Site[ops.Patches]) -> Bind:
 
     def bind(plan: Plan, x: Operand, grid: Operand, y: Operand) -> None:
         before = [window.padding(axis, size)[0] for axis, size in enumerate(x.shape[2:])]
-        x = pad(
-            plan, x, 2, before, [window.reach(axis, count) for axis, count in enumerate(grid.value.max(0).tolist())]
-        )
-        image, plane, line, _ = contiguous_strides(x.shape)
+        reach = [window.reach(axis, count) for axis, count in enumerate(grid.value.max(0).tolist())]
+        x = pad.planes(plan, x, before, reach)
+        image, line, plane, _ = contiguous_strides(x.shape)
         (down, across), (row_gap, column_gap) = window.strides, window.dilations
         strides, row = [down * line, across, plane, row_gap * line, column_gap], 0
         for index, (rows, columns) in enumerate(grid.value.tolist()):
-            shape = (rows, columns, x.shape[1], *window.sizes)
+            shape = (rows, columns, x.shape[2], *window.sizes)
             copier(plan, shape, x.at(index * image), strides, y.at(row * y.shape[1]), contiguous_strides(shape))
             row += rows * columns
 

@@ -11,6 +11,7 @@ from oarlock.ir import FLOAT32, INT64
 from oarlock.jit import Floats, Index, Int, Ints, Variable
 from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.lines import reading, writing
 from oarlock.kernels.lowering import Bind, Site, fixed, lowers
 from oarlock.kernels.reduction import COMBINATIONS, Reducer
 
@@ -71,8 +72,10 @@ def lower_pool(site: Site[ops.Pooling]) -> Bind | None:
     kernel = site.compile(pool, op.kind, fixed(site.inputs[0].shape[-1]))
 
     def bind(plan: Plan, x: Operand, y: Operand) -> None:
-        tables = [plan.constant(np.array(op.bounds(axis, x.shape[axis + 1]), INT64).T).at() for axis in (0, 1)]
+        down, across = op.bounds(0, x.shape[1]), op.bounds(1, x.shape[2])
+        tables = [plan.point_to(np.array(bounds, INT64).T) for bounds in (down, across)]
+        pointers = reading(x, lambda _: down[:2]), writing(y), *tables
         work = 4 * max(math.prod(x.shape), math.prod(y.shape)) // site.target.lanes
-        plan.launch(kernel, y.shape[0] * y.shape[1], work, x.at(), y.at(), *tables, *x.shape, *y.shape[1:3])
+        plan.launch(kernel, y.shape[0] * y.shape[1], work, *pointers, *x.shape, *y.shape[1:3])
 
     return bind

@@ -101,16 +101,18 @@ def multiply(
     rows: Sequence[Floats],
     panel: Floats,
     width: int,
-    vectors: int,
+    counts: Sequence[int],
     run: Index,
     loops: Sequence[tuple[Index, Index]] = (),
     prefetcher: Prefetcher | None = None,
 ) -> list[list[Float]]:
-    """For each row, its product with the first `vectors` vectors of a panel that is `width` floats wide.
+    """For each row, its product with the first vectors of a panel that is `width` floats wide. They have `counts` lanes.
 
     A row's items come in contiguous runs. `loops` gives the count and the stride of each loop around a run.
     """
-    sums = [[Variable(k.vector(0)) for _ in range(vectors)] for _ in rows]
+    # Many CPUs take two turns for a vector of 16 floats.
+    lanes = [8 if k.lanes == 16 and count <= 8 else k.lanes for count in counts]
+    sums = [[Variable(k.vector(0).resized(size)) for size in lanes] for _ in rows]
     weights = Variable(panel)
     unroll = 1 if isinstance(run, Int) else next(n for n in (3, 2, 1) if run % n == 0 and (n < 3 or run % 2))
     with _nested(k, loops) as start, k.loop(0, run, unroll) as position:
@@ -118,12 +120,13 @@ def multiply(
         for step in range(unroll):
             if prefetcher:
                 prefetcher.advance()
-            columns = [line.load(step * width + vector * k.lanes) for vector in range(vectors)]
+            columns = [line.load(step * width + vector * k.lanes).resized(size) for vector, size in enumerate(lanes)]
             for index, row in enumerate(rows):
-                item = (row + start + position)[step].spread()
-                totals[index] = [item.multiply_add(*pair) for pair in zip(columns, totals[index], strict=True)]
+                item = (row + start + position)[step].spread(lanes[0])
+                pairs = zip(columns, totals[index], strict=True)
+                totals[index] = [item.resized(column.lanes).multiply_add(column, total) for column, total in pairs]
         weights.value = line + unroll * width
         for row_sums, row_totals in zip(sums, totals, strict=True):
             for variable, total in zip(row_sums, row_totals, strict=True):
                 variable.value = total
-    return [[total.value for total in row] for row in sums]
+    return [[total.value.resized(k.lanes) for total in row] for row in sums]

@@ -95,7 +95,7 @@ class Step:
                 packed = group.weights[product] + panel * (layer.hidden * panels.width)
                 rows = [group.state(member, state) for member in range(size)]
                 for counts in panels.cases(k, panel):
-                    sums = multiply(k, rows, packed, panels.width, len(counts), layer.hidden)
+                    sums = multiply(k, rows, packed, panels.width, counts, layer.hidden)
                     for member, totals in enumerate(sums):
                         for vector, (total, count) in enumerate(zip(totals, counts, strict=True)):
                             group.sums(member, gates[0]).store(panel * panels.width + vector * k.lanes, total, count)

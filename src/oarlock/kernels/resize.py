@@ -12,6 +12,7 @@ from oarlock.jit import Float, Floats, Index, Int, Ints
 from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.formula import Epilogue
 from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.lines import reading, writing
 from oarlock.kernels.lowering import Bind, Site, fixed, lowers
 
 
@@ -65,9 +66,11 @@ def lower_resize(site: Site[ops.Resize]) -> Bind | None:
     kernel = site.compile(resize, op.method == "linear", fixed(site.inputs[0].shape[-1]), site.epilogue)
 
     def bind(plan: Plan, x: Operand, target: Operand, y: Operand, *tail: int) -> None:
-        fields = zip(*op.samples(x.shape[1:3], target.value), (INT64, INT64, FLOAT32), strict=True)
-        tables = [plan.constant(np.concatenate([down, across], dtype=dtype)).at() for down, across, dtype in fields]
+        down, across = op.samples(x.shape[1:3], target.value)
+        fields = zip(down, across, (INT64, INT64, FLOAT32), strict=True)
+        tables = [plan.point_to(np.concatenate(parts, dtype=dtype)) for *parts, dtype in fields]
+        pointers = reading(x, lambda _: (down[0], down[1] + 1)), writing(y), *tables
         work = 4 * math.prod(y.shape[:3]) * -(-y.shape[3] // site.target.lanes)
-        plan.launch(kernel, y.shape[0] * y.shape[1], work, x.at(), y.at(), *tables, *x.shape, *y.shape[1:3], *tail)
+        plan.launch(kernel, y.shape[0] * y.shape[1], work, *pointers, *x.shape, *y.shape[1:3], *tail)
 
     return bind

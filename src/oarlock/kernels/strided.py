@@ -11,6 +11,7 @@ from oarlock.jit import Floats, Int, Ints, Variable
 from oarlock.kernels.kernel import Kernel
 
 BLOCK_ITEMS = 4096
+SHORTEST_LINE = 2048
 
 
 class Axis(NamedTuple):
@@ -41,6 +42,17 @@ def merged_axes(shape: Sequence[int], *strides: Sequence[int]) -> list[Axis]:
         elif size != 1:
             axes.append(Axis(size, steps))
     return [Axis(1, (0,) * len(strides))] * (2 - len(axes)) + axes
+
+
+def has_long_lines(shape: Sequence[int]) -> bool:
+    """Whether a walk loses nothing by going line by line."""
+    return len(shape) == 4 and shape[2] * shape[3] >= SHORTEST_LINE
+
+
+def lined_axes(shape: Sequence[int], *strides: Sequence[int]) -> list[Axis]:
+    """The same, but with no block across two lines."""
+    outer = [Axis(shape[axis], tuple(steps[axis] for steps in strides)) for axis in (0, 1)]
+    return outer + merged_axes(shape[2:], *(steps[2:] for steps in strides))
 
 
 def axis_arguments(axes: Sequence[Axis]) -> list[int]:

@@ -21,6 +21,7 @@ from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.cook_toom import PATCH, filter_transform, result_count, transform_input, transform_output
 from oarlock.kernels.formula import Epilogue
 from oarlock.kernels.kernel import LINE_FLOATS, Kernel
+from oarlock.kernels.lines import Sliding, reading, writing
 from oarlock.kernels.lowering import Site
 from oarlock.kernels.product import Panels, Prefetcher, aligned_zeros, multiply
 
@@ -134,7 +135,7 @@ def winograd(
                 with k.loop(0, size, panels.rows) as first:
                     source = transformed + point * s.input_point_stride + first * s.patch_stride
                     sources = [source + row * s.patch_stride for row in range(panels.rows)]
-                    sums = multiply(k, sources, packed, panels.width, len(counts), s.channels, (), prefetcher)
+                    sums = multiply(k, sources, packed, panels.width, counts, s.channels, (), prefetcher)
                     destination = products + point * s.output_point_stride + first * panels.width
                     for row, vector in itertools.product(range(panels.rows), range(len(counts))):
                         destination.store(row * panels.width + vector * k.lanes, sums[row][vector])
@@ -158,15 +159,13 @@ def winograd(
                             offset = start + j * column_gap * panels.columns
                             y.store(offset, finish(result, offset, channel, count), count)
 
-    ready, tiles = Variable(k.integer(-1)), (patches + panels.rows - 1) // panels.rows
-    with k.share(blocks * panels.count) as unit:
-        block, panel = divmod(unit, panels.count)
-        first, stop = block * tiles // blocks * panels.rows, (block + 1) * tiles // blocks * panels.rows
-        size = stop.at_most(patches) - first
-        with k.when(~block.equals(ready.value)), k.loop(stop - first) as index:
+    ready = Variable(k.integer(-1))
+    with k.share_blocks(patches, blocks, panels.rows, s.block, panels.count) as (first, stop, panel):
+        size = stop - first
+        with k.when(~first.equals(ready.value)), k.loop((size + panels.rows - 1) // panels.rows * panels.rows) as index:
             # The last patch also fills up the last register tile, which would otherwise multiply stale memory.
-            transform_patch((first + index).at_most(patches - 1), transformed + index * s.patch_stride)
-        ready.value = block
+            transform_patch((first + index).at_most(stop - 1), transformed + index * s.patch_stride)
+        ready.value = first
         multiply_points(panel, size)
         with k.loop(size) as index:
             restore_patch(first + index, products + index * panels.width, panel * panels.width)
@@ -213,7 +212,9 @@ class Winograd:
         blocks = -(-patches // s.block)
         if blocks > 1 or s.panels.count < plan.threads:
             blocks = min(-(-blocks // plan.threads) * plan.threads, -(-patches // s.panels.rows))
-        pointers = x.at(), plan.constant(self._packed).at(), plan.constant(self._zeros).at(), y.at()
+        lines = reading(x, Sliding(PATCH, s.result_rows, before[0], s.result_rows))
+        output = writing(y, s.result_rows) if self._gaps[0] == 1 else y.at()
+        pointers = lines, plan.point_to(self._packed), plan.point_to(self._zeros), output
         sizes = *x.shape[1:3], *before, *y.shape[1:3], *self._gaps, *counts[1:], patches, blocks
         # Tiles that share a block each transform it, so there are no more of them than it takes to fill the threads.
         units, work = (

@@ -2,28 +2,36 @@
 
 from __future__ import annotations
 
-import bisect
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from oarlock.ir import FLOAT32, INT64, Array, Node, TensorType
 from oarlock.jit import Compiled
-from oarlock.kernels.kernel import BUFFER_STRIDE, FLOAT_BYTES, LINE_FLOATS
+from oarlock.kernels.kernel import BUFFER_BITS, FLOAT_BYTES
+from oarlock.runtime.arena import place_buffers, whole_lines
+from oarlock.runtime.bands import launch_in_bands
+from oarlock.runtime.chains import find_chains
+from oarlock.runtime.launch import LAST_STEP, Launch
 
 ARENA = 0
-"""The number of the buffer that holds all intermediate values. The call's own arrays follow, then the resources."""
-LINE_BYTES = LINE_FLOATS * FLOAT_BYTES
+"""The number of the buffer that starts the arena. The call's own arrays follow, then all others."""
 LEAST_TILE_WORK = 8000
 """Vector instructions. Handing out less costs more than it gains."""
 TILES_PER_THREAD = 8
 
-KERNEL, TILES, LENGTH, ARGUMENTS = range(4)
-"""The fields of a step."""
-LAST_STEP = (0, 0, 0)
+
+class Machine(NamedTuple):
+    """What a plan is made for."""
+
+    threads: int
+    cache_bytes: int
+    """Of one core's second level."""
+    run_bands: Compiled
 
 
 @dataclass(frozen=True)
@@ -33,10 +41,12 @@ class Plan:
     has no tiles. There are no addresses in it, so any number of calls can replay it at once."""
     nodes: tuple[Node, ...]
     """What each step is a part of."""
-    resources: tuple[Array | Compiled, ...]
-    """The constants and kernels that steps refer to."""
+    resources: Mapping[int, Array | Compiled]
+    """The constants and kernels that steps refer to, by buffer number."""
     addresses: Array
-    """By buffer number. A call copies it, and fills in the arena and its own arrays."""
+    """By buffer number. A call adds its arena's address to the offsets there, and fills in its own arrays."""
+    in_arena: Array
+    """By buffer number, 1 or 0."""
     arena_bytes: int
     scratch_bytes: int
     """For each thread."""
@@ -44,22 +54,13 @@ class Plan:
     """Whether any step has work for a second thread."""
 
 
-class Buffer:
-    """Memory that a value and its views share."""
-
-    __slots__ = ("place", "readers", "span")
-
-    def __init__(self, place: int, span: tuple[int, int] | None = None) -> None:
-        self.place, self.span, self.readers = place, span, 1
-
-
 class Tensor:
-    """A value at bind: its exact type, and its buffer. One with known contents gets a buffer when a kernel asks."""
+    """A value at bind: its exact type, and its place. One with known contents gets a place when a kernel asks."""
 
-    __slots__ = ("buffer", "plan", "shape", "type")
+    __slots__ = ("place", "plan", "shape", "type")
 
-    def __init__(self, plan: PlanBuilder, type: TensorType, buffer: Buffer | None = None) -> None:
-        self.plan, self.type, self.buffer = plan, type, buffer
+    def __init__(self, plan: PlanBuilder, type: TensorType, place: int = 0) -> None:
+        self.plan, self.type, self.place = plan, type, place
         self.shape = cast("tuple[int, ...]", type.known_shape)
 
     @property
@@ -68,94 +69,90 @@ class Tensor:
         return self.type.value
 
     def at(self, offset: int = 0) -> int:
-        if self.buffer is None:
-            self.buffer = Buffer(self.plan.resource(np.ascontiguousarray(self.value)) * BUFFER_STRIDE)
-        return self.buffer.place + offset * self.type.dtype.itemsize
+        if not self.place:
+            self.place = self.plan.point_to(self.value)
+        return self.place + offset * self.type.dtype.itemsize if offset else self.place
 
 
 class PlanBuilder:
-    def __init__(self, threads: int, array_count: int) -> None:
-        self.threads = threads
+    def __init__(self, machine: Machine, array_count: int) -> None:
+        self.threads, self._machine = machine.threads, machine
         self.node: Node
-        self._steps: list[int] = []
-        self._nodes: list[Node] = []
-        self._first_resource = ARENA + 1 + array_count
-        self._resources: list[Array | Compiled] = []
-        self._taken = [(0, LINE_BYTES)]
-        self._temporaries: list[Tensor] = []
-        self._arena_bytes, self._scratch_floats = LINE_BYTES, 0
-        self._parallel = False
+        self._launches: list[Launch] = []
+        self._addresses = [0] * (ARENA + 1 + array_count)
+        self._resources: dict[int, Array | Compiled] = {}
+        self._sizes: dict[int, int] = {}
+        """The bytes of each buffer in the arena."""
 
     def launch(self, kernel: Compiled, units: int, work: int, *arguments: int, scratch: int = 0) -> None:
         per_thread = min(work // (LEAST_TILE_WORK * self.threads), TILES_PER_THREAD if self.threads > 1 else 1)
         tiles = min(units, per_thread * self.threads or work // LEAST_TILE_WORK or 1)
         if tiles:
-            self._steps += (self.resource(kernel), tiles, ARGUMENTS + len(arguments), *arguments)
-            self._parallel |= tiles > 1
-            self._nodes.append(self.node)
-            self._scratch_floats = max(self._scratch_floats, scratch)
+            self._launches.append(Launch(self.node, self._add(kernel, kernel.address), tiles, arguments, scratch))
 
     def alarm(self) -> int:
         """The arena's first line."""
-        return ARENA * BUFFER_STRIDE
+        return ARENA << BUFFER_BITS
 
-    def resource(self, resource: Array | Compiled) -> int:
-        self._resources.append(resource)
-        return self._first_resource + len(self._resources) - 1
+    def point_to(self, array: Array) -> int:
+        array = np.ascontiguousarray(array)
+        return self._add(array, array.ctypes.data) << BUFFER_BITS
+
+    def _add(self, resource: Array | Compiled, address: int) -> int:
+        number = len(self._addresses)
+        self._addresses.append(address)
+        self._resources[number] = resource
+        return number
 
     def constant(self, array: Array) -> Tensor:
         return Tensor(self, TensorType.of(array))
 
     def array(self, index: int, type: TensorType) -> Tensor:
         """One of the arrays that each call brings."""
-        return Tensor(self, type, Buffer((ARENA + 1 + index) * BUFFER_STRIDE))
+        return Tensor(self, type, (ARENA + 1 + index) << BUFFER_BITS)
 
     def allocate(self, type: TensorType) -> Tensor:
-        """In the first gap of the arena that is large enough, so that memory is reused while it is still cached."""
-        size, start = _whole_lines(math.prod(cast("Sequence[int]", type.shape)) * type.dtype.itemsize), 0
-        for taken_start, taken_stop in self._taken:
-            if taken_start - start >= size:
-                break
-            start = taken_stop
-        span = (start, start + size)
-        bisect.insort(self._taken, span)
-        self._arena_bytes = max(self._arena_bytes, start + size)
-        return Tensor(self, type, Buffer(ARENA * BUFFER_STRIDE + start, span))
+        number = len(self._addresses)
+        self._addresses.append(0)
+        self._sizes[number] = math.prod(cast("Sequence[int]", type.known_shape)) * type.dtype.itemsize
+        return Tensor(self, type, number << BUFFER_BITS)
 
     def view(self, x: Tensor, type: TensorType) -> Tensor:
-        if x.buffer is None or x.type.value is not None:
+        if not x.place or x.type.value is not None:
             return self.constant(x.value.reshape(cast("Sequence[int]", type.shape)))
-        x.buffer.readers += 1
-        return Tensor(self, type, x.buffer)
-
-    def release(self, x: Tensor) -> None:
-        if x.buffer and x.buffer.span:
-            x.buffer.readers -= 1
-            if not x.buffer.readers:
-                self._taken.remove(x.buffer.span)
+        return Tensor(self, type, x.place)
 
     def temporary(self, *shape: int) -> Tensor:
-        self._temporaries.append(self.allocate(TensorType(FLOAT32, shape)))
-        return self._temporaries[-1]
-
-    def release_temporaries(self) -> None:
-        while self._temporaries:
-            self.release(self._temporaries.pop())
+        return self.allocate(TensorType(FLOAT32, shape))
 
     def finish(self) -> Plan:
-        if self._arena_bytes >= BUFFER_STRIDE:
+        if max(self._sizes.values(), default=0) >> BUFFER_BITS:
             raise MemoryError
-        addresses = [x.address if isinstance(x, Compiled) else x.ctypes.data for x in self._resources]
+        launches = self._with_bands()
+        offsets, arena_bytes = place_buffers(launches, self._sizes)
+        addresses = np.array(self._addresses, INT64)
+        in_arena = np.zeros_like(addresses)
+        addresses[list(offsets)], in_arena[[ARENA, *offsets]] = list(offsets.values()), 1
         return Plan(
-            np.array([*self._steps, *LAST_STEP], INT64),
-            tuple(self._nodes),
-            tuple(self._resources),
-            np.array([0] * self._first_resource + addresses, INT64),
-            self._arena_bytes,
-            _whole_lines(self._scratch_floats * FLOAT_BYTES),
-            self._parallel,
+            np.fromiter(itertools.chain(*(launch.step() for launch in launches), LAST_STEP), INT64),
+            tuple(launch.node for launch in launches),
+            self._resources,
+            addresses,
+            in_arena,
+            arena_bytes,
+            whole_lines(max((launch.scratch for launch in launches), default=0) * FLOAT_BYTES),
+            any(launch.tiles > 1 for launch in launches),
         )
 
-
-def _whole_lines(size: int) -> int:
-    return -(-size // LINE_BYTES) * LINE_BYTES
+    def _with_bands(self) -> list[Launch]:
+        """The launches, with one for each chain in the place of its last."""
+        threads, cache, run_bands = self._machine
+        replaced: dict[Launch, Launch | None] = {}
+        for chain in find_chains(self._launches, self._sizes, self._resources, threads, cache):
+            kernel = self._add(run_bands, run_bands.address)
+            replaced.update((launch, None) for stage in chain.stages for launch in stage.launches)
+            banded = launch_in_bands(chain, kernel, len(self._addresses), threads, cache, self.point_to)
+            replaced[chain.stages[0].launches[-1]] = banded
+            for stage in chain.stages[1:]:
+                del self._sizes[stage.buffer]
+        return [kept for launch in self._launches if (kept := replaced.get(launch, launch))]

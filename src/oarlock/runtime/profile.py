@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +19,8 @@ from oarlock.ir.propagation import types_of_values
 from oarlock.jit import Target
 from oarlock.runtime.interpreter import NumpyTask, Schedule, Task
 from oarlock.runtime.native import NativeBackend
-from oarlock.runtime.plan import LAST_STEP, LENGTH, Plan
+from oarlock.runtime.launch import LAST_STEP, LENGTH
+from oarlock.runtime.plan import Plan
 from oarlock.runtime.segment import Segment
 from oarlock.runtime.team import Replayer
 
@@ -45,8 +47,8 @@ class Cost:
 class _Stopwatch(Replayer):
     """Replays a plan a node at a time, so that each meets the caches as the one before has left them."""
 
-    def __init__(self, target: Target) -> None:
-        super().__init__(target, 1)
+    def __init__(self, target: Target, bands: bool) -> None:
+        super().__init__(target, 1, None if bands else sys.maxsize)
         self.seconds: dict[Node, float] = defaultdict(float)
         self._replay, self._alone, self._lap = self._alone, self._timed_replay, 0.0
 
@@ -87,9 +89,12 @@ class _Watched:
         return results
 
 
-def profile(graph: Graph, inputs: Sequence[Array], target: Target, runs: int) -> list[Cost]:
-    """The median cost of each node that takes time. A loop or a branch counts as one node."""
-    stopwatch = _Stopwatch(target)
+def profile(graph: Graph, inputs: Sequence[Array], target: Target, runs: int, bands: bool = False) -> list[Cost]:
+    """The median cost of each node that takes time. A loop or a branch counts as one node.
+
+    With `bands`, so does a chain that runs depth first, as its last. Otherwise each node has its whole images to itself.
+    """
+    stopwatch = _Stopwatch(target, bands)
     schedule = NativeBackend(target, 1, replayer=stopwatch).schedule(graph)
     tasks = [_Watched(task, stopwatch) for task in schedule.tasks]
     watched, laps = Schedule(schedule.inputs, tasks, schedule.outputs), []

@@ -12,7 +12,7 @@ has claimed a tile knows that the step, and the memory that it refers to, stays 
 from __future__ import annotations
 
 from oarlock.jit import Code, Floats, Int, Ints, Variable
-from oarlock.runtime.plan import ARGUMENTS, KERNEL, LENGTH, TILES
+from oarlock.runtime.launch import ARGUMENTS, KERNEL, LENGTH, TILES
 
 SLOT = 16
 """Integers. What different threads write lies this far apart, since cores fetch cache lines in pairs."""
@@ -25,7 +25,7 @@ PATIENCE = 20_000
 
 
 def _run_tile(code: Code, step: Ints, addresses: Ints, tile: Int, scratch: Floats) -> None:
-    code.call(addresses[step[KERNEL]], step + ARGUMENTS, addresses, tile, step[TILES], scratch)
+    code.call(addresses[step[KERNEL]], step + ARGUMENTS, addresses, tile, tile + 1, step[TILES], code.integer(0), scratch)
 
 
 def replay_alone(code: Code) -> None:

@@ -11,7 +11,7 @@ from oarlock import ops
 from oarlock.ir import Array, DType, Graph, Node, Runner, ShapeError, TensorType, Value, all_known
 from oarlock.kernels.binding import DeclinedError
 from oarlock.kernels.lowering import Bind
-from oarlock.runtime.interpreter import interpret, last_uses
+from oarlock.runtime.interpreter import interpret
 from oarlock.runtime.plan import Plan, PlanBuilder, Tensor
 from oarlock.runtime.team import Replayer
 
@@ -58,7 +58,6 @@ class Segment:
         self.outputs: Sequence[Value] = graph.outputs
         self.graph = graph
         self._binds, self._static, self._replayer, self._without = binds, static, replayer, without
-        self._dying = last_uses([node.inputs + node.outputs for node in graph.nodes], graph.outputs)
         read = {value for node in graph.nodes for value in node.inputs[node.op.shape_operands]}
         computed = [node for node in graph.nodes if self._is_static(node) and not isinstance(node.op, ops.ShapeOf)]
         read.update(value for node in computed for value in node.inputs)
@@ -90,13 +89,13 @@ class Segment:
         for value, x in zip(self.inputs, operands, strict=True):
             assert value.type.admits(x), f"kernels that were compiled for {value.type} have met {TensorType.of(x)}"
         leaving = [x for node in self.graph.nodes if node in self._binds for x in node.outputs if x in self._leaving]
-        plan = PlanBuilder(self._replayer.threads, len(operands) + len(leaving))
+        plan = PlanBuilder(self._replayer.machine, len(operands) + len(leaving))
         numbers = {value: number for number, value in enumerate([*self.inputs, *leaving])}
         tensors = {
             value: plan.array(numbers[value], TensorType(x.dtype, x.shape, x.copy() if matters else None))
             for value, x, matters in zip(self.inputs, operands, self._contents_matter, strict=True)
         }
-        for node, dying in zip(self.graph.nodes, self._dying, strict=True):
+        for node in self.graph.nodes:
             inputs = [tensors.get(value) or Tensor(plan, value.type) for value in node.inputs]
             try:
                 tensors.update(zip(node.outputs, self._bind_node(plan, node, inputs, numbers), strict=True))
@@ -104,9 +103,6 @@ class Segment:
                 raise node.blame(error) from None
             except DeclinedError:
                 return self._without(self.graph, node), 0
-            for value in dying:
-                if value in tensors:
-                    plan.release(tensors[value])
 
         def result(value: Value) -> tuple[int, tuple[int, ...]] | Array:
             number = numbers.get(_viewed(value, self.inputs))
@@ -134,7 +130,6 @@ class Segment:
         if any(0 not in y.shape for y in outputs):
             plan.node = node
             self._binds[node](plan, *inputs, *outputs)
-            plan.release_temporaries()
         return outputs
 
 

@@ -13,8 +13,11 @@ import numpy as np
 
 from oarlock.ir import INT64, Array
 from oarlock.jit import Code, Generator, Recipe, Target, compile_function
+from oarlock.kernels.kernel import Kernel
 from oarlock.runtime import replay
-from oarlock.runtime.plan import ARENA, Plan
+from oarlock.runtime.bands import run_bands
+from oarlock.runtime.cores import second_level_cache
+from oarlock.runtime.plan import ARENA, Machine, Plan
 
 Native = Callable[[int, int, int], None]
 _ThreeIntegers = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
@@ -23,21 +26,24 @@ _ThreeIntegers = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c
 class Replayer:
     """Runs one model's plans, and keeps its arenas: as many as it has had calls at once."""
 
-    def __init__(self, target: Target, threads: int) -> None:
+    def __init__(self, target: Target, threads: int, cache_bytes: int | None = None) -> None:
         def native(generator: Generator) -> Native:
             return _ThreeIntegers(compile_function(Recipe(Code, generator), target).address)
 
-        self.threads = threads
+        banded = compile_function(Recipe(Kernel, run_bands), target)
+        self.machine = Machine(threads, cache_bytes or second_level_cache(), banded)
         self._alone, self._work = native(replay.replay_alone), native(replay.work)
         self._arenas: list[Array] = []
 
     def run(self, plan: Plan, arrays: Sequence[Array]) -> bool:
         """False if a kernel has raised the alarm."""
-        arena = self._take_arena(plan.arena_bytes + plan.scratch_bytes * self.threads)
-        arena[0], start, addresses = 0, arena.ctypes.data, plan.addresses.copy()
-        addresses[ARENA : ARENA + 1 + len(arrays)] = [start, *(array.ctypes.data for array in arrays)]
+        threads = self.machine.threads
+        arena = self._take_arena(plan.arena_bytes + plan.scratch_bytes * threads)
+        arena[0], start = 0, arena.ctypes.data
+        addresses = plan.in_arena * start + plan.addresses
+        addresses[ARENA + 1 : ARENA + 1 + len(arrays)] = [array.ctypes.data for array in arrays]
         job = plan.steps.ctypes.data, addresses.ctypes.data, start + plan.arena_bytes
-        if not (plan.parallel and _team(self.threads, self._work).try_to_run(*job, plan.scratch_bytes)):
+        if not (plan.parallel and _team(threads, self._work).try_to_run(*job, plan.scratch_bytes)):
             self._alone(*job)
         alarmed = arena[0]
         self._arenas.append(arena)

@@ -1,0 +1,148 @@
+"""Finds the launches that pass images on to each other which are too large for the cache."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from oarlock.ir import Array
+from oarlock.kernels.kernel import BUFFER_BITS, FLOAT_BYTES
+from oarlock.kernels.lines import SAME_LINE, Read, Written
+from oarlock.runtime.launch import Launch
+
+FULLEST_CACHE = float(__import__("os").environ.get("FIT", 1))
+LARGE_IMAGES = float(__import__("os").environ.get("LARGE", .5))
+"""Of the cache, for each thread. Smaller ones stay cached without help."""
+MOST_REPEATED = 0.08
+"""The share of an image's lines that two threads may both compute, where their parts meet."""
+
+
+@dataclass(eq=False)
+class Stage:
+    """The launches that write one batch of images, line by line."""
+
+    buffer: int
+    shape: tuple[int, ...]
+    strip: int
+    launches: list[Launch] = field(default_factory=list)
+    readers: list[Edge] = field(default_factory=list)
+    """The later stages of its chain that read it."""
+    overlap: float = 0
+    """How much of an image it computes twice, when the chain's result is cut in two."""
+
+    @property
+    def height(self) -> int:
+        return self.shape[1]
+
+    @property
+    def strips(self) -> int:
+        return -(-self.shape[1] // self.strip)
+
+    @property
+    def line_floats(self) -> int:
+        return self.shape[2] * self.shape[3]
+
+    @property
+    def image_bytes(self) -> int:
+        return self.height * self.line_floats * FLOAT_BYTES
+
+
+@dataclass(eq=False)
+class Edge:
+    reader: Stage
+    pointer: Read
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        """For each of the reader's lines, the first that it reads and the one after the last. Neither ever falls."""
+        starts, stops = self.pointer.reach(np.arange(self.reader.height))
+        height = self.pointer.shape[1]
+        return np.minimum(np.maximum(starts, 0), height), np.minimum(np.maximum(stops, 0), height)
+
+    @cached_property
+    def halo(self) -> float:
+        """The lines that neighbouring lines of the reader both read."""
+        if self.pointer.reach is SAME_LINE or (middle := self.reader.height // 2) == 0:
+            return 0
+        return max(int(self.bounds[1][middle - 1] - self.bounds[0][middle]), 0)
+
+
+@dataclass(eq=False)
+class Chain:
+    stages: list[Stage]
+    """Last first. Only that one's images are kept whole."""
+    fixed_bytes: float
+    """What a band needs cached whatever its height: weights, scratch memory and halos."""
+
+    @property
+    def thinnest_band(self) -> float:
+        return max(stage.strip / stage.height for stage in self.stages)
+
+    @property
+    def image_bytes(self) -> int:
+        return sum(stage.image_bytes for stage in self.stages[1:])
+
+
+def find_chains(
+    launches: Sequence[Launch], sizes: Mapping[int, int], resources: Mapping[int, object], threads: int, cache: int
+) -> list[Chain]:
+    """`sizes` has the bytes of the buffers that only launches see, and `resources` holds the constants."""
+    large = {number for number, size in sizes.items() if size > LARGE_IMAGES * cache * threads}
+    if not large:
+        return []
+    stages: dict[int, Stage] = {}
+    reads: dict[int, list[tuple[Stage | None, int]]] = defaultdict(list)
+    for launch in launches:
+        pointers = [argument for argument in launch.arguments if argument >> BUFFER_BITS in large]
+        stage = None
+        if pointers and (written := next((x for x in launch.arguments if type(x) is Written), None)):
+            number = written >> BUFFER_BITS
+            stage = stages.setdefault(number, Stage(number, written.shape, written.strip))
+            stage.launches.append(launch)
+        for pointer in pointers:
+            if type(pointer) is not Written:
+                reads[pointer >> BUFFER_BITS].append((stage, pointer))
+
+    chains: dict[Stage | None, Chain] = {}
+    for stage in reversed(stages.values()):
+        used = (resources.get(x >> BUFFER_BITS) for launch in stage.launches for x in launch.arguments)
+        own = sum(array.nbytes for array in used if isinstance(array, np.ndarray))
+        chain, *others = {chains.get(reader) for reader, _ in reads[stage.buffer]} or [None]
+        if chain is None or others or not _join(chain, stage, reads[stage.buffer], own, threads, cache):
+            chain = Chain([stage], own + stage.launches[0].scratch * FLOAT_BYTES)
+        chains[stage] = chain
+    return [chain for chain in dict.fromkeys(chains.values()) if chain.stages[1:]]
+
+
+def parts_per_image(batch: int, threads: int) -> int:
+    return threads // math.gcd(batch, threads)
+
+
+def _join(
+    chain: Chain, stage: Stage, reads: Sequence[tuple[Stage | None, int]], weights: int, threads: int, cache: int
+) -> bool:
+    """Adds a stage to the chain that holds all its readers, if they read it by lines and a band stays small."""
+    edges = [
+        Edge(reader, pointer)
+        for reader, pointer in reads
+        if reader and type(pointer) is Read and pointer.shape[:2] == stage.shape[:2]
+    ]
+    if len(edges) < len(reads) or stage.shape[0] != chain.stages[0].shape[0]:
+        return False
+    halo = max(edge.halo for edge in edges) + stage.strip - 1
+    overlap = max(edge.reader.overlap for edge in edges) + halo / stage.height
+    if overlap * (parts_per_image(stage.shape[0], threads) - 1) > MOST_REPEATED:
+        return False
+    fixed_bytes = chain.fixed_bytes + weights + halo * stage.line_floats * FLOAT_BYTES
+    band = max(chain.thinnest_band, stage.strip / stage.height)
+    # A band that outgrows this cache still beats an image that outgrows the next.
+    if fixed_bytes + band * (chain.image_bytes + stage.image_bytes) > max(FULLEST_CACHE * cache, stage.image_bytes / float(__import__("os").environ.get("DIV", 4))):
+        return False
+    stage.readers, stage.overlap, chain.fixed_bytes = edges, overlap, fixed_bytes
+    chain.stages.append(stage)
+    return True
