@@ -13,6 +13,7 @@ from oarlock.runtime.interpreter import interpret
 from oarlock.runtime.native import PASSES
 
 CHANNELS = 6
+HALVING = ops.Window((2, 2), (2, 2), (1, 1), (0, 0), (0, 0))
 
 
 def conv(g, random, x, size=1, groups=1, inputs=CHANNELS, kind=ops.Conv):
@@ -26,6 +27,22 @@ def batch_norm(g, random, x):
     return g.apply(ops.BatchNorm(1e-3), x, *(g.constant(floats(random, CHANNELS) / 2 + 1) for _ in range(4)))
 
 
+def doubling(window, groups):
+    return ops.ConvTranspose(HALVING, groups)
+
+
+def doubled(g, x, method):
+    return g.apply(ops.Resize(method, ops.Alignment.ORIGIN), x, g.constant([2, 2], "f4"))
+
+
+def widened(g, random, x, bias):
+    return g.add(conv(g, random, g.slice(x, 1, 0, 2), inputs=2), bias)
+
+
+def shuffled(g, x, groups):
+    return g.apply(ops.Flatten(1, 2), g.transpose(g.apply(ops.Unflatten(1, (groups, -1)), x), [0, 2, 1, 3, 4]))
+
+
 def random_block(g, random, x, other):
     """Something that keeps the shape [N, CHANNELS, H, W]."""
     constant = g.constant(floats(random, *[(), (1,), (CHANNELS, 1, 1), (1, CHANNELS, 1, 1)][random.integers(4)]))
@@ -34,6 +51,11 @@ def random_block(g, random, x, other):
         lambda: conv(g, random, x, random.choice([1, 3]), random.choice([1, 2, CHANNELS])),
         lambda: conv(g, random, x, 3, random.choice([1, 2]), kind=ops.ConvTranspose),
         lambda: conv(g, random, g.apply(ops.Concat(1), x, other), inputs=2 * CHANNELS),
+        lambda: conv(g, random, g.add(conv(g, random, x, random.choice([1, 3])), constant)),
+        lambda: g.add(x, g.apply(ops.AdaptivePool("mean", (1, 1)), widened(g, random, other, constant))),
+        lambda: shuffled(g, conv(g, random, x), int(random.choice([2, 3]))),
+        lambda: g.apply(ops.Pool("max", HALVING), g.relu(conv(g, random, x, 2, kind=doubling))),
+        lambda: g.apply(ops.Pool("mean", HALVING), g.add(doubled(g, x, "nearest"), doubled(g, other, "linear"))),
         lambda: batch_norm(g, random, x),
         lambda: g.multiply(constant, x),
         lambda: g.elementwise(random.choice(["add", "subtract", "maximum"]), x, constant),
@@ -64,7 +86,7 @@ def test_random_graphs_keep_their_meaning_whichever_pass_is_left_out(random, see
             values.append(random_block(g, choices, values[-1], values[choices.integers(len(values))]))
         return values[-1], values[choices.integers(len(values))]
 
-    runs = [[floats(random, *shape)] for shape in [(2, CHANNELS, 5, 9), (1, CHANNELS, 1, 1), (1, CHANNELS, 8, 1)]]
+    runs = [[floats(random, *shape)] for shape in [(2, CHANNELS, 13, 9), (1, CHANNELS, 1, 1), (1, CHANNELS, 8, 1)]]
     check_native(build, *runs, numpy_ops=ops.Fused)
     check_native(build, *runs, passes=[x for x in PASSES if x is not PASSES[seed % len(PASSES)]], numpy_ops=Op)
     graph = build_graph(build, runs[0])
@@ -92,6 +114,25 @@ def test_a_residual_block_becomes_two_convolutions(random):
     assert [step.op.function for step in second.formula.steps] == ["add", "add", "maximum"]
     assert (first.head.layout, second.head.layout) == (ops.Layout.FIRST_TO_LAST, ops.Layout.CHANNELS_LAST)
     assert last == ops.Transpose((0, 3, 1, 2))
+
+
+def test_linear_layers_merge_and_a_mean_moves_ahead_of_them(random):
+    def build(g, x):
+        merged = conv(g, random, batch_norm(g, random, conv(g, random, x, 3, inputs=3)))
+        return g.apply(
+            ops.AdaptivePool("mean", (1, 1)), widened(g, random, merged, g.constant(floats(random, 6, 1, 1)))
+        )
+
+    graph = optimised(build, floats(random, 1, 3, 8, 8))
+    heads = [type(getattr(node.op, "head", node.op)) for node in graph.nodes]
+    assert heads[:4] == [ops.Conv, ops.Slice, ops.AdaptivePool, ops.Conv], format_graph(graph)
+
+
+def test_a_channel_shuffle_keeps_the_channels_last(random):
+    graph = optimised(
+        lambda g, x: conv(g, random, shuffled(g, conv(g, random, x, inputs=3), 2)), floats(random, 1, 3, 4, 4)
+    )
+    assert [node.op.order for node in graph.nodes if type(node.op) is ops.Transpose] == [(0, 1, 2, 4, 3), (0, 3, 1, 2)]
 
 
 def test_equal_work_is_done_once_and_constants_at_load(random):

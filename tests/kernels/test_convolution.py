@@ -3,7 +3,7 @@ import pytest
 from graphs import check_native, floats, seeds
 
 from oarlock import ops
-from oarlock.kernels.winograd import Winograd
+from oarlock.kernels import winograd
 
 pytestmark = pytest.mark.usefixtures("isa")
 
@@ -50,6 +50,14 @@ def test_depthwise(random, seed):
     check_native(build, *images(random, channels, window.extents))
 
 
+@pytest.mark.parametrize("group", [2, 4, 8])
+def test_narrow_groups(random, group):
+    window, groups = random_window(random, largest=3), int(random.choice([3, 5, 8]))
+    weights = floats(random, groups * group, group, *window.sizes)
+    build = with_epilogue(random, ops.Conv(window, groups), weights, groups * group)
+    check_native(build, *images(random, groups * group, window.extents))
+
+
 @pytest.mark.parametrize("groups", [1, 6])
 def test_window_that_overhangs_a_small_image(random, groups):
     conv = ops.Conv(ops.Window((3, 3), (2, 2), (1, 1), (0, 0), (0, 0)), groups)
@@ -57,14 +65,22 @@ def test_window_that_overhangs_a_small_image(random, groups):
     check_native(build, [floats(random, 1, 6, 2, 2)], [floats(random, 2, 6, 2, 31)])
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_winograd(random, seed, monkeypatch):
-    monkeypatch.setattr(Winograd, "pays", lambda self, shape: True)
+    monkeypatch.setattr(winograd.Winograd, "cost", lambda self, shape: 0)
+    monkeypatch.setattr(winograd, "patch_sizes", lambda op, weights: [6 if seed % 4 else 4])
     sizes, dilations = (pairs(random, 3, 5), pairs(random, 1, 3)) if seed % 2 else ((3, 3), (1, 1))
     window = ops.Window(sizes, (1, 1), dilations, pairs(random, 0, 4), pairs(random, 0, 4))
     inputs, outputs = random.choice([16, 21, 32]), random.choice([16, 27, 80])
     build = with_epilogue(random, ops.Conv(window), floats(random, outputs, inputs, *sizes), outputs)
     check_native(build, *images(random, inputs, window.extents))
+
+
+@pytest.mark.parametrize("outputs", [1, 3, 24])
+def test_transposed_with_windows_side_by_side(random, outputs):
+    sizes = pairs(random, 2, 3)
+    conv = ops.ConvTranspose(ops.Window(sizes, sizes, (1, 1), (0, 0), (0, 0)))
+    check_native(with_epilogue(random, conv, floats(random, 5, outputs, *sizes), outputs), *images(random, 5))
 
 
 @pytest.mark.parametrize("seed", seeds(6))

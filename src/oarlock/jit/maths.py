@@ -123,10 +123,15 @@ def across_lanes(x: Float, combine: Callable[[Float, Float], Float]) -> Float:
     return x
 
 
+def interleaved(x: Float, y: Float) -> list[Float]:
+    """Two vectors that take lanes from each in turn."""
+    size = x.lanes
+    return [x.shuffled(y, [start + lane // 2 + lane % 2 * size for lane in range(size)]) for start in (0, size // 2)]
+
+
 def transposed(rows: Sequence[Float]) -> list[Float]:
     """The columns of a square of vectors. Interleaving its two halves log2(n) times does it."""
-    size, half = len(rows), len(rows) // 2
-    zips = [[start + lane // 2 + lane % 2 * size for lane in range(size)] for start in (0, half)]
-    for _ in range(size.bit_length() - 1):
-        rows = [rows[index].shuffled(rows[index + half], picks) for index in range(half) for picks in zips]
+    half = len(rows) // 2
+    for _ in range(half.bit_length()):
+        rows = [vector for index in range(half) for vector in interleaved(rows[index], rows[index + half])]
     return list(rows)

@@ -11,10 +11,9 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.ir import Array
-from oarlock.kernels import winograd
+from oarlock.kernels import depthwise, winograd
 from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.dense import Dense, Grid
-from oarlock.kernels.depthwise import Depthwise
 from oarlock.kernels.lines import Sliding, reading, writing
 from oarlock.kernels.lowering import Bind, Site, lowers
 from oarlock.kernels.padding import Padder
@@ -27,11 +26,13 @@ Convolve = Callable[..., None]
 the grid that the results go to, and the epilogue's arguments. Negative padding skips pixels."""
 
 
-def _convolver(site: Site[object], window: Window, groups: int, weights: Array, planar: bool = False, repeat: int = 1) -> Convolve:
+def _convolver(
+    site: Site[object], window: Window, groups: int, weights: Array, planar: bool = False, repeat: int = 1
+) -> Convolve:
     """Each line of windows lies `repeat` lines after the last in the output."""
     outputs, inputs = weights.shape[:2]
-    if inputs == 1 and outputs == groups > 1:
-        return Depthwise(site, window, weights, repeat).launch
+    if depthwise.suits(weights, groups, site.target.lanes):
+        return depthwise.Depthwise(site, window, weights, repeat).launch
 
     (filter_rows, filter_columns), (row_gap, column_gap) = window.sizes, window.dilations
     channels, planes = (1, inputs) if planar else (inputs * groups, 1)
@@ -49,7 +50,9 @@ def _convolver(site: Site[object], window: Window, groups: int, weights: Array, 
         reach = top + window.reach(0, counts[0]), left + window.reach(1, counts[1])
         x = pad(plan, x, (before[0] + top, before[1] + left), reach)
         line = x.shape[2] * x.shape[3]
-        source = Grid(top * line + left * channels, x.shape[1] * line, window.strides[0] * line, window.strides[1] * channels)
+        source = Grid(
+            top * line + left * channels, x.shape[1] * line, window.strides[0] * line, window.strides[1] * channels
+        )
         strides = row_gap * line, line // planes, column_gap * channels
         lines = reading(x, Sliding(window.extents[0], window.strides[0], -top, repeat))
         dense.launch(plan, lines, y, x.shape[0] * math.prod(counts), *strides, *counts, *source, *grid, *tail)
@@ -67,15 +70,18 @@ def lower_conv(site: Site[ops.Conv]) -> Bind | None:
     if (weights := _constant_weights(site)) is None:
         return None
     window, groups, planar = site.op.window, site.op.groups, site.op.layout is Layout.FIRST_TO_LAST
-    if window.sizes == window.strides == (1, 1) and not any(window.before + window.after) and not planar:
+    if window.is_pointwise and not planar:
         return _pointwise(Dense(site, weights.reshape(groups, len(weights) // groups, -1).swapaxes(1, 2)))
     convolve = _convolver(site, window, groups, weights, planar)
-    fast = winograd.Winograd(site, weights) if not planar and winograd.suits(site.op, weights) else None
+    candidates = (
+        [] if planar else [winograd.Winograd(site, weights, size) for size in winograd.patch_sizes(site.op, weights)]
+    )
 
     def bind(plan: Plan, x: Operand, _: Operand, y: Operand, *tail: int) -> None:
         image, (rows, columns, channels) = x.shape[2:] if planar else x.shape[1:3], y.shape[1:]
         before = [window.padding(axis, size)[0] for axis, size in enumerate(image)]
-        if fast and fast.pays(y.shape):
+        fast = min(candidates, key=lambda candidate: candidate.cost(y.shape), default=None)
+        if fast and fast.cost(y.shape) < 1:
             fast.launch(plan, x, y, before, *tail)
         else:
             grid = Grid(0, rows * columns * channels, columns * channels, channels)

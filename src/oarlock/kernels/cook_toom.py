@@ -11,21 +11,18 @@ import numpy as np
 from oarlock.ir import Array
 from oarlock.jit import Float
 
-_PAIRS = (0.625, 1.5)
-"""The points are 0, each of these and its negative, and infinity. The usual 1 and 2 would lose more to rounding."""
-_FINITE_POINTS = (0.0, *(point for pair in _PAIRS for point in (pair, -pair)))
-PATCH = len(_FINITE_POINTS) + 1
-"""How many points there are, and so how many items are transformed together."""
+_PAIRS = {4: (1.0,), 6: (0.625, 1.5)}
+"""By their number, the points are 0, each of these and its negative, and infinity. 1 and 2 would lose more to rounding."""
 
 
-def result_count(taps: int) -> int:
-    return PATCH + 1 - taps
+def _finite_points(size: int) -> list[float]:
+    return [0.0, *(point for pair in _PAIRS[size] for point in (pair, -pair))]
 
 
 @functools.cache
-def _polynomial(*without: float) -> Array:
+def _polynomial(size: int, *without: float) -> Array:
     """The one whose roots are the other finite points. Its coefficients start with the constant term."""
-    return np.poly([point for point in _FINITE_POINTS if point not in without])[::-1]
+    return np.poly([point for point in _finite_points(size) if point not in without])[::-1]
 
 
 def _combine(factors: Iterable[float], values: Iterable[Float]) -> Float:
@@ -33,19 +30,20 @@ def _combine(factors: Iterable[float], values: Iterable[Float]) -> Float:
     return functools.reduce(operator.add, reversed(terms))
 
 
-def filter_transform(taps: int) -> Array:
-    """[points, taps]."""
-    rows = [point ** np.arange(taps) / np.polyval(_polynomial(point)[::-1], point) for point in _FINITE_POINTS]
+def filter_transform(size: int, taps: int) -> Array:
+    """[size, taps]. So many points give `size + 1 - taps` results."""
+    rows = [x ** np.arange(taps) / np.polyval(_polynomial(size, x)[::-1], x) for x in _finite_points(size)]
     return np.array([*rows, np.eye(taps)[-1]])
 
 
 def transform_input(x: Sequence[Float]) -> list[Float]:
-    points = [_combine(_polynomial(0), x[:-1])]
-    for pair in _PAIRS:
-        shared = _polynomial(pair, -pair)
+    size = len(x)
+    points = [_combine(_polynomial(size, 0), x[:-1])]
+    for pair in _PAIRS[size]:
+        shared = _polynomial(size, pair, -pair)
         even, odd = _combine(shared, x[1:-1]), _combine(shared, x[:-2])
         points += [odd.multiply_add(pair, even), odd.multiply_add(-pair, even)]
-    return [*points, _combine(_polynomial(), x)]
+    return [*points, _combine(_polynomial(size), x)]
 
 
 def transform_output(products: Sequence[Float], count: int) -> list[Float]:
@@ -53,6 +51,6 @@ def transform_output(products: Sequence[Float], count: int) -> list[Float]:
     by_parity = [list(map(combine, paired[::2], paired[1::2])) for combine in (operator.add, operator.sub)]
     results = []
     for power in range(count):
-        factors = [*(pair**power for pair in _PAIRS), power == 0, power == count - 1]
+        factors = [*(pair**power for pair in _PAIRS[len(products)]), power == 0, power == count - 1]
         results.append(_combine(factors, [*by_parity[power % 2], at_zero, at_infinity]))
     return results

@@ -11,7 +11,16 @@ from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.lines import Written, reading, writing
 from oarlock.kernels.lowering import Bind, Site, lowers
-from oarlock.kernels.strided import Block, broadcast_strides, contiguous_strides, has_long_lines, lined_axes, merged_axes, walk, walk_arguments
+from oarlock.kernels.strided import (
+    Block,
+    broadcast_strides,
+    contiguous_strides,
+    has_long_lines,
+    lined_axes,
+    merged_axes,
+    walk,
+    walk_arguments,
+)
 
 TRANSPOSED_WIDTH = 64
 
@@ -22,6 +31,10 @@ def copy(k: Kernel, /, source: Floats, destination: Floats) -> None:
         runs, fills = x_column.equals(1) & y_column.equals(1), x_column.equals(0) & y_column.equals(1)
         squares = x_row.equals(1) & y_column.equals(1) & (block.rows >= k.lanes) & (block.columns >= k.lanes)
         squares &= ~(runs | fills)
+        zips = (
+            x_row.equals(1) & y_column.equals(1) & y_row.equals(2) & block.columns.equals(2) & (block.rows >= k.lanes)
+        )
+        zips &= ~(runs | fills)
         with k.when(runs), k.loop(block.rows) as row:
             for column, count in k.vectors(block.columns):
                 y.store(row * y_row + column, x.load(row * x_row + column, count), count)
@@ -31,7 +44,11 @@ def copy(k: Kernel, /, source: Floats, destination: Floats) -> None:
                 y.store(row * y_row + column, item, count)
         with k.when(squares):
             _transpose_squares(k, block)
-        with k.when(~(runs | fills | squares)), k.loop(block.columns) as column, k.loop(block.rows) as row:
+        with k.when(zips), k.loop(0, block.rows, k.lanes) as row:
+            top = row.at_most(block.rows - k.lanes)
+            for half, vector in enumerate(maths.interleaved(x.load(top), x.load(top + x_column))):
+                y.store(2 * top + half * k.lanes, vector)
+        with k.when(~(runs | fills | squares | zips)), k.loop(block.columns) as column, k.loop(block.rows) as row:
             y[row * y_row + column * y_column] = x[row * x_row + column * x_column]
 
 

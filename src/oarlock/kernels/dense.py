@@ -18,6 +18,7 @@ from oarlock.kernels.kernel import LINE_FLOATS, Kernel
 from oarlock.kernels.lowering import Site
 from oarlock.kernels.product import Panels, Prefetcher, multiply
 
+E = __import__("os").environ.get
 BLOCK_FLOATS = 2**16
 """A block of rows meets every panel, so it should stay in the second-level cache."""
 RESIDENT_WEIGHTS = 2**16
@@ -68,14 +69,43 @@ def dense(
         group, panel = divmod(index, panels.count)
         places, packed = locate(first, stop), weights + index * panel_floats
         source, first_column = x + group * product.run, group * panels.columns + panel * panels.width
-        prefetcher = None
+        prefetchers = []
         if product.groups * panels.count * panel_floats > RESIDENT_WEIGHTS:
             step = (panels.width // ((stop - first + panels.rows - 1) // panels.rows) + 1).at_most(LINE_FLOATS)
-            prefetcher = Prefetcher(packed + panel_floats, step)
+            prefetchers = [Prefetcher(packed + panel_floats, step)]
 
         def compute(tile: Sequence[Int], counts: Sequence[int]) -> None:
             sources = [source + places(row)[0] for row in tile]
-            sums = multiply(k, sources, packed, panels.width, counts, product.run, loops, prefetcher)
+            more = []
+            if E("PO"):
+                for row in tile:
+                    for image in (y, *finish.whole_operands):
+                        for skip in range(0, len(counts) * k.lanes, LINE_FLOATS):
+                            (
+                                image
+                                + (
+                                    places(row + int(E("PO")) * panels.rows - panels.rows)[1]
+                                    if not product.windows
+                                    else places(row)[1]
+                                )
+                                + first_column
+                                + skip
+                            ).prefetch()
+            if E("PI") and not product.windows:
+                more = [Prefetcher(sources[0] + depth * panels.rows * int(E("PI")), panels.rows)]
+            if E("P1") and len(tile) == 1:
+                sums = multiply(
+                    k,
+                    sources,
+                    packed,
+                    panels.width,
+                    counts,
+                    product.run,
+                    loops,
+                    [Prefetcher(packed + int(E("P1")) + n, panels.width) for n in range(0, panels.width, 16)],
+                )
+            else:
+                sums = multiply(k, sources, packed, panels.width, counts, product.run, loops, prefetchers + more)
             for row, vectors in zip(tile, sums, strict=True):
                 offset = places(row)[1] + first_column
                 for vector, (total, count) in enumerate(zip(vectors, counts, strict=True)):

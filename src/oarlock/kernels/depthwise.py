@@ -1,7 +1,8 @@
-"""Depthwise convolution, a row of pixels at a time, with the channels across a vector's lanes."""
+"""Convolution of each channel alone, or in groups narrower than a vector. The channels lie across the lanes."""
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 
 from oarlock.ir import Array
@@ -12,7 +13,8 @@ from oarlock.kernels.formula import Epilogue
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.lines import Sliding, reading
 from oarlock.kernels.lowering import Site
-from oarlock.kernels.product import Panels, aligned_zeros
+from oarlock.kernels.product import Panels
+from oarlock.kernels.storage import aligned_zeros
 from oarlock.ops import Window
 
 PIXELS = 7
@@ -23,6 +25,8 @@ WIDEST_SHARED_WINDOW = 15
 @dataclass(frozen=True)
 class Filter:
     channels: int
+    group: int
+    """The channels in one."""
     sizes: tuple[int, ...]
     strides: tuple[int, ...]
     dilations: tuple[int, ...]
@@ -56,14 +60,17 @@ def depthwise(
         last = (pixels - 1) * across + (filter_columns - 1) * column_gap
         with k.loop(first_tap, stop_tap) as tap_row:
             line = x + ((image * height + first_row + tap_row * row_gap) * width + start) * f.channels + channel
-            taps = weights + channel * (filter_rows * filter_columns) + tap_row * (filter_columns * k.lanes)
+            taps = weights + (channel * filter_rows + tap_row * k.lanes) * (f.group * filter_columns)
             met = sorted((p * across + t * column_gap, p, t) for p in range(pixels) for t in range(filter_columns))
-            for step, pixel, tap in met:
+            for member, (step, pixel, tap) in itertools.product(range(f.group), met):
                 source = line + step * f.channels
                 if pixels == 1 or step < f.overhang[0] or step > last - f.overhang[1]:
                     source = k.select((start + step).within(width), source, zeros)
                 item = source.load(0, count, constant=True)
-                sums[pixel].value = item.multiply_add(taps.load(tap * k.lanes, constant=True), sums[pixel].value)
+                if f.group > 1:
+                    item = item.shuffled(item, [lane - lane % f.group + member for lane in range(k.lanes)])
+                factor = taps.load((member * filter_columns + tap) * k.lanes, constant=True)
+                sums[pixel].value = item.multiply_add(factor, sums[pixel].value)
         for pixel, total in enumerate(sums):
             offset = origin + image * image_stride + row * row_stride + (column + pixel) * pixel_stride + channel
             y.store(offset, finish(total.value, offset, channel, count), count)
@@ -82,15 +89,23 @@ def depthwise(
                 convolve(1, column, channel, count)
 
 
+def suits(weights: Array, groups: int, lanes: int) -> bool:
+    outputs, group, _, columns = weights.shape
+    is_narrow = group < lanes and lanes % group == 0 and columns <= WIDEST_SHARED_WINDOW
+    return groups > 1 and outputs == groups * group and (group == 1 or is_narrow)
+
+
 class Depthwise:
-    """The compiled kernel with its packed weights, which are given as [channels, 1, height, width]."""
+    """The compiled kernel with its packed weights, which are given as [channels, group, height, width]."""
 
     def __init__(self, site: Site[object], window: Window, weights: Array, repeat: int) -> None:
         channels, lanes, extent = len(weights), site.target.lanes, window.extents[1]
         overhang = ((extent - 1) // 2, extent // 2) if window.same else (window.before[1], window.after[1])
-        self._filter = Filter(channels, window.sizes, window.strides, window.dilations, overhang, site.epilogue)
+        self._filter = Filter(
+            channels, weights.shape[1], window.sizes, window.strides, window.dilations, overhang, site.epilogue
+        )
         self._kernel, self._lanes = site.compile(depthwise, self._filter), lanes
-        self._weights = Panels(channels, lanes, vectors=1, rows=1).pack(weights.reshape(channels, -1).T)
+        self._weights = Panels(channels, lanes, vectors=1, rows=1).pack(weights.swapaxes(1, 2).reshape(channels, -1).T)
         self._zeros, self._window, self._repeat = aligned_zeros(lanes), window, repeat
 
     def launch(

@@ -12,7 +12,15 @@ from oarlock.kernels.formula import FUNCTIONS, compute, is_number
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.lines import reading, writing
 from oarlock.kernels.lowering import Bind, Site, lowers
-from oarlock.kernels.strided import Axis, broadcast_strides, has_long_lines, lined_axes, merged_axes, walk, walk_arguments
+from oarlock.kernels.strided import (
+    Axis,
+    broadcast_strides,
+    has_long_lines,
+    lined_axes,
+    merged_axes,
+    walk,
+    walk_arguments,
+)
 
 
 def apply_formula(k: Kernel, formula: ops.Formula, varies: tuple[bool, ...], numbers: tuple[bool, ...], /) -> None:
@@ -50,7 +58,9 @@ def lower_formula(site: Site[ops.Fused | ops.Elementwise]) -> Bind | None:
             pointers = [*(reading(x) if x.shape[:2] == shape[:2] else x.at() for x in inputs), writing(y)]
         else:
             pointers = [x.at() for x in operands]
-        axes = (lined_axes if by_lines else merged_axes)(shape, *(broadcast_strides(x.shape, len(shape)) for x in operands))
+        axes = (lined_axes if by_lines else merged_axes)(
+            shape, *(broadcast_strides(x.shape, len(shape)) for x in operands)
+        )
         if axes[-1].strides != expected:  # A size that was open at load has turned out to be 1.
             axes.append(Axis(1, expected))
         blocks, arguments = walk_arguments(axes)

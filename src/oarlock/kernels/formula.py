@@ -75,10 +75,6 @@ def is_number(operand: TensorType) -> bool:
     return operand.value is not None and operand.value.size == 1 and not np.isnan(operand.value).any()
 
 
-Finish = Callable[[Float, Index, Index, Index], Float]
-"""Takes a vector of results, their offset in the output, their first column, and how many lanes count."""
-
-
 @dataclass(frozen=True)
 class Epilogue:
     formula: ops.Formula = field(default_factory=ops.Formula)
@@ -98,22 +94,35 @@ class Epilogue:
                 needed = math.prod(result.shape) if spread is Spread.WHOLE else result.shape[-1]
                 if math.prod(operand.shape) != needed:
                     raise DeclinedError
-        return [reading(x) if spread is Spread.WHOLE else x.at() for spread, x in zip(self.spreads, operands, strict=True)]
+        return [
+            reading(x) if spread is Spread.WHOLE else x.at() for spread, x in zip(self.spreads, operands, strict=True)
+        ]
 
     def start(self, k: Kernel) -> Finish:
         """Takes the kernel's next arguments."""
-        pointers = [k.next_pointer(Floats) for _ in self.spreads]
+        return Finish(self, [k.next_pointer(Floats) for _ in self.spreads])
 
-        def finish(result: Float, offset: Index, column: Index, count: Index) -> Float:
-            operands = [result]
-            for pointer, spread, is_a_number in zip(pointers, self.spreads, self.numbers, strict=True):
-                if spread is Spread.SCALAR:
-                    scalar = pointer.constant(0).spread()
-                    operands.append(scalar.never_nan() if is_a_number else scalar)
-                elif spread is Spread.COLUMNS:
-                    operands.append(pointer.load(column, count, constant=True))
-                else:
-                    operands.append(pointer.load(offset, count))
-            return compute(self.formula, operands)
 
-        return finish
+@dataclass(frozen=True)
+class Finish:
+    """An epilogue inside a kernel."""
+
+    epilogue: Epilogue
+    pointers: Sequence[Floats]
+
+    @property
+    def whole_operands(self) -> list[Floats]:
+        return [x for x, spread in zip(self.pointers, self.epilogue.spreads, strict=True) if spread is Spread.WHOLE]
+
+    def __call__(self, result: Float, offset: Index, column: Index, count: Index) -> Float:
+        """Takes a vector of results, their offset in the output, their first column, and how many lanes count."""
+        operands, epilogue = [result], self.epilogue
+        for pointer, spread, is_a_number in zip(self.pointers, epilogue.spreads, epilogue.numbers, strict=True):
+            if spread is Spread.SCALAR:
+                scalar = pointer.constant(0).spread()
+                operands.append(scalar.never_nan() if is_a_number else scalar)
+            elif spread is Spread.COLUMNS:
+                operands.append(pointer.load(column, count, constant=True))
+            else:
+                operands.append(pointer.load(offset, count))
+        return compute(epilogue.formula, operands)

@@ -45,7 +45,9 @@ def batched(
                 k.scratch.store(line * panels.width + vector * k.lanes, packed)
         with k.loop(block * block_rows, ((block + 1) * block_rows).at_most(rows), panels.rows) as top:
             tile = [(top + row).at_most(rows - 1) for row in range(panels.rows)]
-            sums = multiply(k, [left + row * depth for row in tile], k.scratch, panels.width, [k.lanes] * panels.vectors, depth)
+            sums = multiply(
+                k, [left + row * depth for row in tile], k.scratch, panels.width, [k.lanes] * panels.vectors, depth
+            )
             for row, totals in zip(tile, sums, strict=True):
                 for column, total in zip(starts, totals, strict=True):
                     offset = (matrix * rows + row) * columns + column

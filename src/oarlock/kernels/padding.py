@@ -52,5 +52,7 @@ class Padder:
     def _launch(self, plan: Plan, x: int, y: Operand, planes: int, height: int, size: int, *before: int) -> Operand:
         batch, lines, floats = *y.shape[:2], y.shape[2] * y.shape[3]
         sizes = batch, planes, height, size, lines, floats // planes
-        plan.launch(self._kernel, batch * lines, 4 * batch * lines * floats // self._lanes, x, writing(y), *sizes, *before)
+        plan.launch(
+            self._kernel, batch * lines, 4 * batch * lines * floats // self._lanes, x, writing(y), *sizes, *before
+        )
         return y

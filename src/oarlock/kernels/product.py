@@ -6,24 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-import numpy as np
-
-from oarlock.ir import FLOAT32, Array
+from oarlock.ir import Array
 from oarlock.jit import Float, Floats, Index, Int, Target, Variable
-from oarlock.kernels.kernel import FLOAT_BYTES, LINE_FLOATS, Kernel
+from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.storage import aligned_zeros
 
 MOST_ROWS = 8
 """Each row needs a pointer, and x86 has few registers for those."""
 LARGEST_PANEL = 2**17
 """Floats. Each tile of rows reads the whole panel, so it should stay in the second-level cache."""
-
-
-def aligned_zeros(*shape: int) -> Array:
-    """Floats that start on a cache line."""
-    size = int(np.prod(shape))
-    spare = np.zeros(size + LINE_FLOATS, FLOAT32)
-    start = -spare.ctypes.data // FLOAT_BYTES % LINE_FLOATS
-    return spare[start : start + size].reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -104,7 +95,7 @@ def multiply(
     counts: Sequence[int],
     run: Index,
     loops: Sequence[tuple[Index, Index]] = (),
-    prefetcher: Prefetcher | None = None,
+    prefetchers: Sequence[Prefetcher] = (),
 ) -> list[list[Float]]:
     """For each row, its product with the first vectors of a panel that is `width` floats wide. They have `counts` lanes.
 
@@ -118,7 +109,7 @@ def multiply(
     with _nested(k, loops) as start, k.loop(0, run, unroll) as position:
         line, totals = weights.value, [[total.value for total in row] for row in sums]
         for step in range(unroll):
-            if prefetcher:
+            for prefetcher in prefetchers:
                 prefetcher.advance()
             columns = [line.load(step * width + vector * k.lanes).resized(size) for vector, size in enumerate(lanes)]
             for index, row in enumerate(rows):

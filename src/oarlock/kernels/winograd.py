@@ -18,27 +18,34 @@ from oarlock import ops
 from oarlock.ir import FLOAT32, Array
 from oarlock.jit import Floats, Int, Variable
 from oarlock.kernels.binding import Operand, Plan
-from oarlock.kernels.cook_toom import PATCH, filter_transform, result_count, transform_input, transform_output
+from oarlock.kernels.cook_toom import filter_transform, transform_input, transform_output
 from oarlock.kernels.formula import Epilogue
 from oarlock.kernels.kernel import LINE_FLOATS, Kernel
 from oarlock.kernels.lines import Sliding, reading, writing
 from oarlock.kernels.lowering import Site
-from oarlock.kernels.product import Panels, Prefetcher, aligned_zeros, multiply
+from oarlock.kernels.product import Panels, Prefetcher, multiply
+from oarlock.kernels.storage import aligned_zeros
 
-POINTS = PATCH * PATCH
+E = __import__("os").environ.get
 FEWEST_CHANNELS = 16
-BLOCK_PATCHES = 24
+BLOCK_PATCHES = int(E("WB", 24))
 CACHED_WEIGHTS = 2**18
 
 
 @dataclass(frozen=True)
 class Shapes:
+    size: int
+    """A patch has so many pixels each way."""
     result_rows: int
     result_columns: int
     """Of one patch."""
     channels: int
     panels: Panels
     epilogue: Epilogue
+
+    @property
+    def points(self) -> int:
+        return self.size**2
 
     @property
     def block(self) -> int:
@@ -61,7 +68,7 @@ class Shapes:
     @property
     def scratch(self) -> int:
         """The transformed patches, their products with one panel, and a patch's addresses."""
-        return POINTS * (self.input_point_stride + self.output_point_stride + 2)
+        return self.points * (self.input_point_stride + self.output_point_stride + 2)
 
 
 def _start(patch: Int, results: int, gap: Int) -> Int:
@@ -101,8 +108,8 @@ def winograd(
     """
     panels, finish = s.panels, s.epilogue.start(k)
     transformed = k.scratch
-    products = transformed + POINTS * s.input_point_stride
-    pixels = (products + POINTS * s.output_point_stride).as_ints()
+    products = transformed + s.points * s.input_point_stride
+    pixels = (products + s.points * s.output_point_stride).as_ints()
 
     def corner(patch: Int) -> tuple[Int, Int, Int]:
         line, column = divmod(patch, across)
@@ -111,31 +118,36 @@ def winograd(
 
     def transform_patch(patch: Int, destination: Floats) -> None:
         image, row, column = corner(patch)
-        with k.loop(PATCH) as patch_row:
-            for j in range(PATCH):
+        with k.loop(s.size) as patch_row:
+            for j in range(s.size):
                 at_row, at_column = row - top + patch_row * row_gap, column - left + j * column_gap
                 pixel = x + ((image * height + at_row) * width + at_column) * s.channels
                 inside = at_row.within(height) & at_column.within(width)
-                pixels[patch_row * PATCH + j] = k.address(k.select(inside, pixel, zeros))
+                pixels[patch_row * s.size + j] = k.address(k.select(inside, pixel, zeros))
         for channel, count in k.vectors(s.channels):
             half = [
-                transform_input([k.pointer(Floats, pixels[i * PATCH + j]).load(channel, count) for i in range(PATCH)])
-                for j in range(PATCH)
+                transform_input([k.pointer(Floats, pixels[i * s.size + j]).load(channel, count) for i in range(s.size)])
+                for j in range(s.size)
             ]
             for i, line in enumerate(zip(*half, strict=True)):
                 for j, point in enumerate(transform_input(line)):
-                    (destination + channel).store((i * PATCH + j) * s.input_point_stride, point)
+                    (destination + channel).store((i * s.size + j) * s.input_point_stride, point)
 
     def multiply_points(panel: Int, size: Int) -> None:
         tiles, point_floats = (size + panels.rows - 1) // panels.rows, s.channels * panels.width
         for counts in panels.cases(k, panel):
-            with k.loop(POINTS) as point:
-                packed = weights + (panel * POINTS + point) * point_floats
-                prefetcher = Prefetcher(packed + point_floats, (panels.width // tiles + 1).at_most(LINE_FLOATS))
+            with k.loop(s.points) as point:
+                packed = weights + (panel * s.points + point) * point_floats
+                prefetcher = Prefetcher(
+                    packed + point_floats,
+                    (panels.width // tiles + 1).at_most(LINE_FLOATS * int(E("WP", 1))) // int(E("WP", 1)),
+                )
                 with k.loop(0, size, panels.rows) as first:
                     source = transformed + point * s.input_point_stride + first * s.patch_stride
                     sources = [source + row * s.patch_stride for row in range(panels.rows)]
-                    sums = multiply(k, sources, packed, panels.width, counts, s.channels, (), prefetcher)
+                    sums = multiply(
+                        k, sources, packed, panels.width, counts, s.channels, (), [prefetcher] * int(E("WP", 1))
+                    )
                     destination = products + point * s.output_point_stride + first * panels.width
                     for row, vector in itertools.product(range(panels.rows), range(len(counts))):
                         destination.store(row * panels.width + vector * k.lanes, sums[row][vector])
@@ -147,9 +159,10 @@ def winograd(
             count = panels.columns - channel if panels.columns % k.lanes else k.lanes
             half = [
                 transform_output(
-                    [(source + skip).load((i * PATCH + j) * s.output_point_stride) for i in range(PATCH)], s.result_rows
+                    [(source + skip).load((i * s.size + j) * s.output_point_stride) for i in range(s.size)],
+                    s.result_rows,
                 )
-                for j in range(PATCH)
+                for j in range(s.size)
             ]
             for i, line in enumerate(zip(*half, strict=True)):
                 with k.when(row + i * row_gap < rows):
@@ -171,16 +184,21 @@ def winograd(
             restore_patch(first + index, products + index * panels.width, panel * panels.width)
 
 
-def suits(op: ops.Conv, weights: Array) -> bool:
-    plain = op.window.strides == (1, 1) and op.groups == 1
-    return plain and all(3 <= size < PATCH for size in op.window.sizes) and min(weights.shape[:2]) >= FEWEST_CHANNELS
+def patch_sizes(op: ops.Conv, weights: Array) -> list[int]:
+    """Those that may pay. Small patches swell the weights less, which counts where those are large and the image small."""
+    plain = op.window.strides == (1, 1) and op.groups == 1 and min(weights.shape[:2]) >= FEWEST_CHANNELS
+    sizes = [6, 4] if weights.size > CACHED_WEIGHTS else [6]
+    return [size for size in sizes if plain and all(3 <= taps < size for taps in op.window.sizes)]
 
 
 class Winograd:
-    def __init__(self, site: Site[ops.Conv], weights: Array) -> None:
-        outputs, inputs, *sizes = weights.shape
-        rows, columns = map(result_count, sizes)
-        self._shapes = Shapes(rows, columns, inputs, Panels.choose(site.target, inputs, outputs), site.epilogue)
+    def __init__(self, site: Site[ops.Conv], weights: Array, size: int) -> None:
+        outputs, inputs, *window = weights.shape
+        rows, columns = (size + 1 - taps for taps in window)
+        panels = Panels.choose(site.target, inputs, outputs)
+        if E("WV") and panels.vectors > 2:
+            panels = Panels(outputs, panels.lanes, int(E("WV")), 8)
+        self._shapes = Shapes(size, rows, columns, inputs, panels, site.epilogue)
         self._kernel, self._weights, self._zeros = site.compile(winograd, self._shapes), weights, aligned_zeros(inputs)
         self._gaps = site.op.window.dilations
 
@@ -188,9 +206,10 @@ class Winograd:
     def _packed(self) -> Array:
         """Made on first use: it is up to four times the size of the weights, and small images never need it."""
         outputs, inputs, height, width = self._weights.shape
-        transform = np.kron(filter_transform(height), filter_transform(width)).astype(FLOAT32)
+        s = self._shapes
+        transform = np.kron(filter_transform(s.size, height), filter_transform(s.size, width)).astype(FLOAT32)
         points = transform @ self._weights.transpose(2, 3, 1, 0).reshape(-1, inputs * outputs)
-        return self._shapes.panels.pack(points.reshape(POINTS * inputs, outputs))
+        return s.panels.pack(points.reshape(s.points * inputs, outputs))
 
     def _patch_counts(self, shape: Sequence[int]) -> tuple[int, int, int]:
         """Images, and patches down and across each."""
@@ -198,13 +217,14 @@ class Winograd:
         down = _patch_count(shape[1], s.result_rows, row_gap)
         return shape[0], down, _patch_count(shape[2], s.result_columns, column_gap)
 
-    def pays(self, shape: Sequence[int]) -> bool:
-        """Whether it beats the direct convolution. With few patches, reading its larger weights costs the most."""
+    def cost(self, shape: Sequence[int]) -> float:
+        """As a share of the direct convolution's. With few patches, reading its larger weights costs the most."""
         s, patches = self._shapes, math.prod(self._patch_counts(shape))
         if self._weights.size > CACHED_WEIGHTS:
             patches = max(patches, 16)
-        products = POINTS * -(-patches // s.panels.rows) * s.panels.rows
-        return 1.5 * products < math.prod(self._weights.shape[2:]) * math.prod(shape[:3])
+        products = s.points * -(-patches // s.panels.rows) * s.panels.rows
+        overhead = 1.5 if s.size == 6 else 1.3
+        return overhead * products / (math.prod(self._weights.shape[2:]) * math.prod(shape[:3]))
 
     def launch(self, plan: Plan, x: Operand, y: Operand, before: Sequence[int], *tail: int) -> None:
         s, counts = self._shapes, self._patch_counts(y.shape)
@@ -212,7 +232,7 @@ class Winograd:
         blocks = -(-patches // s.block)
         if blocks > 1 or s.panels.count < plan.threads:
             blocks = min(-(-blocks // plan.threads) * plan.threads, -(-patches // s.panels.rows))
-        lines = reading(x, Sliding(PATCH, s.result_rows, before[0], s.result_rows))
+        lines = reading(x, Sliding(s.size, s.result_rows, before[0], s.result_rows))
         output = writing(y, s.result_rows) if self._gaps[0] == 1 else y.at()
         pointers = lines, plan.point_to(self._packed), plan.point_to(self._zeros), output
         sizes = *x.shape[1:3], *before, *y.shape[1:3], *self._gaps, *counts[1:], patches, blocks

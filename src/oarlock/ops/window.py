@@ -53,6 +53,11 @@ class Window:
         """The window's sizes, counting the gaps that dilation leaves."""
         return tuple((size - 1) * dilation + 1 for size, dilation in zip(self.sizes, self.dilations, strict=True))
 
+    @property
+    def is_pointwise(self) -> bool:
+        """Whether each result depends on just the pixel in its place."""
+        return {*self.sizes, *self.strides} == {1} and not any(self.before + self.after)
+
     def padding(self, axis: int, size: int) -> tuple[int, int]:
         if not self.same:
             return self.before[axis], self.after[axis]

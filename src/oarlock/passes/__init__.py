@@ -11,8 +11,10 @@ from oarlock.passes.folding import fold_constants
 from oarlock.passes.fusion import fuse
 from oarlock.passes.hoisting import hoist_invariants
 from oarlock.passes.layout import choose_layout
+from oarlock.passes.linear import reorder_linear
 from oarlock.passes.products import multiply_computed_filters
 from oarlock.passes.static import static_values
+from oarlock.passes.widening import widen_transposed
 
 __all__ = ["Pass", "pipeline", "static_values"]
 
@@ -26,6 +28,8 @@ def pipeline(fusable: Callable[[Node], bool]) -> Sequence[Pass]:
         fold_constants,
         multiply_computed_filters,
         merge_affine,
+        reorder_linear,
         choose_layout,
         partial(fuse, fusable=fusable),
+        widen_transposed,
     ]

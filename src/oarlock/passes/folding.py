@@ -7,7 +7,7 @@ import math
 from collections.abc import Hashable, Sequence
 
 from oarlock import ops
-from oarlock.ir import Graph, Node, Op, RegionOp, Value, all_known
+from oarlock.ir import Graph, Node, Op, RegionOp, TensorType, Value, all_known
 from oarlock.passes.rewriter import Rewriter
 
 LARGEST_GROWTH = 2**22
@@ -41,6 +41,8 @@ class _Folder(Rewriter):
             return list(map(self.g.constant, arrays))
         if _changes_nothing(node.op, inputs, results):
             return inputs[:1]
+        if isinstance(node.op, ops.Reshape) and (view := _on_one_axis(inputs[0].type, results[0].type)):
+            return [self.g.apply(view, inputs[0])]
         operands = [value.constant for value in inputs if value.constant is not None]
         if len(operands) < len(inputs) or node.op.has_effect:
             return results
@@ -68,6 +70,20 @@ def _changes_nothing(op: Op, inputs: Sequence[Value], results: Sequence[Value]) 
         return False
     # Other views could give sizes that aren't known yet to other axes.
     return isinstance(op, ops.Align | ops.Flatten) or (all_known(before + after) and before == after)
+
+
+def _on_one_axis(x: TensorType, y: TensorType) -> ops.View | None:
+    """The same as a reshaping between known shapes, if that only merges or divides one axis. Those keep a layout."""
+    before, after = x.known_shape or (), y.known_shape or ()
+    if not all_known(before) or not all_known(after) or x.value is not None or 0 in before:
+        return None
+    short, long = sorted((before, after), key=len)
+    gained = len(long) - len(short)
+    for axis in range(len(short) if gained else 0):
+        if short[:axis] == long[:axis] and short[axis + 1 :] == long[axis + gained + 1 :]:
+            sizes = (*long[axis : axis + gained], -1)
+            return ops.Unflatten(axis, sizes) if short is before else ops.Flatten(axis, axis + gained)
+    return None
 
 
 def _identity(value: Value) -> Hashable:

@@ -81,6 +81,8 @@ class _Fuser(Rewriter):
     def _head(self, operands: list[Value], last: Node) -> Node | None:
         """The node that can compute the formula on each of its results while that is in a register."""
         result = last.outputs[0].type.shape
+        if len(result) == 4 and result[-1] in (1,):  # A head would spend a whole vector on each pixel.
+            return None
         if any(x.type.dtype != FLOAT32 or spread_of(x.type.shape, result) is None for x in operands):
             return None
         producers = [value.producer for value in reversed(operands) if self._sole_group(value) is last]

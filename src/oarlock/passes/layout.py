@@ -76,6 +76,13 @@ class _Arranger(Rewriter):
                 axes, indexed = (tuple(order[axis] for axis in axes) for axes in (op.axes, op.indexed_axes))
                 bounds = map(self.output, node.inputs[1:])
                 return g.apply(replace(op, axes=axes, indexed_axes=indexed), self.new(x), *bounds), order
+            case ops.Unflatten() if x in self._orders:
+                axis, gained = x.type.axis(op.axis), len(op.sizes) - 1
+                moved = [place + gained * (place > order[axis]) for place in order]
+                moved[axis : axis + 1] = range(order[axis], order[axis] + gained + 1)
+                return g.apply(replace(op, axis=order[axis]), self.new(x)), tuple(moved)
+            case ops.Flatten() if x in self._orders:
+                return self._flattened(x, x.type.axis(op.first), x.type.axis(op.last) + 1)
             case ops.Softmax() if order:
                 last = len(order) - 1
                 order = tuple(last if place == order[op.axis] else place - (place > order[op.axis]) for place in order)
@@ -97,6 +104,16 @@ class _Arranger(Rewriter):
                     widths = (g.constant(vector[list(ops.inverse_order(order))]) for vector in known)
                     return g.apply(op, self.new(x), *widths, self.output(node.inputs[3])), order
         return None
+
+    def _flattened(self, x: Value, first: int, stop: int) -> tuple[Value, Order] | None:
+        """Axes that are stored side by side are merged where they are, as in a channel shuffle."""
+        order, lost = self._orders[x], stop - first - 1
+        start = min(order[first:stop])
+        if max(order[first:stop]) != start + lost:
+            return None
+        stored = self._stored(x, (*order[:first], *range(start, start + lost + 1), *order[stop:]))
+        kept = (place - lost * (place > start) for place in (*order[:first], start, *order[stop:]))
+        return self.g.apply(ops.Flatten(start, start + lost), stored), tuple(kept)
 
     def _image_op(self, op: ops.ImageOp, node: Node) -> tuple[Value, Order] | None:
         if op.layout is not Layout.CHANNELS_FIRST:

@@ -26,5 +26,4 @@ def _is_pointwise(node: Node) -> bool:
     op = node.op
     if not isinstance(op, ops.Conv) or op.groups != 1 or op.layout is not ops.Layout.CHANNELS_FIRST:
         return False
-    window, is_ranked = op.window, all(value.type.known_shape is not None for value in node.inputs)
-    return is_ranked and {*window.sizes, *window.strides} == {1} and not any(window.before + window.after)
+    return op.window.is_pointwise and all(value.type.known_shape is not None for value in node.inputs)

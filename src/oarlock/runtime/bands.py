@@ -51,7 +51,9 @@ def run_bands(
             following.value = step + step[LENGTH]
 
 
-def launch_in_bands(chain: Chain, kernel: int, buffers: int, threads: int, cache: int, point_to: Callable[[Array], int]) -> Launch:
+def launch_in_bands(
+    chain: Chain, kernel: int, buffers: int, threads: int, cache: int, point_to: Callable[[Array], int]
+) -> Launch:
     """The one launch of `run_bands` that stands for the chain's. `point_to` makes an array a constant of the plan."""
     last, launches = chain.stages[0], [launch for stage in reversed(chain.stages) for launch in stage.launches]
     batch = last.shape[0]
@@ -75,7 +77,9 @@ def launch_in_bands(chain: Chain, kernel: int, buffers: int, threads: int, cache
             described += launch.step(stage.strips)
             columns += strips
     sizes = batch, parts, bands, len(chain.stages) - 1, len(launches), buffers, spare
-    return Launch(launches[-1].node, kernel, batch * parts, (point_to(np.array(columns).T), *sizes, *described), scratch)
+    return Launch(
+        launches[-1].node, kernel, batch * parts, (point_to(np.array(columns).T), *sizes, *described), scratch
+    )
 
 
 def _spans(chain: Chain, parts: int, bands: int) -> dict[Stage, tuple[Array, Array, Array]]:

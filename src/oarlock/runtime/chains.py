@@ -16,7 +16,7 @@ from oarlock.kernels.lines import SAME_LINE, Read, Written
 from oarlock.runtime.launch import Launch
 
 FULLEST_CACHE = float(__import__("os").environ.get("FIT", 1))
-LARGE_IMAGES = float(__import__("os").environ.get("LARGE", .5))
+LARGE_IMAGES = float(__import__("os").environ.get("LARGE", 0.5))
 """Of the cache, for each thread. Smaller ones stay cached without help."""
 MOST_REPEATED = 0.08
 """The share of an image's lines that two threads may both compute, where their parts meet."""
@@ -141,7 +141,9 @@ def _join(
     fixed_bytes = chain.fixed_bytes + weights + halo * stage.line_floats * FLOAT_BYTES
     band = max(chain.thinnest_band, stage.strip / stage.height)
     # A band that outgrows this cache still beats an image that outgrows the next.
-    if fixed_bytes + band * (chain.image_bytes + stage.image_bytes) > max(FULLEST_CACHE * cache, stage.image_bytes / float(__import__("os").environ.get("DIV", 4))):
+    if fixed_bytes + band * (chain.image_bytes + stage.image_bytes) > max(
+        FULLEST_CACHE * cache, stage.image_bytes / float(__import__("os").environ.get("DIV", 4))
+    ):
         return False
     stage.readers, stage.overlap, chain.fixed_bytes = edges, overlap, fixed_bytes
     chain.stages.append(stage)

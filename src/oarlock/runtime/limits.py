@@ -12,7 +12,7 @@ import numpy as np
 
 from oarlock.jit import Code, Floats, Generator, Int, Recipe, Target, Variable, compile_function
 from oarlock.kernels.kernel import FLOAT_BYTES
-from oarlock.kernels.product import aligned_zeros
+from oarlock.kernels.storage import aligned_zeros
 
 CHAINS = 12
 """Independent sums, enough to hide the latency of two multipliers."""

@@ -25,7 +25,9 @@ PATIENCE = 20_000
 
 
 def _run_tile(code: Code, step: Ints, addresses: Ints, tile: Int, scratch: Floats) -> None:
-    code.call(addresses[step[KERNEL]], step + ARGUMENTS, addresses, tile, tile + 1, step[TILES], code.integer(0), scratch)
+    code.call(
+        addresses[step[KERNEL]], step + ARGUMENTS, addresses, tile, tile + 1, step[TILES], code.integer(0), scratch
+    )
 
 
 def replay_alone(code: Code) -> None:

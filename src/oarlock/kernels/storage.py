@@ -1,0 +1,46 @@
+"""Memory for packed weights. They are read in every run, so huge pages save many misses in address translation."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import mmap
+import threading
+
+import numpy as np
+
+from oarlock.ir import FLOAT32, Array
+from oarlock.kernels.kernel import FLOAT_BYTES, LINE_FLOATS
+
+HUGE_PAGE = 2**21
+
+
+class _Spare(threading.local):
+    """What is left of the last slab. A slab is freed with the last array in it."""
+
+    floats: Array = np.empty(0, FLOAT32)
+
+
+_spare = _Spare()
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Floats that start on a cache line."""
+    size = math.prod(shape)
+    padded, floats = -(-size // LINE_FLOATS) * LINE_FLOATS, _spare.floats
+    if padded > len(floats):
+        floats = _slab(padded * FLOAT_BYTES)
+    if floats is _spare.floats or len(floats) - padded > len(_spare.floats):
+        _spare.floats = floats[padded:]
+    return floats[:size].reshape(shape)
+
+
+def _slab(least: int) -> Array:
+    size = -(-least // HUGE_PAGE) * HUGE_PAGE
+    private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
+    memory = mmap.mmap(-1, size + HUGE_PAGE, **private)
+    with contextlib.suppress(AttributeError, OSError):  # Not every system has them.
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    floats = np.frombuffer(memory, FLOAT32)
+    start = -floats.ctypes.data % HUGE_PAGE // FLOAT_BYTES
+    return floats[start : start + size // FLOAT_BYTES]
