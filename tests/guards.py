@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 
 from oarlock.runtime.arena import LINE_BYTES
-from oarlock.runtime.plan import PlanBuilder
+from oarlock.runtime.plan import Buffers, PlanBuilder
 from oarlock.runtime.team import Replayer
 
 PAGE = mmap.PAGESIZE
@@ -26,7 +26,7 @@ def guarded(side, shape, dtype):
 
 
 def guard_buffers(monkeypatch, side):
-    point_to, finish, run = PlanBuilder.point_to, PlanBuilder.finish, Replayer.run
+    fill, finish, run = Buffers.fill, PlanBuilder.finish, Replayer.run
 
     def copy(array):
         protected = guarded(side, array.shape, array.dtype)
@@ -49,7 +49,7 @@ def guard_buffers(monkeypatch, side):
                 array[...] = written
         return quiet
 
-    monkeypatch.setattr(PlanBuilder, "point_to", lambda plan, array: point_to(plan, copy(array)))
+    monkeypatch.setattr(Buffers, "fill", lambda buffers, place, array: fill(buffers, place, copy(array)))
     monkeypatch.setattr(PlanBuilder, "finish", finish_without_arena)
     monkeypatch.setattr(Replayer, "run", run_on_copies)
     # All that is left in the arena is the threads' scratch memory.

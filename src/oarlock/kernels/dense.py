@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from oarlock.ir import Array
@@ -154,17 +155,23 @@ class Dense:
         groups, depth, columns = weights.shape
         panels = Panels.choose(site.target, depth, columns)
         self._product = Product(panels, groups, depth // math.prod(loops), loops, windows, site.epilogue)
-        self._kernel, self._weights = site.compile(dense, self._product), panels.pack(weights)
+        self._kernel, self._weights = site.compile(dense, self._product), weights
+        self._panel_count, self._tile_rows = groups * panels.count, panels.rows
+        self._vectors = self._panel_count * depth * panels.vectors
+        floats = SHORT_BLOCK_FLOATS if self._vectors * panels.lanes <= RESIDENT_WEIGHTS else BLOCK_FLOATS
+        block_tiles = min(max(floats // (self._product.run * panels.rows), 4), MOST_BLOCK_ROWS // panels.rows)
+        self._block_rows = block_tiles * panels.rows
+
+    @cached_property
+    def _packed(self) -> Array:
+        """Made on first use, which never comes where Winograd's method always wins."""
+        return self._product.panels.pack(self._weights)
 
     def launch(self, plan: Plan, x: int, y: int, rows: int, *arguments: int) -> None:
         """`arguments` are the loops' strides, the height, width and two grids of any windows, and the epilogue's."""
-        product, panels = self._product, self._product.panels
-        panel_count, tiles = product.groups * panels.count, -(-rows // panels.rows)
-        floats = SHORT_BLOCK_FLOATS if self._weights.size <= RESIDENT_WEIGHTS else BLOCK_FLOATS
-        block_tiles = min(max(floats // (product.run * panels.rows), 4), MOST_BLOCK_ROWS // panels.rows)
-        blocks = -(-tiles // block_tiles)
-        if blocks > 1 or panel_count < 4 * plan.threads:
-            blocks = min(-(-blocks // plan.threads) * plan.threads, tiles)
-        work = max(rows, 4) * self._weights.size // panels.lanes
-        arguments = (x, plan.point_to(self._weights), y, rows, blocks, block_tiles * panels.rows, *arguments)
-        plan.launch(self._kernel, blocks * panel_count, work, *arguments, scratch=4 * MOST_BLOCK_ROWS)
+        blocks, threads = -(-rows // self._block_rows), plan.threads
+        if threads > 1 and (blocks > 1 or self._panel_count < 4 * threads):
+            blocks = min(-(-blocks // threads) * threads, -(-rows // self._tile_rows))
+        units, work = blocks * self._panel_count, max(rows, 4) * self._vectors
+        arguments = (x, plan.point_to(self._packed), y, rows, blocks, self._block_rows, *arguments)
+        plan.launch(self._kernel, units, work, *arguments, scratch=4 * MOST_BLOCK_ROWS)

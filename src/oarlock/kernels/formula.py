@@ -6,6 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -89,14 +90,18 @@ class Epilogue:
 
     def arguments(self, operands: Sequence[Operand], result: Operand) -> list[int]:
         """Checks at bind that the operands spread as was expected at load."""
-        for spread, operand in zip(self.spreads, operands, strict=True):
-            if spread is not Spread.SCALAR:
-                needed = math.prod(result.shape) if spread is Spread.WHOLE else result.shape[-1]
-                if math.prod(operand.shape) != needed:
-                    raise DeclinedError
-        return [
-            reading(x) if spread is Spread.WHOLE else x.at() for spread, x in zip(self.spreads, operands, strict=True)
-        ]
+        pointers = [operand.at() for operand in operands]
+        for index, is_whole in self._varying:
+            x = operands[index]
+            if math.prod(x.shape) != (math.prod(result.shape) if is_whole else result.shape[-1]):
+                raise DeclinedError
+            if is_whole:
+                pointers[index] = reading(x)
+        return pointers
+
+    @cached_property
+    def _varying(self) -> list[tuple[int, bool]]:
+        return [(index, x is Spread.WHOLE) for index, x in enumerate(self.spreads) if x is not Spread.SCALAR]
 
     def start(self, k: Kernel) -> Finish:
         """Takes the kernel's next arguments."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,11 @@ from oarlock.ops.functions import ARITHMETIC, BITWISE, FUNCTIONS, PREDICATES
 
 def broadcast(shapes: Sequence[Shape]) -> Shape:
     """NumPy's broadcasting, for shapes that may hold unknown sizes."""
+    return _broadcast(*shapes)
+
+
+@functools.lru_cache(256)
+def _broadcast(*shapes: Shape) -> Shape:
     rank = max(map(len, shapes))
     result: list[Dim] = [1] * rank
     for shape in shapes:

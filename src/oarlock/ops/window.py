@@ -81,7 +81,7 @@ class Window:
         return count
 
     def counts(self, image: Shape) -> Shape:
-        return tuple(self.count(axis, size) for axis, size in enumerate(image))
+        return tuple(map(self.count, range(len(image)), image))
 
     def reach(self, axis: int, count: int) -> int:
         """The size that `count` windows cover."""

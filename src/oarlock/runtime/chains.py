@@ -89,7 +89,7 @@ class Chain:
 
 
 def find_chains(
-    launches: Sequence[Launch], sizes: Mapping[int, int], resources: Mapping[int, object], threads: int, cache: int
+    launches: Sequence[Launch], sizes: Mapping[int, int], resources: Mapping[int, Array], threads: int, cache: int
 ) -> list[Chain]:
     """`sizes` has the bytes of the buffers that only launches see, and `resources` holds the constants."""
     large = {number for number, size in sizes.items() if size > LARGE_IMAGES * cache * threads}
@@ -110,8 +110,8 @@ def find_chains(
 
     chains: dict[Stage | None, Chain] = {}
     for stage in reversed(stages.values()):
-        used = (resources.get(x >> BUFFER_BITS) for launch in stage.launches for x in launch.arguments)
-        own = sum(array.nbytes for array in used if isinstance(array, np.ndarray))
+        used = resources.keys() & {x >> BUFFER_BITS for launch in stage.launches for x in launch.arguments}
+        own = sum(resources[number].nbytes for number in used)
         chain, *others = {chains.get(reader) for reader, _ in reads[stage.buffer]} or [None]
         if chain is None or others or not _join(chain, stage, reads[stage.buffer], own, threads, cache):
             chain = Chain([stage], own + stage.launches[0].scratch * FLOAT_BYTES)

@@ -41,8 +41,8 @@ class Plan:
     has no tiles. There are no addresses in it, so any number of calls can replay it at once."""
     nodes: tuple[Node, ...]
     """What each step is a part of."""
-    resources: Mapping[int, Array | Compiled]
-    """The constants and kernels that steps refer to, by buffer number."""
+    resources: Mapping[int, Array]
+    """The constants that steps refer to, by buffer number."""
     addresses: Array
     """By buffer number. A call adds its arena's address to the offsets there, and fills in its own arrays."""
     in_arena: Array
@@ -55,13 +55,12 @@ class Plan:
 
 
 class Tensor:
-    """A value at bind: its exact type, and its place. One with known contents gets a place when a kernel asks."""
+    """A value at bind: its exact type, and its place."""
 
-    __slots__ = ("place", "plan", "shape", "type")
+    __slots__ = ("place", "shape", "type")
 
-    def __init__(self, plan: PlanBuilder, type: TensorType, place: int = 0) -> None:
-        self.plan, self.type, self.place = plan, type, place
-        self.shape = cast("tuple[int, ...]", type.known_shape)
+    def __init__(self, type: TensorType, place: int) -> None:
+        self.type, self.place, self.shape = type, place, cast("tuple[int, ...]", type.known_shape)
 
     @property
     def value(self) -> Array:
@@ -69,18 +68,54 @@ class Tensor:
         return self.type.value
 
     def at(self, offset: int = 0) -> int:
-        if not self.place:
-            self.place = self.plan.point_to(self.value)
         return self.place + offset * self.type.dtype.itemsize if offset else self.place
 
 
+class Constant(Tensor):
+    """One with known contents. Its place is filled when a kernel first asks, as most are only read at load or bind."""
+
+    __slots__ = ("_buffers",)
+
+    def __init__(self, type: TensorType, buffers: Buffers) -> None:
+        super().__init__(type, buffers.reserve())
+        self._buffers: Buffers | None = buffers
+
+    def at(self, offset: int = 0) -> int:
+        if buffers := self._buffers:
+            buffers.fill(self.place, self.value)
+            self._buffers = None
+        return self.place + offset * self.type.dtype.itemsize if offset else self.place
+
+
+class Buffers:
+    """Addresses by buffer number, and what must stay alive for them."""
+
+    def __init__(self, count: int) -> None:
+        self.addresses = [0] * count
+        self.resources: dict[int, Array] = {}
+
+    def reserve(self, address: int = 0) -> int:
+        self.addresses.append(address)
+        return len(self.addresses) - 1 << BUFFER_BITS
+
+    def fill(self, place: int, array: Array) -> int:
+        array = self.resources.setdefault(place >> BUFFER_BITS, np.ascontiguousarray(array))
+        self.addresses[place >> BUFFER_BITS] = array.ctypes.data
+        return place
+
+
+def array_tensor(index: int, type: TensorType) -> Tensor:
+    """One of the arrays that each call brings."""
+    return Tensor(type, ARENA + 1 + index << BUFFER_BITS)
+
+
 class PlanBuilder:
-    def __init__(self, machine: Machine, array_count: int) -> None:
-        self.threads, self._machine = machine.threads, machine
+    def __init__(self, machine: Machine, shared: Buffers) -> None:
+        """`shared` has the first buffers, which all of a segment's plans have: the call's arrays and the constants."""
+        self.threads, self._machine, self._shared = machine.threads, machine, shared
         self.node: Node
         self._launches: list[Launch] = []
-        self._addresses = [0] * (ARENA + 1 + array_count)
-        self._resources: dict[int, Array | Compiled] = {}
+        self._buffers = Buffers(len(shared.addresses))
         self._sizes: dict[int, int] = {}
         """The bytes of each buffer in the arena."""
 
@@ -88,39 +123,28 @@ class PlanBuilder:
         per_thread = min(work // (LEAST_TILE_WORK * self.threads), TILES_PER_THREAD if self.threads > 1 else 1)
         tiles = min(units, per_thread * self.threads or work // LEAST_TILE_WORK or 1)
         if tiles:
-            self._launches.append(Launch(self.node, self._add(kernel, kernel.address), tiles, arguments, scratch))
+            number = self._buffers.reserve(kernel.address) >> BUFFER_BITS
+            self._launches.append(Launch(self.node, number, tiles, arguments, scratch))
 
     def alarm(self) -> int:
         """The arena's first line."""
         return ARENA << BUFFER_BITS
 
     def point_to(self, array: Array) -> int:
-        array = np.ascontiguousarray(array)
-        return self._add(array, array.ctypes.data) << BUFFER_BITS
-
-    def _add(self, resource: Array | Compiled, address: int) -> int:
-        number = len(self._addresses)
-        self._addresses.append(address)
-        self._resources[number] = resource
-        return number
+        return self._buffers.fill(self._buffers.reserve(), array)
 
     def constant(self, array: Array) -> Tensor:
-        return Tensor(self, TensorType.of(array))
-
-    def array(self, index: int, type: TensorType) -> Tensor:
-        """One of the arrays that each call brings."""
-        return Tensor(self, type, (ARENA + 1 + index) << BUFFER_BITS)
+        return Constant(TensorType.of(array), self._buffers)
 
     def allocate(self, type: TensorType) -> Tensor:
-        number = len(self._addresses)
-        self._addresses.append(0)
-        self._sizes[number] = math.prod(cast("Sequence[int]", type.known_shape)) * type.dtype.itemsize
-        return Tensor(self, type, number << BUFFER_BITS)
+        tensor = Tensor(type, self._buffers.reserve())
+        self._sizes[tensor.place >> BUFFER_BITS] = math.prod(tensor.shape) * type.dtype.itemsize
+        return tensor
 
     def view(self, x: Tensor, type: TensorType) -> Tensor:
-        if not x.place or x.type.value is not None:
+        if type.value is not None or isinstance(x, Constant):
             return self.constant(x.value.reshape(cast("Sequence[int]", type.shape)))
-        return Tensor(self, type, x.place)
+        return Tensor(type, x.place)
 
     def temporary(self, *shape: int) -> Tensor:
         return self.allocate(TensorType(FLOAT32, shape))
@@ -130,13 +154,14 @@ class PlanBuilder:
             raise MemoryError
         launches = self._with_bands()
         offsets, arena_bytes = place_buffers(launches, self._sizes)
-        addresses = np.array(self._addresses, INT64)
+        shared = self._shared.addresses
+        addresses = np.array(shared + self._buffers.addresses[len(shared) :], INT64)
         in_arena = np.zeros_like(addresses)
         addresses[list(offsets)], in_arena[[ARENA, *offsets]] = list(offsets.values()), 1
         return Plan(
             np.fromiter(itertools.chain(*(launch.step() for launch in launches), LAST_STEP), INT64),
             tuple(launch.node for launch in launches),
-            self._resources,
+            self._shared.resources | self._buffers.resources,
             addresses,
             in_arena,
             arena_bytes,
@@ -148,10 +173,10 @@ class PlanBuilder:
         """The launches, with one for each chain in the place of its last."""
         threads, cache, run_bands = self._machine
         replaced: dict[Launch, Launch | None] = {}
-        for chain in find_chains(self._launches, self._sizes, self._resources, threads, cache):
-            kernel = self._add(run_bands, run_bands.address)
+        for chain in find_chains(self._launches, self._sizes, self._buffers.resources, threads, cache):
+            kernel = self._buffers.reserve(run_bands.address) >> BUFFER_BITS
             replaced.update((launch, None) for stage in chain.stages for launch in stage.launches)
-            banded = launch_in_bands(chain, kernel, len(self._addresses), threads, cache, self.point_to)
+            banded = launch_in_bands(chain, kernel, len(self._buffers.addresses), threads, cache, self.point_to)
             replaced[chain.stages[0].launches[-1]] = banded
             for stage in chain.stages[1:]:
                 del self._sizes[stage.buffer]

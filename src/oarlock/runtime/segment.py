@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from oarlock.ir import Array, DType, Graph, Node, Runner, ShapeError, TensorType
 from oarlock.kernels.binding import DeclinedError
 from oarlock.kernels.lowering import Bind
 from oarlock.runtime.interpreter import interpret
-from oarlock.runtime.plan import Plan, PlanBuilder, Tensor
+from oarlock.runtime.plan import ARENA, Buffers, Constant, Plan, PlanBuilder, Tensor, array_tensor
 from oarlock.runtime.team import Replayer
 
 MOST_PLANS = 64
@@ -62,7 +63,13 @@ class Segment:
         computed = [node for node in graph.nodes if self._is_static(node) and not isinstance(node.op, ops.ShapeOf)]
         read.update(value for node in computed for value in node.inputs)
         self._contents_matter = [value in read for value in graph.inputs]
-        self._leaving = {_viewed(value, graph.inputs) for value in graph.outputs}
+        owners = {_viewed(value, graph.inputs) for value in graph.outputs}
+        self._leaving = [x for node in graph.nodes if node in binds for x in node.outputs if x in owners]
+        self._numbers = {value: number for number, value in enumerate([*self.inputs, *self._leaving])}
+        """Of the arrays that each call brings."""
+        self._shared = Buffers(ARENA + 1 + len(self._numbers))
+        constants = dict.fromkeys(x for node in graph.nodes for x in node.inputs if x.constant is not None)
+        self._constants: dict[Value, Tensor] = {x: Constant(x.type, self._shared) for x in constants}
         self._runners: dict[Hashable, tuple[Runner, int]] = {}
 
     def run(self, operands: Sequence[Array]) -> list[Array]:
@@ -88,49 +95,49 @@ class Segment:
         """Checks every size, and so is what keeps the kernels inside their buffers. Gives the bytes it holds, too."""
         for value, x in zip(self.inputs, operands, strict=True):
             assert value.type.admits(x), f"kernels that were compiled for {value.type} have met {TensorType.of(x)}"
-        leaving = [x for node in self.graph.nodes if node in self._binds for x in node.outputs if x in self._leaving]
-        plan = PlanBuilder(self._replayer.machine, len(operands) + len(leaving))
-        numbers = {value: number for number, value in enumerate([*self.inputs, *leaving])}
-        tensors = {
-            value: plan.array(numbers[value], TensorType(x.dtype, x.shape, x.copy() if matters else None))
-            for value, x, matters in zip(self.inputs, operands, self._contents_matter, strict=True)
-        }
-        for node in self.graph.nodes:
-            inputs = [tensors.get(value) or Tensor(plan, value.type) for value in node.inputs]
-            try:
-                tensors.update(zip(node.outputs, self._bind_node(plan, node, inputs, numbers), strict=True))
-            except ShapeError as error:
-                raise node.blame(error) from None
-            except DeclinedError:
-                return self._without(self.graph, node), 0
+        plan, tensors = PlanBuilder(self._replayer.machine, self._shared), self._constants.copy()
+        for number, (value, x, matters) in enumerate(zip(self.inputs, operands, self._contents_matter, strict=True)):
+            tensors[value] = array_tensor(number, TensorType(x.dtype, x.shape, x.copy() if matters else None))
+        try:
+            for node in self.graph.nodes:
+                self._bind_node(plan, node, tensors)
+        except ShapeError as error:
+            raise node.blame(error) from None
+        except DeclinedError:
+            return self._without(self.graph, node), 0
 
         def result(value: Value) -> tuple[int, tuple[int, ...]] | Array:
-            number = numbers.get(_viewed(value, self.inputs))
+            number = self._numbers.get(_viewed(value, self.inputs))
             return tensors[value].value if number is None or value in self._static else (number, tensors[value].shape)
 
-        fresh = [(tensors[value].shape, value.type.dtype) for value in leaving]
-        held = sum(x.type.value.nbytes for x in tensors.values() if x.type.value is not None)
+        fresh = [(tensors[value].shape, value.type.dtype) for value in self._leaving]
+        made = itertools.islice(tensors.values(), len(self._constants), None)
+        held = sum(x.type.value.nbytes for x in made if x.type.value is not None)
         return _Bound(self.graph, plan.finish(), self._replayer, fresh, list(map(result, self.outputs))), held
 
-    def _bind_node(
-        self, plan: PlanBuilder, node: Node, inputs: list[Tensor], numbers: Mapping[Value, int]
-    ) -> list[Tensor]:
-        if self._is_static(node) and not isinstance(node.op, ops.ShapeOf):
-            return [plan.constant(_read_only(array)) for array in node.op.results([x.value for x in inputs])]
-        types = node.op.result_types([x.type for x in inputs])
-        assert all(all_known(type.shape) for type in types), f"the shape rule of {node.op} has left a size open"
-        if isinstance(node.op, ops.ShapeOf):
-            return [plan.constant(_read_only(Tensor(plan, types[0]).value))]
-        if isinstance(node.op, ops.View):
-            return [plan.view(inputs[0], types[0])]
-        outputs = [
-            plan.array(numbers[value], type) if value in numbers else plan.allocate(type)
-            for value, type in zip(node.outputs, types, strict=True)
-        ]
-        if any(0 not in y.shape for y in outputs):
+    def _bind_node(self, plan: PlanBuilder, node: Node, tensors: dict[Value, Tensor]) -> None:
+        inputs, op = [tensors[value] for value in node.inputs], node.op
+        if node.outputs[0] in self._static and not isinstance(op, ops.ShapeOf):
+            for value, array in zip(node.outputs, op.results([x.value for x in inputs]), strict=True):
+                tensors[value] = plan.constant(_read_only(array))
+            return
+        types = op.result_types([x.type for x in inputs])
+        if (bind := self._binds.get(node)) is None:
+            shown = isinstance(op, ops.View)
+            tensor = plan.view(inputs[0], types[0]) if shown else plan.constant(_read_only(Tensor(types[0], 0).value))
+            assert all_known(tensor.shape), f"the shape rule of {op} has left a size open"
+            tensors[node.outputs[0]] = tensor
+            return
+        is_empty = True
+        for value, type in zip(node.outputs, types, strict=True):
+            assert all_known(type.shape), f"the shape rule of {op} has left a size open"
+            number = self._numbers.get(value)
+            tensors[value] = y = plan.allocate(type) if number is None else array_tensor(number, type)
+            inputs.append(y)
+            is_empty &= 0 in y.shape
+        if not is_empty:
             plan.node = node
-            self._binds[node](plan, *inputs, *outputs)
-        return outputs
+            bind(plan, *inputs)
 
 
 def _viewed(value: Value, inputs: Sequence[Value]) -> Value:
