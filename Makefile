@@ -65,9 +65,10 @@ conformance: .venv/.dev $(OWN_TARGETS:bin/python=.installed)
 	  --python lite $(WITH_LITE) --python onnx $(WITH_ONNX) $(ARGS)
 	$(if $(ARGS),,$(BIN)/python tools/conformance/check_arm.py $(WITH_LITE))
 
-bench: .venv/.peers build/paddle/.installed
+bench: .venv/.peers build/paddle/.installed $(filter $(TARGETS)/%,$(WITH_LITE:bin/python=.installed))
 	$(PADDLE)/python benchmarks/export_models.py build/bench-models $(if $(MODELS),--models $(MODELS))
-	$(BIN)/python benchmarks/compare.py build/bench-models
+	$(BIN)/python benchmarks/compare.py build/bench-models --paddle $(PADDLE)/python --lite $(WITH_LITE) \
+	  --chart build/speed.svg $(ARGS)
 
 bench-paddle: .venv/.installed build/paddle/.installed build/paddle3/.installed
 	for case in $(SHARED)/cases/paddle_seeded/*; do \

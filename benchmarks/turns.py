@@ -9,33 +9,36 @@ import pickle
 import signal
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-TURN_SECONDS = 0.3
-WARM_UP_RUNS = 2
-SERVE = "--serve"
-
-Inference = Callable[[], Any]
-Loader = Callable[[Path, int], Inference]
-"""Takes a model's folder and a thread count."""
+TURN_SECONDS = 0.25
+# The peers report their use over the network without the first two. An installed package has its bytecode cached.
+ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 class EngineError(Exception):
     pass
 
 
+class Engine(NamedTuple):
+    name: str
+    """One that engines.py can load."""
+    python: str = sys.executable
+    environment: Mapping[str, str] = {}
+
+
 class Worker:
     """An engine in a child process, which runs only while it is being waited for."""
 
-    def __init__(self, engine: str, folder: Path, threads: int, python: str = sys.executable) -> None:
+    def __init__(self, engine: Engine, run: Path, threads: int) -> None:
         self.engine = engine
-        command = [python, sys.argv[0], SERVE, engine, str(folder), str(threads)]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        command = [engine.python, Path(__file__).with_name("engines.py"), engine.name, run, str(threads)]
+        environment = {**os.environ, **ENVIRONMENT, **engine.environment}
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
 
     def __enter__(self) -> Self:
         return self
@@ -45,15 +48,15 @@ class Worker:
         with suppress(BrokenPipeError):
             self._process.communicate()
 
-    def ask(self, request: str) -> Any:
-        """The engine's "answer", or the milliseconds of each run in one "turn"."""
+    def ask(self, request: str | float) -> Any:
+        """`serve` in engines.py lists the requests."""
         self._process.send_signal(signal.SIGCONT)
         try:
             self._process.stdin.write(f"{request}\n".encode())
             self._process.stdin.flush()
             reply = pickle.load(self._process.stdout)
         except (EOFError, BrokenPipeError):
-            raise EngineError(f"{self.engine} stopped without an answer") from None
+            raise EngineError(f"{self.engine.name} stopped without an answer") from None
         self._process.send_signal(signal.SIGSTOP)
         return reply
 
@@ -61,30 +64,5 @@ class Worker:
 def median_times(workers: Sequence[Worker], rounds: int) -> list[float]:
     times: dict[Worker, list[float]] = {worker: [] for worker in workers}
     for worker in [*workers] * rounds:
-        times[worker] += worker.ask("turn")
+        times[worker] += worker.ask(TURN_SECONDS)
     return [median(milliseconds) for milliseconds in times.values()]
-
-
-def serve_if_asked(loaders: Mapping[str, Loader]) -> None:
-    """In a worker's process, serves requests and then exits. Elsewhere it returns at once."""
-    if sys.argv[1:2] != [SERVE]:
-        return
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Whatever an engine prints stays out of the replies.
-    engine, folder, threads = sys.argv[2:]
-    infer = loaders[engine](Path(folder), int(threads))
-    for request in sys.stdin:
-        pickle.dump(infer() if request == "answer\n" else _time_turn(infer), replies)
-        replies.flush()
-    sys.exit()
-
-
-def _time_turn(infer: Inference) -> list[float]:
-    for _ in range(WARM_UP_RUNS):
-        infer()
-    milliseconds = []
-    deadline = time.perf_counter() + TURN_SECONDS
-    while (start := time.perf_counter()) < deadline:
-        infer()
-        milliseconds.append(1000 * (time.perf_counter() - start))
-    return milliseconds

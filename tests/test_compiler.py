@@ -6,7 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from graphs import floats
+from graphs import build_graph, floats
 
 import oarlock
 from oarlock.demo import MODEL
@@ -16,10 +16,14 @@ from oarlock.kernels import lowering
 from oarlock.kernels.elementwise import apply_formula
 from oarlock.kernels.formula import FUNCTIONS
 from oarlock.kernels.kernel import Kernel
-from oarlock.ops import Elementwise, Formula, Step
+from oarlock.ops import Conv, Elementwise, Formula, Step, Window
 from oarlock.passes import static_values
 from oarlock.runtime import replay
+from oarlock.runtime.bands import run_bands
 from oarlock.runtime.native import PASSES
+
+
+STORE = r"\s(stu?r|stp)\s+q.*\[x|vmovups\s+%[yz]mm\d+, -?\d*\(%(?!rsp)"
 
 
 def returns_at_once(code, salt):
@@ -79,16 +83,21 @@ def test_an_instruction_set_that_the_cpu_lacks_is_refused(monkeypatch):
         oarlock.load(MODEL)
 
 
-def recipes_for(target, monkeypatch):
-    """The demo model's kernels, the replay loops, and each function of one operand."""
-    recipes = [Recipe(Code, replay.work), Recipe(Code, replay.replay_alone)]
+def kernels_of(graph, target, monkeypatch):
+    recipes = []
     monkeypatch.setattr(lowering, "compile_function", lambda recipe, _: recipes.append(recipe) or Compiled(0, recipe))
-    graph = import_model(MODEL, None).graph
     for rewrite in PASSES:
         graph = rewrite(graph)
     for node in graph.nodes:
         if static_values(graph).isdisjoint(node.outputs):
             lowering.lower(node, target)
+    return recipes
+
+
+def recipes_for(target, monkeypatch):
+    """The demo model's kernels, the replay loops, and each function of one operand."""
+    recipes = [Recipe(Code, replay.work), Recipe(Code, replay.replay_alone), Recipe(Kernel, run_bands)]
+    recipes += kernels_of(import_model(MODEL, None).graph, target, monkeypatch)
     unary = list(FUNCTIONS)[: list(FUNCTIONS).index("add")]
     chain = Formula(tuple(Step(Elementwise(name), (index,)) for index, name in enumerate(unary)))
     return {*recipes, Recipe(Kernel, apply_formula, (chain, (True,), (False,)))}
@@ -103,3 +112,28 @@ def test_every_target_gets_vector_code_that_calls_no_library(name, monkeypatch):
     assert re.search(multiply[name], assembly)
     assert not re.search({"avx2": "zmm", "sse": "[yz]mm|vfmadd"}.get(name, "^$^"), assembly)
     assert not re.search(r"\s(callq?|bl)\s+[A-Za-z_]", assembly)
+
+
+def multiplying_loops(assembly):
+    """The loops of one block that multiply and add, and store no result."""
+    blocks = re.findall(r"^(\.?LBB\w+):(.*?)(?=^\.?LBB|\Z)", assembly, re.MULTILINE | re.DOTALL)
+    loops = [found[0] for label, code in blocks if (found := re.match(rf".*?{label}$", code, re.DOTALL | re.MULTILINE))]
+    return [loop for loop in loops if re.search("fmla|vfmadd", loop) and not re.search(STORE, loop)]
+
+
+@pytest.mark.parametrize("name", ["avx512", "avx2", "neon"])
+@pytest.mark.parametrize(
+    ("outputs", "inputs", "size", "groups"),
+    [(64, 64, 1, 1), (24, 18, 1, 1), (96, 32, 3, 1), (32, 3, 3, 1), (64, 1, 3, 64), (64, 1, 5, 64)],
+)
+def test_inner_loops_keep_their_vectors_in_registers(random, name, outputs, inputs, size, groups, monkeypatch):
+    conv = Conv(Window((size, size), (1, 1), (1, 1), (size // 2,) * 2, (size // 2,) * 2), groups)
+    weights, target = floats(random, outputs, inputs, size, size), TARGETS[name]
+    graph = build_graph(lambda g, x: g.relu(g.apply(conv, x, g.constant(weights))), [floats(random, 1, 1, 1, 1)])
+    sources = [recipe.source(target, "kernel") for recipe in kernels_of(graph, target, monkeypatch)]
+    loops = [
+        x for source in sources for x in multiplying_loops(llvm.emit_assembly(source, target.triple(), target.features))
+    ]
+    assert loops
+    for loop in loops:
+        assert not re.search(r"\bq\d+, \[sp|\(%rsp\), %[yz]mm|%[yz]mm\d+, -?\d*\(%rsp", loop), loop

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from oarlock.errors import ModelError
 
 
-def read_file(path: Path) -> bytes:
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
     try:
-        return path.read_bytes()
+        with path.open("rb") as stream:
+            yield stream
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}") from None
+
+
+def read_file(path: Path) -> bytes:
+    with opened(path) as stream:
+        return stream.read()
 
 
 def decode(text: bytes) -> str:

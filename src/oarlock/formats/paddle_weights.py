@@ -7,14 +7,14 @@ import os
 import struct
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.files import read_file
+from oarlock.formats.files import opened
 from oarlock.formats.paddle_records import DTYPE_CODES, DTYPES, Variable
 from oarlock.formats.program_desc import MESSAGES
 
@@ -46,17 +46,20 @@ def own_file(folder: Path, variable: Variable) -> Path:
 
 
 def _read_tensors(path: Path, variables: Sequence[Variable]) -> dict[str, NDArray[Any]]:
-    file = _TensorFile(path)
-    tensors = {variable.name: file.tensor(variable) for variable in variables}
+    with opened(path) as stream:
+        file = _TensorFile(path, stream)
+        tensors = {variable.name: file.tensor(variable) for variable in variables}
     if file.rest:
         raise ModelError(f"{path} holds more weights than the program has: is it another model's?")
     return tensors
 
 
 class _TensorFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.rest = memoryview(read_file(path))
+    """Each tensor is read straight to its own array, so that the file is never in memory twice."""
+
+    def __init__(self, path: Path, stream: BinaryIO) -> None:
+        self.path, self._stream = path, stream
+        self.rest = path.stat().st_size
 
     def tensor(self, variable: Variable) -> NDArray[Any]:
         dtype = DTYPES.get(variable.dtype_code)
@@ -72,7 +75,7 @@ class _TensorFile:
                     f"{self.path} holds {DTYPES.get(layout.dtype)}{list(shape)} where the program's weight "
                     f"{variable.name!r} is {dtype}{list(variable.shape)}: is it another model's?"
                 )
-            return np.frombuffer(self._take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape).copy()
+            return np.frombuffer(self._take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
         except DecodeError:
             raise ModelError(f"{self.path} doesn't hold Paddle inference weights, or is damaged") from None
         except EOFError:
@@ -87,15 +90,15 @@ class _TensorFile:
         for _ in range(lod_levels):
             self._take(*self._unpack("<Q"))
         _, layout_bytes = self._unpack("<II")
-        return MESSAGES["Tensor"].FromString(bytes(self._take(layout_bytes)))
+        return MESSAGES["Tensor"].FromString(self._take(layout_bytes))
 
     def _unpack(self, layout: str) -> tuple[int, ...]:
         return struct.unpack(layout, self._take(struct.calcsize(layout)))
 
-    def _take(self, count: int) -> memoryview:
-        if count > len(self.rest):
+    def _take(self, count: int) -> bytes:
+        if count > self.rest or len(taken := self._stream.read(count)) < count:
             raise EOFError
-        taken, self.rest = self.rest[:count], self.rest[count:]
+        self.rest -= count
         return taken
 
 

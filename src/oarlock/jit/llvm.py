@@ -28,8 +28,12 @@ def host_features() -> frozenset[str]:
 
 
 def _new_machine(triple: str, features: tuple[str, ...]) -> Any:
-    binding.initialize_all_targets()
-    binding.initialize_all_asmprinters()
+    if triple == host_triple():  # The others would take time and memory.
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+    else:
+        binding.initialize_all_targets()
+        binding.initialize_all_asmprinters()
     return binding.Target.from_triple(triple).create_target_machine(
         features=",".join(f"+{name}" for name in features), opt=2, reloc="pic", codemodel="small", jit=False
     )

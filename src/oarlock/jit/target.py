@@ -20,6 +20,8 @@ class Target:
     registers: int
     rounds: bool = True
     """Whether there are instructions that round a float to a whole number."""
+    multiplies_by_lane: bool = False
+    """Whether a multiplication can take one lane of a vector for all, so that one load serves several."""
 
     def triple(self) -> str:
         """The host's, if it has this architecture."""
@@ -35,7 +37,7 @@ TARGETS = {
         Target("avx512", "x86_64", ("avx512f", "avx512vl", "avx512dq", "avx512bw", "fma"), lanes=16, registers=32),
         Target("avx2", "x86_64", ("avx2", "fma"), lanes=8, registers=16),
         Target("sse", "x86_64", (), lanes=4, registers=16, rounds=False),
-        Target("neon", "aarch64", (), lanes=4, registers=32),
+        Target("neon", "aarch64", (), lanes=4, registers=32, multiplies_by_lane=True),
     )
 }
 

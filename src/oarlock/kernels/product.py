@@ -32,11 +32,14 @@ class Panels:
         needed = -(-columns // target.lanes)
 
         def rows(vectors: int) -> int:
+            if target.multiplies_by_lane:  # Each row also keeps a vector of its items.
+                return min((target.registers - vectors) // (vectors + 1), MOST_ROWS)
             return min((target.registers - vectors - 1) // vectors, MOST_ROWS)
 
         def cost(vectors: int) -> float:
             whole, rest = divmod(needed, vectors)
-            loads = whole * (rows(vectors) + vectors) + (rows(vectors) + rest if rest else 0)
+            items = rows(vectors) / (target.lanes if target.multiplies_by_lane else 1)
+            loads = whole * (items + vectors) + (items + rest if rest else 0)
             return loads / rows(vectors) * (2 if depth * vectors * target.lanes > LARGEST_PANEL else 1)
 
         widest = 4 if target.registers >= 32 else 2
@@ -106,6 +109,8 @@ def multiply(
     sums = [[Variable(k.vector(0).resized(size)) for size in lanes] for _ in rows]
     weights = Variable(panel)
     unroll = 1 if isinstance(run, Int) else next(n for n in (3, 2, 1) if run % n == 0 and (n < 3 or run % 2))
+    if by_lane := k.target.multiplies_by_lane and isinstance(run, int) and run % k.lanes == 0:
+        unroll = k.lanes
     with _nested(k, loops) as start, k.loop(0, run, unroll) as position:
         line, totals = weights.value, [[total.value for total in row] for row in sums]
         for step in range(unroll):
@@ -113,7 +118,8 @@ def multiply(
                 prefetcher.advance()
             columns = [line.load(step * width + vector * k.lanes).resized(size) for vector, size in enumerate(lanes)]
             for index, row in enumerate(rows):
-                item = (row + start + position)[step].spread(lanes[0])
+                source = row + start + position
+                item = (source.load(constant=True).lane(step) if by_lane else source[step]).spread(lanes[0])
                 pairs = zip(columns, totals[index], strict=True)
                 totals[index] = [item.resized(column.lanes).multiply_add(column, total) for column, total in pairs]
         weights.value = line + unroll * width
