@@ -39,8 +39,8 @@ def _convolver(
     # A row of the window is one contiguous run, unless gaps or other groups' channels lie in between.
     whole_rows = column_gap == 1 and groups == 1
     loops = (filter_rows, planes, 1 if whole_rows else filter_columns)
-    by_depth = weights.transpose(0, 2, 1, 3) if planar else weights.transpose(0, 2, 3, 1)
-    dense = Dense(site, by_depth.reshape(groups, outputs // groups, -1).swapaxes(1, 2), loops, windows=True)
+    grouped = weights.reshape(groups, -1, *weights.shape[1:])
+    dense = Dense(site, grouped.transpose((0, 3, 2, 4, 1) if planar else (0, 3, 4, 2, 1)), loops, windows=True)
     pad = Padder(site).planes if planar else Padder(site).pixels
 
     def convolve(

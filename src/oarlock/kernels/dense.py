@@ -147,12 +147,12 @@ def _grid_places(k: Kernel) -> Callable[[Int, Int], Places]:
 
 
 class Dense:
-    """A compiled product with its packed weights, which are given as [groups, depth, columns]."""
+    """A compiled product with its packed weights, which are given as [groups, *axes of a row, columns]."""
 
     def __init__(
         self, site: Site[object], weights: Array, loops: tuple[int, ...] = (), *, windows: bool = False
     ) -> None:
-        groups, depth, columns = weights.shape
+        groups, depth, columns = len(weights), math.prod(weights.shape[1:-1]), weights.shape[-1]
         panels = Panels.choose(site.target, depth, columns)
         self._product = Product(panels, groups, depth // math.prod(loops), loops, windows, site.epilogue)
         self._kernel, self._weights = site.compile(dense, self._product), weights
@@ -165,7 +165,7 @@ class Dense:
     @cached_property
     def _packed(self) -> Array:
         """Made on first use, which never comes where Winograd's method always wins."""
-        return self._product.panels.pack(self._weights)
+        return self._product.panels.pack(self._weights.reshape(len(self._weights), self._product.depth, -1))
 
     def launch(self, plan: Plan, x: int, y: int, rows: int, *arguments: int) -> None:
         """`arguments` are the loops' strides, the height, width and two grids of any windows, and the epilogue's."""

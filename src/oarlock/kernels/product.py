@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from oarlock.ir import Array
+import numpy as np
+
+from oarlock.ir import FLOAT32, Array
 from oarlock.jit import Float, Floats, Index, Int, Target, Variable
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.storage import aligned_zeros
@@ -54,9 +56,10 @@ class Panels:
     def count(self) -> int:
         return -(-self.columns // self.width)
 
-    def pack(self, matrices: Array) -> Array:
+    def pack(self, matrices: Array, *, lasting: bool = True) -> Array:
         """[..., depth, columns] as [..., panel, depth, width], with zeros after the last column."""
-        packed = aligned_zeros(*matrices.shape[:-2], self.count, matrices.shape[-2], self.width)
+        shape = *matrices.shape[:-2], self.count, matrices.shape[-2], self.width
+        packed = aligned_zeros(*shape) if lasting else np.zeros(shape, FLOAT32)
         for panel in range(self.count):
             part = matrices[..., panel * self.width : (panel + 1) * self.width]
             packed[..., panel, :, : part.shape[-1]] = part

@@ -208,8 +208,9 @@ class Winograd:
         outputs, inputs, height, width = self._weights.shape
         s = self._shapes
         transform = np.kron(filter_transform(s.size, height), filter_transform(s.size, width)).astype(FLOAT32)
-        points = transform @ self._weights.transpose(2, 3, 1, 0).reshape(-1, inputs * outputs)
-        return s.panels.pack(points.reshape(s.points * inputs, outputs))
+        taps = s.panels.pack(self._weights.transpose(2, 3, 1, 0).reshape(-1, outputs), lasting=False)
+        packed = aligned_zeros(s.panels.count, s.points, inputs * s.panels.width)
+        return np.matmul(transform, taps.reshape(s.panels.count, height * width, -1), out=packed)
 
     def _patch_counts(self, shape: Sequence[int]) -> tuple[int, int, int]:
         """Images, and patches down and across each."""
