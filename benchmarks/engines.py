@@ -19,7 +19,7 @@ import numpy as np
 
 ONNX = "fixed.onnx"
 """The same model, with the sizes of the case's first run."""
-WARM_UP_SECONDS = 0.05
+WARM_UP_SECONDS = 0.01
 
 Inference = Callable[[], List[Any]]
 

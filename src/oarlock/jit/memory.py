@@ -18,7 +18,7 @@ class Pointer(Value):
 
     def prefetch(self) -> None:
         """Asks for the cache line into the second level. Any address will do."""
-        arguments = ("ptr", self.name), ("i32", "0"), ("i32", __import__("os").environ.get("LOC", "2")), ("i32", "1")
+        arguments = ("ptr", self.name), ("i32", "0"), ("i32", "2"), ("i32", "1")
         self.function.emit(self.function.intrinsic("void", "prefetch.p0", *arguments))
 
 

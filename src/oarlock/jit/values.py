@@ -241,8 +241,8 @@ class Float(Value):
         """A scalar's 32 bits, as a signed integer."""
         return Int(self.function, self.function.pure(f"sext i32 {self.function.pure(f'bitcast {self} to i32')} to i64"))
 
-    def unfused(self) -> Float:
-        """A product that is rounded before it is added to, for where the last bit decides a comparison."""
+    def fenced(self) -> Float:
+        """The same value, hidden from LLVM's rewriting. A product is then rounded before it is added to."""
         return self.call("arithmetic.fence")
 
     def lane(self, index: int) -> Float:

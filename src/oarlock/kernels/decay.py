@@ -24,7 +24,7 @@ def decay(k: Kernel, op: ops.Decay, /, boxes: Floats, offsets: Ints, factors: Fl
             maths.minimum(other[axis + 2], box[axis + 2]) - maths.maximum(other[axis], box[axis]) + op.inclusive
             for axis in (0, 1)
         )
-        common = (width * height).unfused()
+        common = (width * height).fenced()
         apart = (other[0] > right) | (other[2] < left) | (other[1] > bottom) | (other[3] < top)
         shares = maths.where(apart, 0, common / (other[4] + box[4] - common))
         overlaps.store(first, shares)

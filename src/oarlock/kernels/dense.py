@@ -5,6 +5,7 @@ A convolution's rows are its windows, read in place from an image that is padded
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,7 +20,6 @@ from oarlock.kernels.kernel import LINE_FLOATS, Kernel
 from oarlock.kernels.lowering import Site
 from oarlock.kernels.product import Panels, Prefetcher, multiply
 
-E = __import__("os").environ.get
 BLOCK_FLOATS = 2**16
 """A block of rows meets every panel, so it should stay in the second-level cache."""
 RESIDENT_WEIGHTS = 2**16
@@ -76,39 +76,15 @@ def dense(
             prefetchers = [Prefetcher(packed + panel_floats, step)]
 
         def compute(tile: Sequence[Int], counts: Sequence[int]) -> None:
-            sources = [source + places(row)[0] for row in tile]
-            more = []
-            if E("PO"):
-                for row in tile:
-                    for image in (y, *finish.whole_operands):
-                        for skip in range(0, len(counts) * k.lanes, LINE_FLOATS):
-                            (
-                                image
-                                + (
-                                    places(row + int(E("PO")) * panels.rows - panels.rows)[1]
-                                    if not product.windows
-                                    else places(row)[1]
-                                )
-                                + first_column
-                                + skip
-                            ).prefetch()
-            if E("PI") and not product.windows:
-                more = [Prefetcher(sources[0] + depth * panels.rows * int(E("PI")), panels.rows)]
-            if E("P1") and len(tile) == 1:
-                sums = multiply(
-                    k,
-                    sources,
-                    packed,
-                    panels.width,
-                    counts,
-                    product.run,
-                    loops,
-                    [Prefetcher(packed + int(E("P1")) + n, panels.width) for n in range(0, panels.width, 16)],
-                )
-            else:
-                sums = multiply(k, sources, packed, panels.width, counts, product.run, loops, prefetchers + more)
-            for row, vectors in zip(tile, sums, strict=True):
-                offset = places(row)[1] + first_column
+            found = list(map(places, tile))
+            sources, offsets = [source + start for start, _ in found], [offset + first_column for _, offset in found]
+            # While this tile is computed, the memory fetches where its results go, and the rows of a later one.
+            for offset, image in itertools.product(offsets, (y, *finish.whole_operands)):
+                for skip in range(0, sum(counts), LINE_FLOATS):
+                    (image + offset + skip).prefetch()
+            ahead = [] if product.windows else [Prefetcher(sources[0] + 2 * panels.rows * depth, panels.rows)]
+            sums = multiply(k, sources, packed, panels.width, counts, product.run, loops, prefetchers + ahead)
+            for offset, vectors in zip(offsets, sums, strict=True):
                 for vector, (total, count) in enumerate(zip(vectors, counts, strict=True)):
                     skip = vector * k.lanes
                     (y + offset).store(skip, finish(total, offset + skip, first_column + skip, count), count)

@@ -123,6 +123,7 @@ def multiply(
             for index, row in enumerate(rows):
                 source = row + start + position
                 item = (source.load(constant=True).lane(step) if by_lane else source[step]).spread(lanes[0])
+                item = item.fenced() if lanes[-1] < lanes[0] else item  # Or LLVM would spread it once for each width.
                 pairs = zip(columns, totals[index], strict=True)
                 totals[index] = [item.resized(column.lanes).multiply_add(column, total) for column, total in pairs]
         weights.value = line + unroll * width

@@ -26,12 +26,12 @@ class _Taps:
     def __init__(self, k: Kernel, op: ops.RoiAlign, axis: int, box: Floats, bin: Int, size: Int) -> None:
         table = k.scratch + axis * _table_floats(op)
         self.pixels, self.weights = table.as_ints(), table + _table_floats(op) * 2 // 3
-        start, stop = ((box[corner - axis] * op.scale).unfused() - op.aligned / 2 for corner in (1, 3))
+        start, stop = ((box[corner - axis] * op.scale).fenced() - op.aligned / 2 for corner in (1, 3))
         step = (stop - start if op.aligned else maths.maximum(stop - start, 1)) / op.bins[axis]
         samples = k.integer(op.samples) if op.samples else (-maths.floor(-step)).to_int().at_most(MOST_SAMPLES)
         count = Variable(k.integer(0))
         with k.loop(samples) as sample:
-            place = start + (step * (bin.to_float() + (sample.to_float() + 0.5) / samples.to_float())).unfused()
+            place = start + (step * (bin.to_float() + (sample.to_float() + 0.5) / samples.to_float())).fenced()
             with k.when((place >= -1) & (place <= size.to_float())):
                 place = maths.minimum(maths.maximum(place, 0), (size - 1).to_float())
                 low = place.to_int().at_most(size - 1)

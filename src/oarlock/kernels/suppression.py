@@ -58,7 +58,7 @@ class _KeptBoxes:
             apart = ~((width > 0) & (height > 0))
         else:
             apart = (others[0] > box[2]) | (others[2] < box[0]) | (others[1] > box[3]) | (others[3] < box[1])
-        common = (width * height).unfused()
+        common = (width * height).fenced()
         return maths.where(apart, 0, common / (others[4] + box[4] - common))
 
 

@@ -17,7 +17,7 @@ from oarlock.kernels.kernel import LINE_FLOATS, Kernel
 from oarlock.runtime.chains import Chain, Stage, parts_per_image
 from oarlock.runtime.launch import ARGUMENTS, KERNEL, LENGTH, TILES, Launch
 
-BAND_SHARE = float(__import__("os").environ.get("SHARE", 0.5))
+BAND_SHARE = 0.75
 """Of the cache. The chain's operands and results pass through the rest."""
 
 

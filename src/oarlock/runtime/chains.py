@@ -15,9 +15,8 @@ from oarlock.kernels.kernel import BUFFER_BITS, FLOAT_BYTES
 from oarlock.kernels.lines import SAME_LINE, Read, Written
 from oarlock.runtime.launch import Launch
 
-FULLEST_CACHE = float(__import__("os").environ.get("FIT", 1))
-LARGE_IMAGES = float(__import__("os").environ.get("LARGE", 0.5))
-"""Of the cache, for each thread. Smaller ones stay cached without help."""
+FULLEST_CACHE = 2
+"""How many times the cache a chain's thinnest band may need. A part of it is idle at any moment."""
 MOST_REPEATED = 0.08
 """The share of an image's lines that two threads may both compute, where their parts meet."""
 
@@ -92,7 +91,7 @@ def find_chains(
     launches: Sequence[Launch], sizes: Mapping[int, int], resources: Mapping[int, Array], threads: int, cache: int
 ) -> list[Chain]:
     """`sizes` has the bytes of the buffers that only launches see, and `resources` holds the constants."""
-    large = {number for number, size in sizes.items() if size > LARGE_IMAGES * cache * threads}
+    large = {number for number, size in sizes.items() if size > cache * threads}
     if not large:
         return []
     stages: dict[int, Stage] = {}
@@ -141,9 +140,7 @@ def _join(
     fixed_bytes = chain.fixed_bytes + weights + halo * stage.line_floats * FLOAT_BYTES
     band = max(chain.thinnest_band, stage.strip / stage.height)
     # A band that outgrows this cache still beats an image that outgrows the next.
-    if fixed_bytes + band * (chain.image_bytes + stage.image_bytes) > max(
-        FULLEST_CACHE * cache, stage.image_bytes / float(__import__("os").environ.get("DIV", 4))
-    ):
+    if fixed_bytes + band * (chain.image_bytes + stage.image_bytes) > max(FULLEST_CACHE * cache, stage.image_bytes / 4):
         return False
     stage.readers, stage.overlap, chain.fixed_bytes = edges, overlap, fixed_bytes
     chain.stages.append(stage)
