@@ -29,7 +29,7 @@ class Panels:
     rows: int
 
     @staticmethod
-    def choose(target: Target, depth: int, columns: int) -> Panels:
+    def choose(target: Target, depth: int, columns: int, widest: int = 4) -> Panels:
         """The register tile that wastes the least on loads, and on columns that a last panel lacks."""
         needed = -(-columns // target.lanes)
 
@@ -44,7 +44,7 @@ class Panels:
             loads = whole * (items + vectors) + (items + rest if rest else 0)
             return loads / rows(vectors) * (2 if depth * vectors * target.lanes > LARGEST_PANEL else 1)
 
-        widest = 4 if target.registers >= 32 else 2
+        widest = widest if target.registers >= 32 else 2
         vectors = min(range(min(needed, widest), min(needed, 2) - 1, -1), key=cost)
         return Panels(columns, target.lanes, vectors, rows(vectors))
 

@@ -26,9 +26,8 @@ from oarlock.kernels.lowering import Site
 from oarlock.kernels.product import Panels, Prefetcher, multiply
 from oarlock.kernels.storage import aligned_zeros
 
-E = __import__("os").environ.get
 FEWEST_CHANNELS = 16
-BLOCK_PATCHES = int(E("WB", 24))
+BLOCK_PATCHES = 24
 CACHED_WEIGHTS = 2**18
 
 
@@ -138,16 +137,11 @@ def winograd(
         for counts in panels.cases(k, panel):
             with k.loop(s.points) as point:
                 packed = weights + (panel * s.points + point) * point_floats
-                prefetcher = Prefetcher(
-                    packed + point_floats,
-                    (panels.width // tiles + 1).at_most(LINE_FLOATS * int(E("WP", 1))) // int(E("WP", 1)),
-                )
+                prefetcher = Prefetcher(packed + point_floats, (panels.width // tiles + 1).at_most(LINE_FLOATS))
                 with k.loop(0, size, panels.rows) as first:
                     source = transformed + point * s.input_point_stride + first * s.patch_stride
                     sources = [source + row * s.patch_stride for row in range(panels.rows)]
-                    sums = multiply(
-                        k, sources, packed, panels.width, counts, s.channels, (), [prefetcher] * int(E("WP", 1))
-                    )
+                    sums = multiply(k, sources, packed, panels.width, counts, s.channels, (), [prefetcher])
                     destination = products + point * s.output_point_stride + first * panels.width
                     for row, vector in itertools.product(range(panels.rows), range(len(counts))):
                         destination.store(row * panels.width + vector * k.lanes, sums[row][vector])
@@ -195,9 +189,8 @@ class Winograd:
     def __init__(self, site: Site[ops.Conv], weights: Array, size: int) -> None:
         outputs, inputs, *window = weights.shape
         rows, columns = (size + 1 - taps for taps in window)
-        panels = Panels.choose(site.target, inputs, outputs)
-        if E("WV") and panels.vectors > 2:
-            panels = Panels(outputs, panels.lanes, int(E("WV")), 8)
+        # Blocks are short, so a tall and narrow tile wastes fewer rows, and leaves more time to fetch the weights.
+        panels = Panels.choose(site.target, inputs, outputs, widest=3 if outputs <= 3 * site.target.lanes else 2)
         self._shapes = Shapes(size, rows, columns, inputs, panels, site.epilogue)
         self._kernel, self._weights, self._zeros = site.compile(winograd, self._shapes), weights, aligned_zeros(inputs)
         self._gaps = site.op.window.dilations
