@@ -102,6 +102,13 @@ def empty_broadcast(t: InferenceTranslator, op: ops.Elementwise, *operands: Valu
     return t.apply(op, *(_spread(t, each, shape, sizes) for each in operands))
 
 
+@detours(ops.Elementwise)
+def empty_pair(t: InferenceTranslator, op: ops.Elementwise, *operands: Value) -> Value | None:
+    """Paddle 3 merges arithmetic with a `scale` after it, for oneDNN, which takes no empty tensor."""
+    is_pair = op.function in ("add", "subtract", "multiply", "divide") and all(map(t.may_be_empty, operands))
+    return t.in_doubles(op, *operands) if is_pair else None
+
+
 @detours(ops.Expand)
 def empty_expand(t: InferenceTranslator, op: ops.Expand, x: Value, target: Value) -> Value | None:
     """`expand_v2` takes no size of 0."""

@@ -79,7 +79,8 @@ def batches(t: InferenceTranslator, op: ops.MatMul, x: Value, y: Value) -> Value
     """Where the ranks are equal, Paddle takes an older operator that doesn't broadcast."""
     if not _are_ranked(x, y) or x.type.rank != y.type.rank or all(a == b for a, b in _pairs(x, y)[:-2]):
         return None
-    return t.apply(ops.Squeeze((0,)), t.apply(op, t.unsqueeze(x, 0), y))
+    # oneDNN's passes fail where they merge a transposition into either operand of this.
+    return t.in_doubles(op, x, y) or t.apply(ops.Squeeze((0,)), t.apply(op, t.unsqueeze(x, 0), y))
 
 
 @detours(ops.Resize)
