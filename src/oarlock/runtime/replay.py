@@ -16,12 +16,14 @@ from oarlock.runtime.launch import ARGUMENTS, KERNEL, LENGTH, TILES
 
 SLOT = 16
 """Integers. What different threads write lies this far apart, since cores fetch cache lines in pairs."""
-RUNNING, THREADS, ADDRESSES, SCRATCH, SCRATCH_BYTES, STEP = range(6)
+RUNNING, THREADS, ADDRESSES, SCRATCH, SCRATCH_BYTES, STEP, YIELD = range(7)
 UNFINISHED = SLOT
 QUEUES = 2 * SLOT
 NEXT_TICKET, LAST_TICKET, TICKET_TO_TILE = range(3)
 PATIENCE = 20_000
 """Pauses, of 15 to 70 ns, after which an idle helper goes back to Python."""
+PAUSES_BETWEEN_YIELDS = 64
+"""The thread that holds the awaited tile may be waiting for this very core. `YIELD` has a function that gives it up."""
 
 
 def _run_tile(code: Code, step: Ints, addresses: Ints, tile: Int, scratch: Floats) -> None:
@@ -87,3 +89,5 @@ def work(code: Code) -> None:
             leave_if(code.select(thread.equals(0), (board + RUNNING).acquire().equals(0), idle.value > PATIENCE))
             idle.value += 1
             code.pause()
+            with code.when((idle.value % PAUSES_BETWEEN_YIELDS).equals(0)):
+                code.call(board[YIELD])

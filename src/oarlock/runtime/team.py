@@ -63,6 +63,11 @@ def _aligned_integers(count: int) -> Array:
     return spare[-spare.ctypes.data // INT64.itemsize % replay.SLOT :]
 
 
+def _yielding_function() -> int:
+    function = ctypes.CDLL("kernel32").SwitchToThread if os.name == "nt" else ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
 class _Team:
     """Helpers that spin while a plan runs and briefly after, and otherwise sleep. All models share them."""
 
@@ -70,7 +75,7 @@ class _Team:
         self._work, self._in_use, self._dismissed = work, threading.Lock(), False
         self._board = _aligned_integers(replay.QUEUES + threads * replay.SLOT)
         self._board[:] = 0
-        self._board[replay.THREADS] = threads
+        self._board[replay.THREADS], self._board[replay.YIELD] = threads, _yielding_function()
         self._address = self._board.ctypes.data
         self._bells = [threading.Lock() for _ in range(1, threads)]
         self._helpers = [
