@@ -84,7 +84,7 @@ def shared_cores(folders: Sequence[Path]) -> None:
             return sum(1000 * len(laps) / sum(laps) for laps in pool.map(lambda worker: worker.ask(0.5), workers))
 
     cores = usable_cores()
-    columns = "Four threads a core", "Two processes with a thread a core each"
+    columns = "Asked for four threads a core", "Two processes with a thread a core each"
     print_heading("Throughput against one thread a core", "Model", *columns)
     for run in map(prepare_run, among(folders, ("mobilenet_v3_small", *STARTED))):
         with ExitStack() as stack:

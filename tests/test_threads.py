@@ -17,13 +17,19 @@ def batches(random):
 
 
 @pytest.mark.parametrize("threads", [2, 5])
-def test_every_run_gives_the_same_bits(batches, threads):
+def test_every_run_gives_the_same_bits(batches, threads, monkeypatch):
+    monkeypatch.setattr("oarlock.api.model.visible_cores", lambda: threads)
     model, alone = oarlock.load(MODEL, threads=threads), oarlock.load(MODEL, threads=1)
     firsts = [model.run(x)[0] for x in batches]
     assert any(thread.name == f"oarlock-{threads - 1}" for thread in threading.enumerate())
     for x, first in zip(batches * 10, firsts * 10, strict=True):
         np.testing.assert_array_equal(model.run(x)[0], first)
     np.testing.assert_allclose(firsts[1], alone.run(batches[1])[0], atol=1e-5)
+
+
+def test_no_more_threads_start_than_there_are_cores(batches):
+    oarlock.load(MODEL, threads=1000).run(batches[1])
+    assert threading.active_count() < cores.visible_cores() + 20
 
 
 def test_one_model_serves_many_callers_at_once(batches):

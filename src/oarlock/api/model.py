@@ -18,7 +18,7 @@ from oarlock.frontends import ImportedModel, import_model
 from oarlock.frontends.imported import naming
 from oarlock.ir import Array, Runner, ShapeError, TensorType, propagate
 from oarlock.jit import choose_target
-from oarlock.runtime.cores import usable_cores
+from oarlock.runtime.cores import usable_cores, visible_cores
 from oarlock.runtime.interpreter import interpret
 from oarlock.runtime.native import NativeBackend
 
@@ -77,7 +77,7 @@ def load(
     Args:
         path: The program (`.pdmodel`, `__model__`, `.json`, `.nb` or `.prototxt`), or its folder.
         weights: The weights file. By default, the one beside the program.
-        threads: How many threads a run uses. By default, as many as the process has cores.
+        threads: How many threads a run uses. By default, and at most, as many as the process has cores.
         backend: "native" compiles kernels for this CPU. "reference" is slow, plain NumPy, to compare with.
     """
     if backend not in ("native", "reference"):
@@ -91,6 +91,6 @@ def load(
 def prepare(imported: ImportedModel, backend: str, threads: int | None = None) -> Model:
     if backend == "reference":
         return Model(imported, interpret(imported.graph))
-    native = NativeBackend(choose_target(), usable_cores() if threads is None else int(threads))
+    native = NativeBackend(choose_target(), usable_cores() if threads is None else min(int(threads), visible_cores()))
     with naming(imported.path):
         return Model(imported, native.prepare(imported.graph))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ RESIDENT_WEIGHTS = 2**16
 """So few weights stay cached too, and blocks can be short enough for the first level."""
 SHORT_BLOCK_FLOATS = 2**12
 MOST_BLOCK_ROWS = 512
+LONG_RUN = 8
 
 
 class Grid(NamedTuple):
@@ -39,19 +40,19 @@ class Grid(NamedTuple):
 
 @dataclass(frozen=True)
 class Product:
+    """What a kernel is compiled for. It leaves out the sizes that gain nothing by that, so that layers share kernels."""
+
     panels: Panels
-    groups: int
+    """With at most one whole panel, which stands for any number."""
     run: int
-    """Items of a row that lie side by side."""
+    """Items of a row that lie side by side. For long runs, just a factor of their length."""
+    is_long: bool
     loops: tuple[int, ...]
     """The counts of the loops that lead from run to run. Their strides are arguments."""
     windows: bool
     """Whether rows and results lie on grids, and not simply one after another."""
+    weights_stay_cached: bool
     epilogue: Epilogue
-
-    @property
-    def depth(self) -> int:
-        return self.run * math.prod(self.loops)
 
 
 Places = Callable[[Int], tuple[Index, Index]]
@@ -62,16 +63,18 @@ def dense(
     k: Kernel, product: Product, /, x: Floats, weights: Floats, y: Floats, rows: Int, blocks: Int, block_rows: Int
 ) -> None:
     """A unit is a block of rows times one panel."""
-    panels, depth = product.panels, product.depth
+    panels, (groups, columns, given_run) = product.panels, (k.next_int() for _ in range(3))
+    run = given_run if product.is_long else product.run
+    depth, panel_count = run * math.prod(product.loops), (columns + panels.width - 1) // panels.width
     loops = [(count, k.next_int()) for count in product.loops]
-    locate = _grid_places(k) if product.windows else _plain_places(product)
+    locate = _grid_places(k) if product.windows else _plain_places(groups * depth, groups * columns)
     finish, panel_floats = product.epilogue.start(k), depth * panels.width
-    with k.share_blocks(rows, blocks, panels.rows, block_rows, product.groups * panels.count) as (first, stop, index):
-        group, panel = divmod(index, panels.count)
+    with k.share_blocks(rows, blocks, panels.rows, block_rows, groups * panel_count) as (first, stop, index):
+        group, panel = divmod(index, panel_count)
         places, packed = locate(first, stop), weights + index * panel_floats
-        source, first_column = x + group * product.run, group * panels.columns + panel * panels.width
+        source, first_column = x + group * run, group * columns + panel * panels.width
         prefetchers = []
-        if product.groups * panels.count * panel_floats > RESIDENT_WEIGHTS:
+        if not product.weights_stay_cached:
             step = (panels.width // ((stop - first + panels.rows - 1) // panels.rows) + 1).at_most(LINE_FLOATS)
             prefetchers = [Prefetcher(packed + panel_floats, step)]
 
@@ -83,7 +86,7 @@ def dense(
                 for skip in range(0, sum(counts), LINE_FLOATS):
                     (image + offset + skip).prefetch()
             ahead = [] if product.windows else [Prefetcher(sources[0] + 2 * panels.rows * depth, panels.rows)]
-            sums = multiply(k, sources, packed, panels.width, counts, product.run, loops, prefetchers + ahead)
+            sums = multiply(k, sources, packed, panels.width, counts, run, loops, prefetchers + ahead, product.run)
             for offset, vectors in zip(offsets, sums, strict=True):
                 for vector, (total, count) in enumerate(zip(vectors, counts, strict=True)):
                     skip = vector * k.lanes
@@ -92,15 +95,14 @@ def dense(
         # One or two rows left over go alone. More fill a tile, by repeating the last.
         left_over = (stop - first) % panels.rows
         tiled = k.select(left_over <= 2, stop - left_over, stop)
-        for counts in panels.cases(k, panel):
+        for counts in panels.cases(k, panel, columns):
             with k.loop(first, tiled, panels.rows) as top:
                 compute([(top + row).at_most(stop - 1) for row in range(panels.rows)], counts)
             with k.loop(tiled, stop) as row:
                 compute([row], counts)
 
 
-def _plain_places(product: Product) -> Callable[[Int, Int], Places]:
-    inputs, outputs = product.groups * product.depth, product.groups * product.panels.columns
+def _plain_places(inputs: Int, outputs: Int) -> Callable[[Int, Int], Places]:
     return lambda first, stop: lambda row: (row * inputs, row * outputs)
 
 
@@ -129,25 +131,30 @@ class Dense:
         self, site: Site[object], weights: Array, loops: tuple[int, ...] = (), *, windows: bool = False
     ) -> None:
         groups, depth, columns = len(weights), math.prod(weights.shape[1:-1]), weights.shape[-1]
-        panels = Panels.choose(site.target, depth, columns)
-        self._product = Product(panels, groups, depth // math.prod(loops), loops, windows, site.epilogue)
-        self._kernel, self._weights = site.compile(dense, self._product), weights
-        self._panel_count, self._tile_rows = groups * panels.count, panels.rows
+        self._panels = panels = Panels.choose(site.target, depth, columns)
+        self._panel_count, self._weights = groups * panels.count, weights
         self._vectors = self._panel_count * depth * panels.vectors
-        floats = SHORT_BLOCK_FLOATS if self._vectors * panels.lanes <= RESIDENT_WEIGHTS else BLOCK_FLOATS
-        block_tiles = min(max(floats // (self._product.run * panels.rows), 4), MOST_BLOCK_ROWS // panels.rows)
-        self._block_rows = block_tiles * panels.rows
+        run, stay_cached = depth // math.prod(loops), self._vectors * panels.lanes <= RESIDENT_WEIGHTS
+        self._sizes = groups, columns, run
+        floats = SHORT_BLOCK_FLOATS if stay_cached else BLOCK_FLOATS
+        self._block_rows = panels.rows * min(max(floats // (run * panels.rows), 4), MOST_BLOCK_ROWS // panels.rows)
+
+        few = replace(panels, columns=min(columns, panels.width + columns % panels.width))
+        is_long = run >= LONG_RUN and run % 2 == 0
+        factor = math.gcd(run, 4) if is_long else run
+        self._kernel = site.compile(dense, Product(few, factor, is_long, loops, windows, stay_cached, site.epilogue))
 
     @cached_property
     def _packed(self) -> Array:
         """Made on first use, which never comes where Winograd's method always wins."""
-        return self._product.panels.pack(self._weights.reshape(len(self._weights), self._product.depth, -1))
+        groups, columns, _ = self._sizes
+        return self._panels.pack(self._weights.reshape(groups, -1, columns))
 
     def launch(self, plan: Plan, x: int, y: int, rows: int, *arguments: int) -> None:
         """`arguments` are the loops' strides, the height, width and two grids of any windows, and the epilogue's."""
         blocks, threads = -(-rows // self._block_rows), plan.threads
         if threads > 1 and (blocks > 1 or self._panel_count < 4 * threads):
-            blocks = min(-(-blocks // threads) * threads, -(-rows // self._tile_rows))
+            blocks = min(-(-blocks // threads) * threads, -(-rows // self._panels.rows))
         units, work = blocks * self._panel_count, max(rows, 4) * self._vectors
-        arguments = (x, plan.point_to(self._packed), y, rows, blocks, self._block_rows, *arguments)
+        arguments = (x, plan.point_to(self._packed), y, rows, blocks, self._block_rows, *self._sizes, *arguments)
         plan.launch(self._kernel, units, work, *arguments, scratch=4 * MOST_BLOCK_ROWS)

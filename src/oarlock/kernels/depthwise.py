@@ -20,6 +20,8 @@ from oarlock.ops import Window
 PIXELS = 7
 """Computed side by side, so that they share their loads. Many networks' maps are a multiple of 7 wide."""
 WIDEST_SHARED_WINDOW = 15
+STRETCH_FLOATS = 2**14
+"""Long lines are cut into stretches, so that those which the next row reads again are still cached."""
 
 
 @dataclass(frozen=True)
@@ -75,13 +77,17 @@ def depthwise(
             offset = origin + image * image_stride + row * row_stride + (column + pixel) * pixel_stride + channel
             y.store(offset, finish(total.value, offset, channel, count), count)
 
-    with k.share(batch * rows) as unit:
+    shared = PIXELS if filter_columns <= WIDEST_SHARED_WINDOW else 2
+    stretch = -(-STRETCH_FLOATS // (f.channels * across * shared)) * shared
+    with k.loop(0, columns, stretch) as first_column, k.share(batch * rows) as unit:
         image, row = divmod(unit, rows)
         first_row = row * down - top
         first_tap = ((0 - first_row).at_least(0) + row_gap - 1) // row_gap
         stop_tap = (((height - first_row).at_least(0) + row_gap - 1) // row_gap).at_most(filter_rows)
-        shared = PIXELS if filter_columns <= WIDEST_SHARED_WINDOW else 2
-        with k.when(columns >= shared), k.loop(0, columns, shared) as column:
+        with (
+            k.when(columns >= shared),
+            k.loop(first_column, (first_column + stretch).at_most(columns), shared) as column,
+        ):
             for channel, count in k.vectors(f.channels):
                 convolve(shared, column.at_most(columns - shared), channel, count)
         with k.when(columns < shared), k.loop(columns) as column:

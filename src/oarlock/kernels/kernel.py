@@ -73,7 +73,7 @@ class Kernel(Code):
         return self.loop(*self._part_of(units))
 
     @contextmanager
-    def share_blocks(self, rows: Int, blocks: Int, group: int, most: Index, columns: int) -> Iterator[Block]:
+    def share_blocks(self, rows: Int, blocks: Int, group: int, most: Index, columns: Index) -> Iterator[Block]:
         """A loop over this tile's units. Each is one of `blocks` ranges of rows, and one of so many `columns`.
 
         Blocks hold whole groups of rows, and at `most` so many rows. A band of lines has to be exact, so is cut anew.

@@ -65,14 +65,18 @@ class Panels:
             packed[..., panel, :, : part.shape[-1]] = part
         return packed
 
-    def cases(self, k: Kernel, panel: Int) -> Iterator[list[int]]:
-        """The `for` body is written for whole panels and for a last, narrower one. It gets each vector's lane count."""
-        whole, rest = divmod(self.columns, self.width)
-        if whole:
+    def cases(self, k: Kernel, panel: Int, columns: Index | None = None) -> Iterator[list[int]]:
+        """The `for` body is written for whole panels and for a last, narrower one. It gets each vector's lane count.
+
+        `columns` may add whole panels.
+        """
+        has_whole, rest = divmod(self.columns, self.width)
+        whole = has_whole if columns is None else columns // self.width
+        if has_whole:
             with k.when(panel < whole if rest else True):
                 yield [self.lanes] * self.vectors
         if rest:
-            with k.when(panel >= whole if whole else True):
+            with k.when(panel >= whole if has_whole else True):
                 yield [min(self.lanes, rest - start) for start in range(0, rest, self.lanes)]
 
 
@@ -102,17 +106,20 @@ def multiply(
     run: Index,
     loops: Sequence[tuple[Index, Index]] = (),
     prefetchers: Sequence[Prefetcher] = (),
+    factor: int = 1,
 ) -> list[list[Float]]:
     """For each row, its product with the first vectors of a panel that is `width` floats wide. They have `counts` lanes.
 
     A row's items come in contiguous runs. `loops` gives the count and the stride of each loop around a run.
+    `factor` divides the length of a run that isn't fixed.
     """
     # Many CPUs take two turns for a vector of 16 floats.
     lanes = [8 if k.lanes == 16 and count <= 8 else k.lanes for count in counts]
     sums = [[Variable(k.vector(0).resized(size)) for size in lanes] for _ in rows]
     weights = Variable(panel)
-    unroll = 1 if isinstance(run, Int) else next(n for n in (3, 2, 1) if run % n == 0 and (n < 3 or run % 2))
-    if by_lane := k.target.multiplies_by_lane and isinstance(run, int) and run % k.lanes == 0:
+    factor = run if isinstance(run, int) else factor
+    unroll = next(n for n in (2, 3, 1) if factor % n == 0)
+    if by_lane := k.target.multiplies_by_lane and factor % k.lanes == 0:
         unroll = k.lanes
     with _nested(k, loops) as start, k.loop(0, run, unroll) as position:
         line, totals = weights.value, [[total.value for total in row] for row in sums]

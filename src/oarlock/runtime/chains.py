@@ -140,7 +140,9 @@ def _join(
     fixed_bytes = chain.fixed_bytes + weights + halo * stage.line_floats * FLOAT_BYTES
     band = max(chain.thinnest_band, stage.strip / stage.height)
     # A band that outgrows this cache still beats an image that outgrows the next.
-    if fixed_bytes + band * (chain.image_bytes + stage.image_bytes) > max(FULLEST_CACHE * cache, stage.image_bytes / 4):
+    if fixed_bytes + band * (chain.image_bytes + stage.image_bytes) > max(
+        FULLEST_CACHE * cache, stage.image_bytes / 16
+    ):
         return False
     stage.readers, stage.overlap, chain.fixed_bytes = edges, overlap, fixed_bytes
     chain.stages.append(stage)

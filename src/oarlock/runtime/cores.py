@@ -14,9 +14,13 @@ CACHE_SIZE = Path("/sys/devices/system/cpu/cpu0/cache/index2/size")
 USUAL_CACHE_BYTES = 2**20
 
 
+def visible_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def usable_cores() -> int:
     """A container often sees all of the machine's cores, and may only keep a few of them busy."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = visible_cores()
     for names in QUOTA_FILES:
         with contextlib.suppress(OSError, ValueError):  # No quota is spelled "max", or -1.
             quota, period = (int(word) for name in names for word in (CGROUP / name).read_text().split())
