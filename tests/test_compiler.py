@@ -22,7 +22,6 @@ from oarlock.runtime import replay
 from oarlock.runtime.bands import run_bands
 from oarlock.runtime.native import PASSES
 
-
 STORE = r"\s(stu?r|stp)\s+q.*\[x|vmovups\s+%[yz]mm\d+, -?\d*\(%(?!rsp)"
 
 

@@ -10,7 +10,6 @@ from typing import Literal
 
 from oarlock.api.choosing import select
 from oarlock.api.formats import choose_format
-from oarlock.api.staging import staged
 from oarlock.frontends import import_model
 from oarlock.frontends.imported import naming
 
@@ -52,6 +51,7 @@ def convert(
         force: Whether to replace an existing output.
     """
     from oarlock.api.checking import check
+    from oarlock.api.staging import staged
     from oarlock.writers.common.ports import with_forced_sizes
 
     format, options = choose_format(to, opset=opset, target=target)

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from oarlock.frontends.caffe.plugins import add_layer
 from oarlock.frontends.custom import Definition
-from oarlock.frontends.paddle.plugins import add_operator
 
 D = TypeVar("D", bound=Definition)
 
@@ -21,6 +19,9 @@ def register_operator(
     `outputs`. An input that the model leaves out is None, and one that holds several tensors is a list.
     In a Caffe net, it takes a tensor for each bottom and returns one for each top.
     """
+    from oarlock.frontends.caffe.plugins import add_layer
+    from oarlock.frontends.paddle.plugins import add_operator
+
     inputs, outputs = ((slots,) if isinstance(slots, str) else tuple(slots) for slots in (inputs, outputs))
 
     def register(definition: D) -> D:

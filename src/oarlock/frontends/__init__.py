@@ -1,4 +1,4 @@
-"""Model files to the graph. The source formats' vocabulary stops here."""
+"""Model files to the graph. The source formats' vocabulary stops here. Each is imported when a model needs it."""
 
 from __future__ import annotations
 
@@ -6,11 +6,7 @@ from pathlib import Path
 
 from oarlock.errors import ModelError
 from oarlock.frontends import locate
-from oarlock.frontends.caffe import import_caffe
 from oarlock.frontends.imported import ImportedModel, Port
-from oarlock.frontends.paddle import import_paddle
-from oarlock.frontends.paddle.lite import import_lite
-from oarlock.frontends.paddle.pir import import_pir
 from oarlock.frontends.selection import EVERYTHING, Selection
 
 __all__ = ["ImportedModel", "Port", "Selection", "import_model"]
@@ -24,9 +20,17 @@ def import_model(
     if weights is not None and not weights.exists():
         raise ModelError(f"{weights}: no such file or folder")
     if locate.matches(program, locate.CAFFE_PROGRAMS) or (weights and locate.matches(weights, locate.CAFFE_WEIGHTS)):
+        from oarlock.frontends.caffe import import_caffe
+
         return import_caffe(program, weights, selection, needs_weights)
     if locate.matches(program, locate.PIR_PROGRAMS):
+        from oarlock.frontends.paddle.pir import import_pir
+
         return import_pir(program, weights, selection)
     if locate.matches(program, locate.LITE_PROGRAMS):
+        from oarlock.frontends.paddle.lite import import_lite
+
         return import_lite(program, weights, selection)
+    from oarlock.frontends.paddle import import_paddle
+
     return import_paddle(program, weights, selection)

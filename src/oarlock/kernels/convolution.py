@@ -30,12 +30,11 @@ def _convolver(
     site: Site[object], window: Window, groups: int, weights: Array, planar: bool = False, repeat: int = 1
 ) -> Convolve:
     """Each line of windows lies `repeat` lines after the last in the output."""
-    outputs, inputs = weights.shape[:2]
     if depthwise.suits(weights, groups, site.target.lanes):
         return depthwise.Depthwise(site, window, weights, repeat).launch
 
     (filter_rows, filter_columns), (row_gap, column_gap) = window.sizes, window.dilations
-    channels, planes = (1, inputs) if planar else (inputs * groups, 1)
+    channels, planes = (1, weights.shape[1]) if planar else (weights.shape[1] * groups, 1)
     # A row of the window is one contiguous run, unless gaps or other groups' channels lie in between.
     whole_rows = column_gap == 1 and groups == 1
     loops = (filter_rows, planes, 1 if whole_rows else filter_columns)

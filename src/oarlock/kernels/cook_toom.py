@@ -12,7 +12,7 @@ from oarlock.ir import Array
 from oarlock.jit import Float
 
 _PAIRS = {4: (1.0,), 6: (0.625, 1.5)}
-"""By their number, the points are 0, each of these and its negative, and infinity. 1 and 2 would lose more to rounding."""
+"""The points are 0, each of these and its negative, and infinity. The usual 1 and 2 would lose more to rounding."""
 
 
 def _finite_points(size: int) -> list[float]:

@@ -40,7 +40,7 @@ class Grid(NamedTuple):
 
 @dataclass(frozen=True)
 class Product:
-    """What a kernel is compiled for. It leaves out the sizes that gain nothing by that, so that layers share kernels."""
+    """What a kernel is compiled for. Sizes that gain nothing by that are left out, so that layers share kernels."""
 
     panels: Panels
     """With at most one whole panel, which stands for any number."""

@@ -108,7 +108,7 @@ def multiply(
     prefetchers: Sequence[Prefetcher] = (),
     factor: int = 1,
 ) -> list[list[Float]]:
-    """For each row, its product with the first vectors of a panel that is `width` floats wide. They have `counts` lanes.
+    """For each row, its product with a panel that is `width` floats wide, as vectors of `counts` lanes.
 
     A row's items come in contiguous runs. `loops` gives the count and the stride of each loop around a run.
     `factor` divides the length of a run that isn't fixed.

@@ -179,7 +179,7 @@ def winograd(
 
 
 def patch_sizes(op: ops.Conv, weights: Array) -> list[int]:
-    """Those that may pay. Small patches swell the weights less, which counts where those are large and the image small."""
+    """Those that may pay. Small patches swell the weights less, which counts for large weights on small images."""
     plain = op.window.strides == (1, 1) and op.groups == 1 and min(weights.shape[:2]) >= FEWEST_CHANNELS
     sizes = [6, 4] if weights.size > CACHED_WEIGHTS else [6]
     return [size for size in sizes if plain and all(3 <= taps < size for taps in op.window.sizes)]

@@ -12,7 +12,7 @@ import numpy as np
 
 from oarlock.ir import Array
 from oarlock.kernels.kernel import BUFFER_BITS, FLOAT_BYTES
-from oarlock.kernels.lines import SAME_LINE, Read, Written
+from oarlock.kernels.lines import Read, Sliding, Written
 from oarlock.runtime.launch import Launch
 
 FULLEST_CACHE = 2
@@ -31,6 +31,8 @@ class Stage:
     launches: list[Launch] = field(default_factory=list)
     readers: list[Edge] = field(default_factory=list)
     """The later stages of its chain that read it."""
+    halo_bytes: int = 0
+    """Of large operands: the lines that it reads again for its next line."""
     overlap: float = 0
     """How much of an image it computes twice, when the chain's result is cut in two."""
 
@@ -64,10 +66,11 @@ class Edge:
         return np.minimum(np.maximum(starts, 0), height), np.minimum(np.maximum(stops, 0), height)
 
     @cached_property
-    def halo(self) -> float:
+    def halo(self) -> int:
         """The lines that neighbouring lines of the reader both read."""
-        if self.pointer.reach is SAME_LINE or (middle := self.reader.height // 2) == 0:
-            return 0
+        if isinstance(reach := self.pointer.reach, Sliding):
+            return max(reach.extent - reach.stride, 0)
+        middle = self.reader.height // 2
         return max(int(self.bounds[1][middle - 1] - self.bounds[0][middle]), 0)
 
 
@@ -95,7 +98,7 @@ def find_chains(
     if not large:
         return []
     stages: dict[int, Stage] = {}
-    reads: dict[int, list[tuple[Stage | None, int]]] = defaultdict(list)
+    reads: dict[int, list[Edge | None]] = defaultdict(list)  # None for a launch that needs the whole buffer.
     for launch in launches:
         pointers = [argument for argument in launch.arguments if argument >> BUFFER_BITS in large]
         stage = None
@@ -105,13 +108,15 @@ def find_chains(
             stage.launches.append(launch)
         for pointer in pointers:
             if type(pointer) is not Written:
-                reads[pointer >> BUFFER_BITS].append((stage, pointer))
+                reads[pointer >> BUFFER_BITS].append(Edge(stage, pointer) if stage and type(pointer) is Read else None)
+                if stage and (edge := reads[pointer >> BUFFER_BITS][-1]):
+                    stage.halo_bytes += edge.halo * math.prod(edge.pointer.shape[2:]) * FLOAT_BYTES
 
-    chains: dict[Stage | None, Chain] = {}
+    chains: dict[Stage, Chain] = {}
     for stage in reversed(stages.values()):
         used = resources.keys() & {x >> BUFFER_BITS for launch in stage.launches for x in launch.arguments}
-        own = sum(resources[number].nbytes for number in used)
-        chain, *others = {chains.get(reader) for reader, _ in reads[stage.buffer]} or [None]
+        own = sum(resources[number].nbytes for number in used) + stage.halo_bytes
+        chain, *others = {chains.get(edge.reader) if edge else None for edge in reads[stage.buffer]} or [None]
         if chain is None or others or not _join(chain, stage, reads[stage.buffer], own, threads, cache):
             chain = Chain([stage], own + stage.launches[0].scratch * FLOAT_BYTES)
         chains[stage] = chain
@@ -122,22 +127,16 @@ def parts_per_image(batch: int, threads: int) -> int:
     return threads // math.gcd(batch, threads)
 
 
-def _join(
-    chain: Chain, stage: Stage, reads: Sequence[tuple[Stage | None, int]], weights: int, threads: int, cache: int
-) -> bool:
+def _join(chain: Chain, stage: Stage, reads: Sequence[Edge | None], own_bytes: int, threads: int, cache: int) -> bool:
     """Adds a stage to the chain that holds all its readers, if they read it by lines and a band stays small."""
-    edges = [
-        Edge(reader, pointer)
-        for reader, pointer in reads
-        if reader and type(pointer) is Read and pointer.shape[:2] == stage.shape[:2]
-    ]
+    edges = [edge for edge in reads if edge and edge.pointer.shape[:2] == stage.shape[:2]]
     if len(edges) < len(reads) or stage.shape[0] != chain.stages[0].shape[0]:
         return False
     halo = max(edge.halo for edge in edges) + stage.strip - 1
     overlap = max(edge.reader.overlap for edge in edges) + halo / stage.height
     if overlap * (parts_per_image(stage.shape[0], threads) - 1) > MOST_REPEATED:
         return False
-    fixed_bytes = chain.fixed_bytes + weights + halo * stage.line_floats * FLOAT_BYTES
+    fixed_bytes = chain.fixed_bytes + own_bytes
     band = max(chain.thinnest_band, stage.strip / stage.height)
     # A band that outgrows this cache still beats an image that outgrows the next.
     if fixed_bytes + band * (chain.image_bytes + stage.image_bytes) > max(

@@ -18,8 +18,8 @@ from oarlock.ir import INT64, Array, Graph, Node, TensorType, Value
 from oarlock.ir.propagation import types_of_values
 from oarlock.jit import Target
 from oarlock.runtime.interpreter import NumpyTask, Schedule, Task
-from oarlock.runtime.native import NativeBackend
 from oarlock.runtime.launch import LAST_STEP, LENGTH
+from oarlock.runtime.native import NativeBackend
 from oarlock.runtime.plan import Plan
 from oarlock.runtime.segment import Segment
 from oarlock.runtime.team import Replayer
@@ -92,7 +92,7 @@ class _Watched:
 def profile(graph: Graph, inputs: Sequence[Array], target: Target, runs: int, bands: bool = False) -> list[Cost]:
     """The median cost of each node that takes time. A loop or a branch counts as one node.
 
-    With `bands`, so does a chain that runs depth first, as its last. Otherwise each node has its whole images to itself.
+    With `bands`, so does a chain that runs depth first, as its last. Otherwise no chain is formed.
     """
     stopwatch = _Stopwatch(target, bands)
     schedule = NativeBackend(target, 1, replayer=stopwatch).schedule(graph)
