@@ -76,6 +76,12 @@ def depthwise(
         for pixel, total in enumerate(sums):
             offset = origin + image * image_stride + row * row_stride + (column + pixel) * pixel_stride + channel
             y.store(offset, finish(total.value, offset, channel, count), count)
+            (y + offset + pixels * pixel_stride).prefetch()
+        # The CPU can't foresee these strides. The next pixels need what no earlier row has read.
+        for tap_row in range(max(filter_rows - down, 0), filter_rows):
+            line = x + ((image * height + first_row + tap_row * row_gap) * width + start) * f.channels + channel
+            for step in range(last + 1, last + 1 + pixels * across):
+                (line + step * f.channels).prefetch()
 
     shared = PIXELS if filter_columns <= WIDEST_SHARED_WINDOW else 2
     stretch = -(-STRETCH_FLOATS // (f.channels * across * shared)) * shared
