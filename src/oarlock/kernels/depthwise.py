@@ -78,8 +78,8 @@ def depthwise(
             y.store(offset, finish(total.value, offset, channel, count), count)
             (y + offset + pixels * pixel_stride).prefetch()
         # The CPU can't foresee these strides. The next pixels need what no earlier row has read.
-        for tap_row in range(max(filter_rows - down, 0), filter_rows):
-            line = x + ((image * height + first_row + tap_row * row_gap) * width + start) * f.channels + channel
+        for new_row in range(max(filter_rows - down, 0), filter_rows):
+            line = x + ((image * height + first_row + new_row * row_gap) * width + start) * f.channels + channel
             for step in range(last + 1, last + 1 + pixels * across):
                 (line + step * f.channels).prefetch()
 

@@ -97,23 +97,9 @@ def find_chains(
     large = {number for number, size in sizes.items() if size > cache * threads}
     if not large:
         return []
-    stages: dict[int, Stage] = {}
-    reads: dict[int, list[Edge | None]] = defaultdict(list)  # None for a launch that needs the whole buffer.
-    for launch in launches:
-        pointers = [argument for argument in launch.arguments if argument >> BUFFER_BITS in large]
-        stage = None
-        if pointers and (written := next((x for x in launch.arguments if type(x) is Written), None)):
-            number = written >> BUFFER_BITS
-            stage = stages.setdefault(number, Stage(number, written.shape, written.strip))
-            stage.launches.append(launch)
-        for pointer in pointers:
-            if type(pointer) is not Written:
-                reads[pointer >> BUFFER_BITS].append(Edge(stage, pointer) if stage and type(pointer) is Read else None)
-                if stage and (edge := reads[pointer >> BUFFER_BITS][-1]):
-                    stage.halo_bytes += edge.halo * math.prod(edge.pointer.shape[2:]) * FLOAT_BYTES
-
+    stages, reads = _stages(launches, large)
     chains: dict[Stage, Chain] = {}
-    for stage in reversed(stages.values()):
+    for stage in reversed(stages):
         used = resources.keys() & {x >> BUFFER_BITS for launch in stage.launches for x in launch.arguments}
         own = sum(resources[number].nbytes for number in used) + stage.halo_bytes
         chain, *others = {chains.get(edge.reader) if edge else None for edge in reads[stage.buffer]} or [None]
@@ -121,6 +107,25 @@ def find_chains(
             chain = Chain([stage], own + stage.launches[0].scratch * FLOAT_BYTES)
         chains[stage] = chain
     return [chain for chain in dict.fromkeys(chains.values()) if chain.stages[1:]]
+
+
+def _stages(launches: Sequence[Launch], large: set[int]) -> tuple[list[Stage], dict[int, list[Edge | None]]]:
+    """Those that touch a large buffer, and how each such buffer is read. None is a launch that needs it whole."""
+    stages: dict[int, Stage] = {}
+    reads: dict[int, list[Edge | None]] = defaultdict(list)
+    for launch in launches:
+        pointers, stage = [argument for argument in launch.arguments if argument >> BUFFER_BITS in large], None
+        if pointers and (written := next((x for x in launch.arguments if type(x) is Written), None)):
+            number = written >> BUFFER_BITS
+            stage = stages.setdefault(number, Stage(number, written.shape, written.strip))
+            stage.launches.append(launch)
+        for pointer in pointers:
+            if stage and type(pointer) is Read:
+                reads[pointer >> BUFFER_BITS].append(edge := Edge(stage, pointer))
+                stage.halo_bytes += edge.halo * math.prod(pointer.shape[2:]) * FLOAT_BYTES
+            elif type(pointer) is not Written:
+                reads[pointer >> BUFFER_BITS].append(None)
+    return list(stages.values()), reads
 
 
 def parts_per_image(batch: int, threads: int) -> int:
@@ -138,10 +143,8 @@ def _join(chain: Chain, stage: Stage, reads: Sequence[Edge | None], own_bytes: i
         return False
     fixed_bytes = chain.fixed_bytes + own_bytes
     band = max(chain.thinnest_band, stage.strip / stage.height)
-    # A band that outgrows this cache still beats an image that outgrows the next.
-    if fixed_bytes + band * (chain.image_bytes + stage.image_bytes) > max(
-        FULLEST_CACHE * cache, stage.image_bytes / 16
-    ):
+    room = max(FULLEST_CACHE * cache, stage.image_bytes / 16)  # A band in the next cache beats an image beyond it.
+    if fixed_bytes + band * (chain.image_bytes + stage.image_bytes) > room:
         return False
     stage.readers, stage.overlap, chain.fixed_bytes = edges, overlap, fixed_bytes
     chain.stages.append(stage)

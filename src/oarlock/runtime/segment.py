@@ -122,22 +122,20 @@ class Segment:
                 tensors[value] = plan.constant(_read_only(array))
             return
         types = op.result_types([x.type for x in inputs])
-        if (bind := self._binds.get(node)) is None:
-            shown = isinstance(op, ops.View)
-            tensor = plan.view(inputs[0], types[0]) if shown else plan.constant(_read_only(Tensor(types[0], 0).value))
-            assert all_known(tensor.shape), f"the shape rule of {op} has left a size open"
-            tensors[node.outputs[0]] = tensor
-            return
-        is_empty = True
-        for value, type in zip(node.outputs, types, strict=True):
-            assert all_known(type.shape), f"the shape rule of {op} has left a size open"
-            number = self._numbers.get(value)
-            tensors[value] = y = plan.allocate(type) if number is None else array_tensor(number, type)
-            inputs.append(y)
-            is_empty &= 0 in y.shape
-        if not is_empty:
-            plan.node = node
-            bind(plan, *inputs)
+        assert all(all_known(type.shape) for type in types), f"the shape rule of {op} has left a size open"
+        if isinstance(op, ops.View):
+            tensors[node.outputs[0]] = plan.view(inputs[0], types[0])
+        elif isinstance(op, ops.ShapeOf):
+            tensors[node.outputs[0]] = plan.constant(_read_only(Tensor(types[0], 0).value))
+        else:
+            outputs = [
+                array_tensor(self._numbers[value], type) if value in self._numbers else plan.allocate(type)
+                for value, type in zip(node.outputs, types, strict=True)
+            ]
+            tensors.update(zip(node.outputs, outputs, strict=True))
+            if any(0 not in y.shape for y in outputs):
+                plan.node = node
+                self._binds[node](plan, *inputs, *outputs)
 
 
 def _viewed(value: Value, inputs: Sequence[Value]) -> Value:
