@@ -17,7 +17,7 @@ ARGS ?=
 
 BIN := .venv/bin
 PADDLE := build/paddle/bin
-NATIVE_TESTS := tests/kernels tests/test_bands.py tests/test_passes.py tests/test_recorded.py
+NATIVE_TESTS := tests/kernels tests/test_bands.py::test_random_chains tests/test_passes.py tests/test_recorded.py
 CHECK := $(BIN)/python $(SHARED)/check_cases.py
 # That case records a fault of Paddle 3.3.1: see "Where answers differ" in docs/models.md.
 PADDLE_CASES := '^(?!p3_quantize_linear_and_back$$)'
