@@ -1,5 +1,6 @@
 """Oarlock's speed beside its peers'. Every engine gets the same model, input and thread count, and must agree."""
 
+import functools
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from tables import print_heading, print_row, times
 from turns import Engine, EngineError, Worker, median_times
 
 from oarlock.frontends import import_model
-from oarlock.jit import choose_target
+from oarlock.jit import Target, choose_target
 from oarlock.runtime.limits import measure_limits
 from oarlock.runtime.profile import profile
 
@@ -46,12 +47,18 @@ def measure(run: Path, threads: int, engines: Sequence[Engine], frameworks: Sequ
     return list(map(medians.get, workers))
 
 
+@functools.cache
+def peak_operations(target: Target) -> float:
+    """A second, at the best of many moments, since a shared machine is seldom quiet."""
+    return max(measure_limits(target).operations_per_second for _ in range(100))
+
+
 def least_milliseconds(run: Path) -> float:
     """What the model's multiply-adds would take one core at its peak."""
     case, target = Case(run), choose_target()
     graph = import_model(Path(case.program), Path(case.weights)).graph
     operations = sum(cost.operations for cost in profile(graph, list(case.inputs.values()), target, runs=1))
-    return 1000 * operations / measure_limits(target).operations_per_second
+    return 1000 * operations / peak_operations(target)
 
 
 def compare(
