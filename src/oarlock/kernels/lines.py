@@ -41,10 +41,10 @@ class Written(int):
     strip: int
 
 
-def reading(x: Operand, reach: Reach = SAME_LINE, offset: int = 0) -> int:
+def reading(x: Operand, reach: Reach = SAME_LINE) -> int:
     if len(x.shape) != 4:
-        return x.at(offset)
-    pointer = Read(x.at(offset))
+        return x.at()
+    pointer = Read(x.at())
     pointer.shape, pointer.reach = x.shape, reach
     return pointer
 

@@ -1,6 +1,6 @@
 """From a node to kernel launches, in two steps.
 
-At load, an operator's *lowering* compiles kernels and packs weights for what the model fixes. It returns a *bind*
+At load, an operator's *lowering* compiles kernels for what the model fixes. It returns a *bind*
 function, or None to leave the node to NumPy. That function is called once for each set of sizes, with an `Operand`
 for each input and each output, and adds launches to the plan. The shape rule has accepted the operands by then, and
 not all of the outputs are empty.

@@ -52,7 +52,7 @@ def lower_maximum_positions(site: Site[ops.MaximumPositions]) -> Bind | None:
 
     def bind(plan: Plan, x: Operand, y: Operand) -> None:
         planes, image = math.prod(x.shape[:2]), x.shape[2:]
-        tables = [plan.constant(np.array(pooling.bounds(axis, image[axis])[:2], INT64).T).at() for axis in (0, 1)]
+        tables = [plan.point_to(np.array(pooling.bounds(axis, image[axis])[:2], INT64).T) for axis in (0, 1)]
         work = 6 * max(math.prod(x.shape), math.prod(y.shape))
         plan.launch(kernel, planes * y.shape[2], work, x.at(), *tables, planes, *image, *y.shape[2:], y.at())
 

@@ -75,7 +75,7 @@ def lower_layer_norm(site: Site[ops.LayerNorm]) -> Bind:
 
     def bind(plan: Plan, x: Operand, y: Operand, *tail: int) -> None:
         rows, size = math.prod(x.shape[:axis]), math.prod(x.shape[axis:])
-        arguments = x.at(), y.at(), plan.constant(epsilon).at(), rows, size, x.shape[-1], *tail
+        arguments = x.at(), y.at(), plan.point_to(epsilon), rows, size, x.shape[-1], *tail
         plan.launch(kernel, rows, rows * (16 * size // site.target.lanes + 100), *arguments)
 
     return bind

@@ -240,7 +240,7 @@ def lower_recurrent(site: Site[ops.Recurrent]) -> Bind | None:
         vectors, states = cell.split(others)
         arguments = (
             *(table.at(), count, groups, x.shape[0] if cell.padded else 0, x.at(), stride),
-            *(plan.constant(matrix).at() for matrix in packed),
+            *(plan.point_to(matrix) for matrix in packed),
             *(vectors.at(index * hidden) for index in range(cell.vectors) if vectors),
             *(state.at() for state in states),
         )

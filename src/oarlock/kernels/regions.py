@@ -91,7 +91,7 @@ def lower_roi_align(site: Site[ops.RoiAlign]) -> Bind | None:
 
     def bind(plan: Plan, x: Operand, boxes: Operand, numbers: Operand, y: Operand) -> None:
         # The plan keeps the image numbers that the shape rule checked, whatever happens to the caller's array.
-        pointers = x.at(), boxes.at(), plan.constant(numbers.value).at(), y.at()
+        pointers = x.at(), boxes.at(), plan.point_to(numbers.value), y.at()
         work, scratch = 16 * math.prod(y.shape) // site.target.lanes, 2 * _table_floats(op)
         plan.launch(kernel, y.shape[0] * y.shape[1], work, *pointers, y.shape[0], *x.shape[1:], scratch=scratch)
 

@@ -95,7 +95,7 @@ def lower_sample(site: Site[ops.Sample]) -> Bind | None:
     kernel = site.compile(sample, op, fixed(site.inputs[0].shape[-1]), site.epilogue)
 
     def bind(plan: Plan, x: Operand, places: Operand, y: Operand, *tail: int) -> None:
-        pointers = x.at(), places.at(), y.at(), plan.constant(np.zeros(x.shape[3], FLOAT32)).at()
+        pointers = x.at(), places.at(), y.at(), plan.point_to(np.zeros(x.shape[3], FLOAT32))
         work = math.prod(y.shape[:3]) * (WORK_PER_PLACE + 8 * -(-y.shape[3] // site.target.lanes))
         plan.launch(kernel, y.shape[0] * y.shape[1], work, *pointers, *x.shape, *y.shape[1:3], *tail)
 

@@ -18,7 +18,7 @@ from oarlock.ops import checked_offsets
 
 def _offsets(plan: Plan, offsets: Operand, x: Operand) -> int:
     """The kernel argument for a checked copy, which no caller can change."""
-    return plan.constant(np.array(checked_offsets(offsets.value, x.shape[0]), INT64)).at()
+    return plan.point_to(np.array(checked_offsets(offsets.value, x.shape[0]), INT64))
 
 
 def pool(k: Kernel, kind: str, /, x: Floats, offsets: Ints, y: Floats, empty: Floats, count: Int, width: Int) -> None:
@@ -42,7 +42,7 @@ def lower_pool(site: Site[ops.SequencePool]) -> Bind:
 
     def bind(plan: Plan, x: Operand, offsets: Operand, y: Operand) -> None:
         count, width = y.shape[0], math.prod(y.shape[1:])
-        arguments = x.at(), _offsets(plan, offsets, x), y.at(), plan.constant(empty).at(), count, width
+        arguments = x.at(), _offsets(plan, offsets, x), y.at(), plan.point_to(empty), count, width
         plan.launch(kernel, count, 4 * math.prod(x.shape) // site.target.lanes, *arguments)
 
     return bind
