@@ -15,7 +15,7 @@ from oarlock import ops
 from oarlock.cli.text import printable
 from oarlock.frontends import import_model
 from oarlock.jit import choose_target
-from oarlock.runtime.limits import measure_limits
+from oarlock.runtime.peaks import measure_peaks
 from oarlock.runtime.profile import Cost, profile
 
 
@@ -45,7 +45,7 @@ def main() -> None:
     shape = list(map(int, arguments.shape.split(","))) if arguments.shape else NETWORKS[arguments.model.name].shape
     image, target = np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32), choose_target()
     costs = profile(import_model(arguments.model, None).graph, [image], target, arguments.runs, arguments.bands)
-    limits = measure_limits(target)
+    limits = measure_peaks(target)
 
     figures = (Column(name, justify="right") for name in ("µs", "GFLOP/s", "GB/s", "µs over the limit"))
     table = Table("Source", "Kernel", "Epilogue", "Shapes", *figures, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))

@@ -14,7 +14,7 @@ from turns import Engine, EngineError, Worker, median_times
 
 from oarlock.frontends import import_model
 from oarlock.jit import Target, choose_target
-from oarlock.runtime.limits import measure_limits
+from oarlock.runtime.peaks import measure_peaks
 from oarlock.runtime.profile import profile
 
 ROUNDS = 8
@@ -50,7 +50,7 @@ def measure(run: Path, threads: int, engines: Sequence[Engine], frameworks: Sequ
 @functools.cache
 def peak_operations(target: Target) -> float:
     """A second, at the best of many moments, since a shared machine is seldom quiet."""
-    return max(measure_limits(target).operations_per_second for _ in range(100))
+    return max(measure_peaks(target).operations_per_second for _ in range(100))
 
 
 def least_milliseconds(run: Path) -> float:

@@ -7,11 +7,13 @@ from oarlock.api.plugins import register_operator
 from oarlock.api.tensors import LoDTensor, Outputs
 from oarlock.errors import Error, InputError, ModelError, UnsupportedError
 from oarlock.frontends.custom import Operator, Tensor
+from oarlock.limits import Limits
 
 __all__ = [
     "Conversion",
     "Error",
     "InputError",
+    "Limits",
     "LoDTensor",
     "Model",
     "ModelError",

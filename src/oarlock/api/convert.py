@@ -12,6 +12,7 @@ from oarlock.api.choosing import select
 from oarlock.api.formats import choose_format
 from oarlock.frontends import import_model
 from oarlock.frontends.imported import naming
+from oarlock.limits import USUAL_LIMITS, Limits, under
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ def convert(
     opset: int | None = None,
     target: Literal["x86", "arm"] | None = None,
     force: bool = False,
+    limits: Limits = USUAL_LIMITS,
 ) -> Conversion:
     """Convert any model that `oarlock.load` reads, and check the result. A failure leaves nothing behind.
 
@@ -49,6 +51,7 @@ def convert(
         opset: For "onnx", the version of its operators.
         target: For "nb", the kind of CPU: "x86" by default, or "arm".
         force: Whether to replace an existing output.
+        limits: How much the model may ask of the process.
     """
     from oarlock.api.checking import check
     from oarlock.api.staging import staged
@@ -56,7 +59,7 @@ def convert(
 
     format, options = choose_format(to, opset=opset, target=target)
     weights_path = None if weights is None else Path(weights)
-    with staged(Path(output), format.files, force, Path(path), weights_path) as stage:
+    with under(limits), staged(Path(output), format.files, force, Path(path), weights_path) as stage:
         model = import_model(Path(path), weights_path, select(shapes, outputs))
         with naming(model.path):
             model = with_forced_sizes(model)

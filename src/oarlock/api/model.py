@@ -18,6 +18,7 @@ from oarlock.frontends import ImportedModel, import_model
 from oarlock.frontends.imported import naming
 from oarlock.ir import Array, Runner, ShapeError, TensorType, propagate
 from oarlock.jit import choose_target
+from oarlock.limits import USUAL_LIMITS, Limits, current_limits, under
 from oarlock.runtime.cores import usable_cores, visible_cores
 from oarlock.runtime.interpreter import interpret
 from oarlock.runtime.native import NativeBackend
@@ -39,13 +40,14 @@ class Model:
     def __init__(self, imported: ImportedModel, runner: Runner) -> None:
         self.inputs = [TensorInfo(port.name, port.dtype, port.shape) for port in imported.inputs]
         self.outputs = [TensorInfo(port.name, port.dtype, port.shape) for port in imported.outputs]
-        self._imported, self._runner = imported, runner
+        self._imported, self._runner, self._limits = imported, runner, current_limits()
 
     def run(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Outputs:
         """Run on the inputs in order, or on one mapping of them by name. The caller owns the outputs."""
         arrays = gather_inputs(self._imported.inputs, inputs)
         try:
-            results = self._runner(arrays)
+            with under(self._limits):
+                results = self._runner(arrays)
         except ShapeError as error:
             raise self._explain(error, arrays) from None
         return hand_over(self._imported.outputs, results, arrays)
@@ -71,6 +73,7 @@ def load(
     *,
     threads: int | None = None,
     backend: Literal["native", "reference"] = "native",
+    limits: Limits = USUAL_LIMITS,
 ) -> Model:
     """Load a Paddle or Caffe model.
 
@@ -79,13 +82,14 @@ def load(
         weights: The weights file. By default, the one beside the program.
         threads: How many threads a run uses. By default, and at most, as many as the process has cores.
         backend: "native" compiles kernels for this CPU. "reference" is slow, plain NumPy, to compare with.
+        limits: How much the model may ask of the process, at load and in each run.
     """
     if backend not in ("native", "reference"):
         raise InputError(f"backend must be 'native' or 'reference', not {backend!r}")
     if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
         raise InputError(f"threads must be a positive integer or None, not {threads!r}")
-    imported = import_model(Path(path), None if weights is None else Path(weights))
-    return prepare(imported, backend, threads)
+    with under(limits):
+        return prepare(import_model(Path(path), None if weights is None else Path(weights)), backend, threads)
 
 
 def prepare(imported: ImportedModel, backend: str, threads: int | None = None) -> Model:

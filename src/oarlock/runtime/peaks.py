@@ -24,7 +24,7 @@ TRIALS = 20
 _Probe = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
 
 
-class Limits(NamedTuple):
+class Peaks(NamedTuple):
     operations_per_second: float
     """A multiply-add counts as two."""
     bytes_per_second: float
@@ -46,7 +46,7 @@ def _copy(code: Code) -> None:
         memory.store(floats + position, memory.load(position))
 
 
-def measure_limits(target: Target) -> Limits:
+def measure_peaks(target: Target) -> Peaks:
     memory = aligned_zeros(2 * COPIED_FLOATS)
     memory.fill(np.float32(0))  # Pages that were never written would all be one.
 
@@ -58,7 +58,7 @@ def measure_limits(target: Target) -> Limits:
             times.append(time.perf_counter() - start)
         return min(times)
 
-    return Limits(
+    return Peaks(
         2 * CHAINS * target.lanes * MULTIPLY_ROUNDS / best_seconds(_multiply, MULTIPLY_ROUNDS),
         2 * COPIED_FLOATS * FLOAT_BYTES / best_seconds(_copy, COPIED_FLOATS),
     )

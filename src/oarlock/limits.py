@@ -1,0 +1,56 @@
+"""How much a model may ask of the process."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, fields
+
+from oarlock.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Bounds that keep a hostile or broken model from taking the machine. Each is far above what real models need."""
+
+    file_bytes: int = 2**34
+    """Of a file that holds weights."""
+    program_bytes: int = 2**27
+    """Of a file that only holds a program."""
+    nesting: int = 32
+    """Of loops and branches, and of the messages in a prototxt."""
+    operators: int = 200_000
+    iterations: int = 1_000_000
+    """Of all loops in one run, together."""
+    run_bytes: int = 2**34
+    """Of the tensors that one run holds at once."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            given = getattr(self, field.name)
+            if not hasattr(given, "__index__") or operator.index(given) < 1:
+                raise InputError(f"the limit {field.name} must be a positive integer, not {given!r}")
+
+
+USUAL_LIMITS = Limits()
+_in_force = ContextVar("limits", default=USUAL_LIMITS)
+current_limits = _in_force.get
+
+
+@contextmanager
+def under(limits: Limits) -> Iterator[None]:
+    if not isinstance(limits, Limits):
+        raise InputError(f"limits must be an oarlock.Limits, not {limits!r}")
+    token = _in_force.set(limits)
+    try:
+        yield
+    finally:
+        _in_force.reset(token)
+
+
+def enforce(limit: str, amount: int, what: str, error: type[Exception]) -> None:
+    """`what` has a `{}` for the amount, as in "it has {} operators"."""
+    if amount > (most := getattr(current_limits(), limit)):
+        raise error(f"{what.format(f'{amount:,}')}, and the limit is {most:,}. oarlock.Limits({limit}=...) raises it")
