@@ -91,6 +91,14 @@ def test_a_weights_name_cannot_leave_the_folder(tmp_path):
         oarlock.load(tmp_path / "model")
 
 
+def test_an_inner_tensor_can_be_an_output():
+    outputs = oarlock.load(PROGRAM, WEIGHTS, outputs=["y", "t"]).run(X)
+    np.testing.assert_array_equal(outputs["t"], [[3, 8]])
+    np.testing.assert_array_equal(outputs[0], [[63]])
+    with pytest.raises(oarlock.InputError, match="no tensor named 'u'"):
+        oarlock.load(PROGRAM, WEIGHTS, outputs=["u"])
+
+
 def test_the_schemas_stay_out_of_the_pool_that_paddle_and_caffe_use():
     with pytest.raises(KeyError):
         descriptor_pool.Default().FindMessageTypeByName("oarlock.Program")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, fields
@@ -50,7 +50,8 @@ def under(limits: Limits) -> Iterator[None]:
         _in_force.reset(token)
 
 
-def enforce(limit: str, amount: int, what: str, error: type[Exception]) -> None:
+def enforce(limit: str, amount: int, what: str, error: Callable[[str], Exception]) -> None:
     """`what` has a `{}` for the amount, as in "it has {} operators"."""
     if amount > (most := getattr(current_limits(), limit)):
-        raise error(f"{what.format(f'{amount:,}')}, and the limit is {most:,}. oarlock.Limits({limit}=...) raises it")
+        advice = f"oarlock.Limits({limit}=...) raises it, as does --limit"
+        raise error(f"{what.format(f'{amount:,}')}, and the limit is {most:,}. {advice}")

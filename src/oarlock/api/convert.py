@@ -10,7 +10,7 @@ from typing import Literal
 
 from oarlock.api.choosing import select
 from oarlock.api.formats import choose_format
-from oarlock.frontends import import_model
+from oarlock.frontends import Source, import_model
 from oarlock.frontends.imported import naming
 from oarlock.limits import USUAL_LIMITS, Limits, under
 
@@ -27,11 +27,11 @@ class Conversion:
 
 
 def convert(
-    path: str | os.PathLike[str],
+    path: Source,
     output: str | os.PathLike[str],
     *,
     to: Literal["paddle", "paddle-code", "onnx", "nb"],
-    weights: str | os.PathLike[str] | None = None,
+    weights: Source | None = None,
     shapes: Mapping[str, Sequence[int | None]] | None = None,
     outputs: Sequence[str] | None = None,
     opset: int | None = None,
@@ -42,7 +42,7 @@ def convert(
     """Convert any model that `oarlock.load` reads, and check the result. A failure leaves nothing behind.
 
     Args:
-        path: The program, or its folder.
+        path: The model, in any form that `oarlock.load` takes.
         output: A file for "onnx" and "nb", and a folder for "paddle" and "paddle-code".
         to: The format to write.
         weights: The weights file. By default, the one beside the program.
@@ -58,9 +58,8 @@ def convert(
     from oarlock.writers.common.ports import with_forced_sizes
 
     format, options = choose_format(to, opset=opset, target=target)
-    weights_path = None if weights is None else Path(weights)
-    with under(limits), staged(Path(output), format.files, force, Path(path), weights_path) as stage:
-        model = import_model(Path(path), weights_path, select(shapes, outputs))
+    with under(limits), staged(Path(output), format.files, force, path, weights) as stage:
+        model = import_model(path, weights, select(shapes, outputs))
         with naming(model.path):
             model = with_forced_sizes(model)
             format.write(model, stage, **options)

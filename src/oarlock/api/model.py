@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oarlock.api.choosing import select
 from oarlock.api.feeding import describe_shape, gather_inputs, hand_over
 from oarlock.api.tensors import Outputs
 from oarlock.errors import InputError
-from oarlock.frontends import ImportedModel, import_model
+from oarlock.frontends import ImportedModel, Source, import_model
 from oarlock.frontends.imported import naming
 from oarlock.ir import Array, Runner, ShapeError, TensorType, propagate
 from oarlock.jit import choose_target
@@ -64,13 +63,14 @@ class Model:
         return InputError(f"the model can't run on {', '.join(given)}: {error}")
 
     def __repr__(self) -> str:
-        return f"<oarlock.Model {str(self._imported.path)!r}>"
+        return f"<oarlock.Model {self._imported.path!r}>"
 
 
 def load(
-    path: str | os.PathLike[str],
-    weights: str | os.PathLike[str] | None = None,
+    path: Source,
+    weights: Source | None = None,
     *,
+    outputs: Sequence[str] | None = None,
     threads: int | None = None,
     backend: Literal["native", "reference"] = "native",
     limits: Limits = USUAL_LIMITS,
@@ -78,8 +78,9 @@ def load(
     """Load a Paddle or Caffe model.
 
     Args:
-        path: The program (`.pdmodel`, `__model__`, `.json`, `.nb` or `.prototxt`), or its folder.
-        weights: The weights file. By default, the one beside the program.
+        path: The program (`.pdmodel`, `__model__`, `.json`, `.nb` or `.prototxt`), its folder or its bytes.
+        weights: The weights file, or its bytes. By default, the file beside the program.
+        outputs: The tensors to give in place of the model's outputs. What they don't need is left out.
         threads: How many threads a run uses. By default, and at most, as many as the process has cores.
         backend: "native" compiles kernels for this CPU. "reference" is slow, plain NumPy, to compare with.
         limits: How much the model may ask of the process, at load and in each run.
@@ -89,7 +90,7 @@ def load(
     if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
         raise InputError(f"threads must be a positive integer or None, not {threads!r}")
     with under(limits):
-        return prepare(import_model(Path(path), None if weights is None else Path(weights)), backend, threads)
+        return prepare(import_model(path, weights, select(None, outputs)), backend, threads)
 
 
 def prepare(imported: ImportedModel, backend: str, threads: int | None = None) -> Model:

@@ -8,11 +8,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from oarlock.errors import InputError, ModelError
-from oarlock.frontends import locate
+from oarlock.frontends import Source, locate
+from oarlock.frontends.sources import as_file
 
 
 @contextmanager
-def staged(output: Path, files: Sequence[str], force: bool, source: Path, weights: Path | None) -> Iterator[Path]:
+def staged(output: Path, files: Sequence[str], force: bool, source: Source, weights: Source | None) -> Iterator[Path]:
     """Gives the path to write to: an empty folder if there are `files` to go in it, and else a file's.
 
     In a folder that exists, only `files` are replaced. The source model never is.
@@ -32,14 +33,17 @@ def staged(output: Path, files: Sequence[str], force: bool, source: Path, weight
         raise InputError(f"can't write {output}: {error.strerror}") from None
 
 
-def _source_files(source: Path, weights: Path | None) -> list[Path]:
-    program = locate.find_program(source)
-    if weights is None:
+def _source_files(source: Source, weights: Source | None) -> list[Path]:
+    """Those that are on the disk."""
+    program, stored = as_file(source, "program"), None if weights is None else as_file(weights, "weights")
+    if isinstance(program, Path):
+        program = locate.find_program(program)
+    if stored is None:
         is_caffe = locate.matches(program, locate.CAFFE_PROGRAMS)
         with suppress(ModelError):
             patterns = locate.CAFFE_WEIGHTS if is_caffe else locate.PADDLE_WEIGHTS + locate.LITE_WEIGHTS
-            weights = locate.find_weights(program, patterns)
-    return [program, weights] if weights and weights.exists() else [program]
+            stored = locate.find_weights(program, patterns)
+    return [file for file in (program, stored) if isinstance(file, Path) and file.exists()]
 
 
 def _check_place(output: Path, files: Sequence[str], force: bool, sources: Sequence[Path]) -> None:

@@ -14,8 +14,8 @@ from oarlock.cli.text import printable
 
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
-@click.argument("weights", type=click.Path(path_type=Path), required=False)
+@click.argument("model", type=click.Path())
+@click.argument("weights", type=click.Path(), required=False)
 @click.option("--to", type=click.Choice(list(FORMATS)), required=True, help="The format to write.")
 @click.option(
     "-o",
@@ -29,8 +29,9 @@ from oarlock.cli.text import printable
 @click.option("--opset", type=int, help="For onnx, the version of its operators.")
 @click.option("--target", type=click.Choice(["x86", "arm"]), help="For nb, the kind of CPU.  [default: x86]")
 @click.option("--force", is_flag=True, help="Replace an existing output.")
+@options.limits
 @options.plugin
-def convert(model: Path, output: Path, **settings: Any) -> None:
+def convert(model: str, output: Path, **settings: Any) -> None:
     """Convert a model to another format, and check the result.
 
     MODEL is a program file or its folder. WEIGHTS is needed only if they aren't found beside it.

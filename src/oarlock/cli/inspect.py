@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from pathlib import Path
 from typing import Any
 
 import click
@@ -15,21 +14,26 @@ from oarlock.cli import options
 from oarlock.cli.text import print_table
 from oarlock.frontends import ImportedModel, Port, import_model
 from oarlock.frontends.selection import Sizes
+from oarlock.limits import Limits, under
 
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
-@click.argument("weights", type=click.Path(path_type=Path), required=False)
+@click.argument("model", type=click.Path())
+@click.argument("weights", type=click.Path(), required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @options.shapes
 @options.outputs
+@options.limits
 @options.plugin
-def inspect(model: Path, weights: Path | None, as_json: bool, shapes: dict[str, Sizes], outputs: list[str]) -> None:
+def inspect(
+    model: str, weights: str | None, as_json: bool, shapes: dict[str, Sizes], outputs: list[str], limits: Limits
+) -> None:
     """Show a model's format, inputs, outputs, operators and weight size.
 
     MODEL is a program file or its folder. WEIGHTS is needed only if they aren't found beside it.
     """
-    imported = import_model(model, weights, select(shapes, outputs), needs_weights=False)
+    with under(limits):
+        imported = import_model(model, weights, select(shapes, outputs), needs_weights=False)
     if as_json:
         click.echo(json.dumps(_summary(imported), indent=2))
     else:

@@ -15,6 +15,7 @@ from oarlock.cli import options
 from oarlock.cli.text import print_table, printable
 from oarlock.frontends import ImportedModel, import_model
 from oarlock.frontends.imported import naming
+from oarlock.limits import Limits, under
 
 _BITS = {"QUANT_INT8": 8, "QUANT_INT16": 16}
 _PLACES = {"1": "host", "2": "x86", "4": "arm"}
@@ -46,6 +47,7 @@ def _first_target(context: click.Context, option: click.Parameter, text: str) ->
 @click.option("--quant_type", type=click.Choice(list(_BITS)), default="QUANT_INT16", show_default=True)
 @_switch("--print_model_ops", "List the model's operators, and say whether it converts. Writes nothing.")
 @_switch("--print_supported_ops", "List the operators that Oarlock writes for the target.")
+@options.limits
 @options.plugin
 def opt(
     model_dir: str | None,
@@ -58,6 +60,7 @@ def opt(
     quant_type: str,
     print_model_ops: bool,
     print_supported_ops: bool,
+    limits: Limits,
 ) -> None:
     """Optimise a model for Paddle Lite, with the flags of paddle_lite_opt. An existing output is replaced."""
     from oarlock.writers.lite import write_lite, write_lite_protobuf
@@ -69,7 +72,8 @@ def opt(
         raise click.UsageError("Give the model, with --model_dir or with --model_file and --param_file.")
     if model_dir and not (model_file and param_file):
         model_file = param_file = None
-    source, weights = Path(model_file or model_dir or ""), Path(param_file) if param_file else None
+    source, weights = model_file or model_dir or "", param_file or None
+    click.get_current_context().with_resource(under(limits))
     if print_model_ops:
         _print_model(_load(source, weights), target)
         return
@@ -86,7 +90,7 @@ def opt(
     click.echo(printable(f"Wrote {output}"))
 
 
-def _load(source: Path, weights: Path | None) -> ImportedModel:
+def _load(source: str, weights: str | None) -> ImportedModel:
     from oarlock.writers.common.ports import with_forced_sizes
 
     return with_forced_sizes(import_model(source, weights, select(None, None)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 import traceback
+from dataclasses import fields
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
@@ -13,6 +14,7 @@ import click
 
 from oarlock.cli.text import printable
 from oarlock.frontends.selection import Sizes
+from oarlock.limits import Limits
 
 
 def _import_file(file: Path) -> None:
@@ -76,4 +78,25 @@ outputs = click.option(
     multiple=True,
     callback=_parse_outputs,
     help="The tensors to give as outputs, with commas between. What they don't need is cut off.",
+)
+
+
+_LIMITS = [field.name for field in fields(Limits)]
+
+
+def _parse_limits(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Limits:
+    numbers = {}
+    for text in texts:
+        name, _, number = text.partition("=")
+        numbers[click.Choice(_LIMITS)(name, option, context)] = click.IntRange(min=1)(number, option, context)
+    return Limits(**numbers)
+
+
+limits = click.option(
+    "--limit",
+    "limits",
+    metavar="NAME=NUMBER",
+    multiple=True,
+    callback=_parse_limits,
+    help=f"Change how much a model may ask for: {', '.join(_LIMITS)}. May be repeated.",
 )

@@ -6,7 +6,6 @@ Forks of Caffe clash on the numbers of a layer's other fields, so those are only
 from __future__ import annotations
 
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.files import decode, read_file
+from oarlock.formats.files import File, decode, read_file
 from oarlock.formats.schema import message_classes
 
 Blob = NDArray[np.float32]
@@ -43,7 +42,7 @@ _MESSAGES = message_classes(
 )
 
 
-def read_caffemodel(path: Path) -> list[tuple[str, list[Blob]]]:
+def read_caffemodel(path: File) -> list[tuple[str, list[Blob]]]:
     """The name and the blobs of each layer that has any."""
     net = _parse(path, "Net", "caffemodel")
     layers = [*(layer.v0 if layer.HasField("v0") else layer for layer in net.v1_layers), *net.layers]
@@ -51,11 +50,11 @@ def read_caffemodel(path: Path) -> list[tuple[str, list[Blob]]]:
     return [(name, [_array(blob, f"{path}: a blob of layer {name!r}") for blob in blobs]) for name, blobs in named]
 
 
-def read_binaryproto(path: Path) -> Blob:
+def read_binaryproto(path: File) -> Blob:
     return _array(_parse(path, "Blob", "binaryproto"), f"{path}: the blob")
 
 
-def _parse(path: Path, message: str, noun: str) -> Any:
+def _parse(path: File, message: str, noun: str) -> Any:
     contents = read_file(path)
     if contents.startswith(_HDF5_SIGNATURE):
         raise UnsupportedError(f"{path} is an HDF5 file. Oarlock reads only Caffe's binary protobuf format")

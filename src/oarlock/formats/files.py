@@ -2,26 +2,56 @@
 
 from __future__ import annotations
 
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal, TypeAlias
 
 from oarlock.errors import ModelError
+from oarlock.formats.entries import Entry
+from oarlock.limits import enforce
+
+File: TypeAlias = Path | Entry
+SizeLimit: TypeAlias = Literal["file_bytes", "program_bytes"]
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
+def accessing(path: object) -> Iterator[None]:
     try:
-        with path.open("rb") as stream:
-            yield stream
+        yield
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}") from None
 
 
-def read_file(path: Path) -> bytes:
-    with opened(path) as stream:
+def size_of(path: File) -> int:
+    with accessing(path):
+        if isinstance(path, Entry):
+            return path.size
+        status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        raise ModelError(f"{path} is a folder, where a file is expected")
+    if not stat.S_ISREG(status.st_mode):  # Opening one could wait for ever, and reading one might never end.
+        raise ModelError(f"{path} is a pipe or a device, and not a file. Pass its bytes instead")
+    return status.st_size
+
+
+@contextmanager
+def opened(path: File, limit: SizeLimit = "file_bytes") -> Iterator[BinaryIO]:
+    enforce(limit, size_of(path), "it has {} bytes", lambda message: ModelError(f"{path}: {message}"))
+    with accessing(path), path.open("rb") as stream:
+        yield stream
+
+
+def read_file(path: File, limit: SizeLimit = "file_bytes") -> bytes:
+    with opened(path, limit) as stream:
         return stream.read()
+
+
+def read_head(path: File) -> bytes:
+    """Enough to tell what kind of file it is."""
+    with opened(path) as stream:
+        return stream.read(1024)
 
 
 def decode(text: bytes) -> str:

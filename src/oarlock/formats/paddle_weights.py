@@ -14,12 +14,12 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.files import opened
+from oarlock.formats.files import File, opened, size_of
 from oarlock.formats.paddle_records import DTYPE_CODES, DTYPES, Variable
 from oarlock.formats.program_desc import MESSAGES
 
 
-def read_weights(path: Path, variables: Sequence[Variable]) -> dict[str, NDArray[Any]]:
+def read_weights(path: File, variables: Sequence[Variable]) -> dict[str, NDArray[Any]]:
     """`path` is a combined file, or a folder with a file for each variable."""
     if not path.is_dir():
         return _read_tensors(path, variables)
@@ -37,15 +37,15 @@ def write_weights(path: Path, tensors: Iterable[NDArray[Any]]) -> None:
             file.write(struct.pack("<IQII", 0, 0, 0, len(layout)) + layout + tensor.tobytes())
 
 
-def own_file(folder: Path, variable: Variable) -> Path:
+def own_file(folder: File, variable: Variable) -> File:
     """Where a variable is stored on its own. Names may hold slashes, but can't leave the folder."""
     relative = Path(os.path.normpath(variable.name))
     if relative.anchor or ".." in relative.parts or "\0" in variable.name:
         raise ModelError(f"{folder}: the weight {variable.name!r} would be read from outside the model's folder")
-    return folder / relative
+    return folder / relative.as_posix()
 
 
-def _read_tensors(path: Path, variables: Sequence[Variable]) -> dict[str, NDArray[Any]]:
+def _read_tensors(path: File, variables: Sequence[Variable]) -> dict[str, NDArray[Any]]:
     with opened(path) as stream:
         file = _TensorFile(path, stream)
         tensors = {variable.name: file.tensor(variable) for variable in variables}
@@ -57,9 +57,9 @@ def _read_tensors(path: Path, variables: Sequence[Variable]) -> dict[str, NDArra
 class _TensorFile:
     """Each tensor is read straight to its own array, so that the file is never in memory twice."""
 
-    def __init__(self, path: Path, stream: BinaryIO) -> None:
+    def __init__(self, path: File, stream: BinaryIO) -> None:
         self.path, self._stream = path, stream
-        self.rest = path.stat().st_size
+        self.rest = size_of(path)
 
     def tensor(self, variable: Variable) -> NDArray[Any]:
         dtype = DTYPES.get(variable.dtype_code)

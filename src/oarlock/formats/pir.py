@@ -9,11 +9,10 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.files import decode, read_file
+from oarlock.formats.files import File, decode, read_file
 from oarlock.formats.paddle_records import VariableKind
 
 T = TypeVar("T")
@@ -86,9 +85,9 @@ class PirBlock:
                 yield from block.walk()
 
 
-def read_pir(path: Path) -> PirBlock:
+def read_pir(path: File) -> PirBlock:
     try:
-        document = json.loads(decode(read_file(path)))
+        document = json.loads(decode(read_file(path, "program_bytes")))
     except (ValueError, RecursionError):
         raise ModelError(f"{path} is not valid JSON: is it damaged, or cut short?") from None
     header = document.get("base_code") if isinstance(document, dict) else None

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from oarlock.errors import ModelError
-from oarlock.formats.files import decode, read_file
+from oarlock.formats.files import File, decode, read_file
 from oarlock.formats.paddle_records import (
     Block,
     OperatorRecord,
@@ -116,9 +115,9 @@ _ATTRIBUTE_READERS: dict[int, Callable[[Any], Any]] = {
 }
 
 
-def read_program(path: Path) -> Program:
+def read_program(path: File) -> Program:
     try:
-        message = MESSAGES["Program"].FromString(read_file(path))
+        message = MESSAGES["Program"].FromString(read_file(path, "program_bytes"))
     except DecodeError:
         raise ModelError(f"{path} is not a Paddle program, or is damaged") from None
     if not message.blocks:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, cast
 
 from google.protobuf import text_format
 
 from oarlock.errors import ModelError
-from oarlock.formats.files import decode, read_file
+from oarlock.formats.files import File, decode, read_file
 
 DEEPEST_NESTING = 64
 _CLOSERS = {"{": "}", "<": ">"}
@@ -24,9 +23,9 @@ class Field:
     quoted: bool = False
 
 
-def read_prototxt(path: Path) -> list[Field]:
+def read_prototxt(path: File) -> list[Field]:
     try:
-        return _message(text_format.Tokenizer(map(decode, read_file(path).splitlines())), "", 0)
+        return _message(text_format.Tokenizer(map(decode, read_file(path, "program_bytes").splitlines())), "", 0)
     except text_format.ParseError as error:
         raise ModelError(f"{path}, line {error.GetLine()}: not a valid prototxt ({str(error)[-160:]!r})") from None
 

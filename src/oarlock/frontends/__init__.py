@@ -2,35 +2,45 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from dataclasses import replace
 
 from oarlock.errors import ModelError
+from oarlock.formats.files import File
 from oarlock.frontends import locate
 from oarlock.frontends.imported import ImportedModel, Port
 from oarlock.frontends.selection import EVERYTHING, Selection
+from oarlock.frontends.sources import Source, as_file, is_in_memory
 
-__all__ = ["ImportedModel", "Port", "Selection", "import_model"]
+__all__ = ["ImportedModel", "Port", "Selection", "Source", "import_model"]
 
 
 def import_model(
-    path: Path, weights: Path | None, selection: Selection = EVERYTHING, *, needs_weights: bool = True
+    source: Source, weights: Source | None, selection: Selection = EVERYTHING, *, needs_weights: bool = True
 ) -> ImportedModel:
     """Without `needs_weights`, a prototxt that has none gives a graph that can only be inspected."""
-    program = locate.find_program(path)
-    if weights is not None and not weights.exists():
-        raise ModelError(f"{weights}: no such file or folder")
-    if locate.matches(program, locate.CAFFE_PROGRAMS) or (weights and locate.matches(weights, locate.CAFFE_WEIGHTS)):
-        from oarlock.frontends.caffe import import_caffe
+    program = locate.find_program(as_file(source, "program"))
+    weights_file = None if weights is None else as_file(weights, "weights")
+    if weights_file is not None and not weights_file.exists():
+        raise ModelError(f"{weights_file}: no such file or folder")
+    model = _import_files(program, weights_file, selection, needs_weights)
+    return model if is_in_memory(source) else replace(model, source=source)
 
-        return import_caffe(program, weights, selection, needs_weights)
-    if locate.matches(program, locate.PIR_PROGRAMS):
-        from oarlock.frontends.paddle.pir import import_pir
 
-        return import_pir(program, weights, selection)
-    if locate.matches(program, locate.LITE_PROGRAMS):
-        from oarlock.frontends.paddle.lite import import_lite
+def _import_files(program: File, weights: File | None, selection: Selection, needs_weights: bool) -> ImportedModel:
+    match locate.format_of(program, weights):
+        case "caffe":
+            from oarlock.frontends.caffe import import_caffe
 
-        return import_lite(program, weights, selection)
-    from oarlock.frontends.paddle import import_paddle
+            return import_caffe(program, weights, selection, needs_weights)
+        case "pir":
+            from oarlock.frontends.paddle.pir import import_pir
 
-    return import_paddle(program, weights, selection)
+            return import_pir(program, weights, selection)
+        case "lite":
+            from oarlock.frontends.paddle.lite import import_lite
+
+            return import_lite(program, weights, selection)
+        case "paddle":
+            from oarlock.frontends.paddle import import_paddle
+
+            return import_paddle(program, weights, selection)

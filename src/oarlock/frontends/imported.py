@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from oarlock.errors import Error, ModelError, UnsupportedError
+from oarlock.formats.files import File, read_file
+from oarlock.frontends.locate import find_program
+from oarlock.frontends.sources import Source, as_file
 from oarlock.ir import DType, Graph, ShapeError, UnknownRankError
 
 
@@ -29,7 +31,8 @@ class Port:
 
 @dataclass(frozen=True)
 class ImportedModel:
-    path: Path
+    path: str
+    """The program, as messages name it."""
     format: str
     graph: Graph
     inputs: tuple[Port, ...]
@@ -37,9 +40,19 @@ class ImportedModel:
     operator_counts: Counter[str]
     """By the source format's names."""
     weight_bytes: int
+    source: Source | None = None
+    """Where to find the files again. Bytes aren't kept."""
+
+    def read_beside(self, *names: str) -> tuple[str, bytes] | None:
+        """The path and the contents of the first of these small files that stands beside the program."""
+        if self.source is None:
+            return None
+        folder = find_program(as_file(self.source, "program")).parent
+        found = next((file for name in names if (file := folder / name).is_file()), None)
+        return (str(found), read_file(found, "program_bytes")) if found else None
 
 
-def refuse_missing(path: Path, noun: str, missing: set[str], advice: str = "") -> None:
+def refuse_missing(path: File, noun: str, missing: set[str], advice: str = "") -> None:
     if missing:
         names = ", ".join(map(repr, sorted(missing)))
         raise UnsupportedError(f"{path} uses {noun} that Oarlock doesn't have: {names}{advice and f'. {advice}'}")

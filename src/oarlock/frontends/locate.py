@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 from oarlock.errors import ModelError
+from oarlock.formats.files import File, accessing, decode, read_head
+
+Format: TypeAlias = Literal["caffe", "lite", "paddle", "pir"]
 
 CAFFE_PROGRAMS = ("*.prototxt", "*.pt", "*.pbtxt", "*.prototxt.txt")
 CAFFE_WEIGHTS = ("*.caffemodel",)
@@ -18,11 +23,11 @@ LITE_WEIGHTS = ("param.nb",)
 _PROGRAM_NAMES = ".pdmodel, __model__, .json, .nb or .prototxt"
 
 
-def matches(path: Path, patterns: Iterable[str]) -> bool:
+def matches(path: File, patterns: Iterable[str]) -> bool:
     return any(Path(path.name.lower()).match(pattern) for pattern in patterns)
 
 
-def find_program(path: Path) -> Path:
+def find_program(path: File) -> File:
     if not path.exists():
         raise ModelError(f"{path}: no such file or folder")
     if not path.is_dir():
@@ -43,7 +48,25 @@ def find_program(path: Path) -> Path:
     return found[0]
 
 
-def find_weights(program: Path, patterns: Sequence[str]) -> Path | None:
+def format_of(program: File, weights: File | None) -> Format:
+    """By the files' names, or else by the program's first bytes."""
+    if matches(program, CAFFE_PROGRAMS) or (weights and matches(weights, CAFFE_WEIGHTS)):
+        return "caffe"
+    if matches(program, PIR_PROGRAMS):
+        return "pir"
+    if matches(program, LITE_PROGRAMS):
+        return "lite"
+    if matches(program, PADDLE_PROGRAMS):
+        return "paddle"
+    head = read_head(program)
+    if head[1:2] == b"\0":  # Lite's files start with a small number of several bytes.
+        return "lite"
+    if re.search(rb"[\0-\x08]", head):
+        return "paddle"
+    return "pir" if decode(head).lstrip().startswith("{") else "caffe"
+
+
+def find_weights(program: File, patterns: Sequence[str]) -> File | None:
     """The weights file with the program's name, or else the only one that isn't named after another program."""
     found = _files(program.parent, patterns)
     if namesakes := [path for path in found if path.stem == program.stem]:
@@ -56,24 +79,22 @@ def find_weights(program: Path, patterns: Sequence[str]) -> Path | None:
     return found[0] if found else None
 
 
-def _is_pir(path: Path) -> bool:
+def _is_pir(path: File) -> bool:
     """Tells a program from the settings and vocabularies beside it. A damaged one is known by its name."""
-    if path.name == "inference.json" or path.with_suffix(".pdiparams").is_file():
-        return True
-    try:
-        with path.open("rb") as file:
-            return b'"base_code"' in file.read(256)
-    except OSError as error:
-        raise ModelError(f"{path}: {error.strerror}") from None
+    return path.name == "inference.json" or has_own_weights(path) or b'"base_code"' in read_head(path)
 
 
-def _files(folder: Path, patterns: Sequence[str]) -> list[Path]:
-    try:
+def has_own_weights(program: File) -> bool:
+    return (program.parent / f"{program.stem}.pdiparams").is_file()
+
+
+def _files(folder: File, patterns: Sequence[str]) -> list[File]:
+    with accessing(folder):
         # Archives made on macOS carry a hidden `._name` beside each file.
-        return sorted(p for p in folder.iterdir() if matches(p, patterns) and p.is_file() and p.name[0] != ".")
-    except OSError as error:
-        raise ModelError(f"{folder}: {error.strerror}") from None
+        return sorted(
+            (p for p in folder.iterdir() if matches(p, patterns) and p.is_file() and p.name[0] != "."), key=str
+        )
 
 
-def _names(paths: Iterable[Path]) -> str:
+def _names(paths: Iterable[File]) -> str:
     return ", ".join(path.name for path in paths)

@@ -7,14 +7,13 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.files import read_file
+from oarlock.formats.files import File, read_file
 from oarlock.formats.lite.encodings import Flatbuffer, Stream
 from oarlock.formats.lite.tables import FLAT, PLAIN, PLAIN_TYPE_CODES, program_of
 from oarlock.formats.paddle_records import DTYPES, Program
@@ -32,7 +31,7 @@ class LiteModel:
     weights: Weights
 
 
-def read_lite(path: Path, weights_path: Path | None) -> LiteModel:
+def read_lite(path: File, weights_path: File | None) -> LiteModel:
     """Only a headerless program has its weights apart: in one file, or in a folder with a file for each."""
     data = memoryview(read_file(path))
     with _reading(path):
@@ -48,14 +47,14 @@ def read_lite(path: Path, weights_path: Path | None) -> LiteModel:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(path: File) -> Iterator[None]:
     try:
         yield
     except (EOFError, KeyError, ValueError, struct.error):
         raise ModelError(f"{path} is not a Paddle Lite model, or is damaged or cut short") from None
 
 
-def _read_single_file(path: Path, file: Stream) -> LiteModel:
+def _read_single_file(path: File, file: Stream) -> LiteModel:
     version = file.number("H")
     file.take(16)  # The optimiser's version.
     graph = file.take(file.number("Q"))
@@ -84,7 +83,7 @@ def _plain_weights(file: Stream) -> Weights:
     return {table["name"]: _plain_array(table) for table in file.read(PLAIN, "Weight[]")}
 
 
-def _weights_apart(path: Path, program: Program) -> Weights:
+def _weights_apart(path: File, program: Program) -> Weights:
     """`path` is a combined file, or a folder with that or with a file for each weight."""
     stored = [variable for variable in program.weights() if variable.name not in ("feed", "fetch")]
     if path.is_dir() and stored:
@@ -101,7 +100,7 @@ def _weights_apart(path: Path, program: Program) -> Weights:
     return weights
 
 
-def _weight_apart(path: Path) -> NDArray[Any]:
+def _weight_apart(path: File) -> NDArray[Any]:
     with _reading(path):
         return _plain_array(Stream(memoryview(read_file(path))).read(PLAIN, "Weight"))
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from oarlock.errors import ModelError
+from oarlock.formats.files import File
 from oarlock.formats.prototxt import read_prototxt
 from oarlock.frontends.caffe.declared import DeclaringEmitter
 from oarlock.frontends.caffe.inputs import given_shapes, input_ports, is_input
@@ -36,7 +36,7 @@ _BLOCKS = {f"{stem}_param" for stem in _BLOCK_STEMS.split()}
 _VIEWS = ("Split", "Flatten", "Reshape")
 
 
-def import_caffe(path: Path, weights: Path | None, selection: Selection, needs_weights: bool) -> ImportedModel:
+def import_caffe(path: File, weights: File | None, selection: Selection, needs_weights: bool) -> ImportedModel:
     net = Message(read_prototxt(path))
     with naming(path):
         whole = inference_layers(net)
@@ -59,7 +59,7 @@ def import_caffe(path: Path, weights: Path | None, selection: Selection, needs_w
     graph = importer.g.finish(importer.blobs[name] for name in names)
     counts = Counter(layer.get("type", "") for layer in layers if "name" in layer or layer not in inputs)
     outputs = tuple(map(importer.output_port, names))
-    return ImportedModel(path, "Caffe", graph, tuple(importer.inputs), outputs, counts, store.bytes_taken)
+    return ImportedModel(str(path), "Caffe", graph, tuple(importer.inputs), outputs, counts, store.bytes_taken)
 
 
 class _Importer:

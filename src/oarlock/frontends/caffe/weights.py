@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.caffemodel import read_caffemodel
+from oarlock.formats.files import File
 from oarlock.frontends.caffe.message import Message
 from oarlock.ir import FLOAT32, Array, Value
 
@@ -24,7 +24,7 @@ def shared_names(layer: Message) -> list[str]:
 
 
 class Weights:
-    def __init__(self, path: Path | None, layers: Sequence[Message], needed: bool) -> None:
+    def __init__(self, path: File | None, layers: Sequence[Message], needed: bool) -> None:
         self.path = path
         self.left_open = path is None and not needed
         """Whether blobs have a shape but no contents, in a graph that is only inspected."""

@@ -6,14 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from oarlock.errors import InputError, ModelError, UnsupportedError
+from oarlock.formats.files import File
 from oarlock.formats.paddle_records import DTYPES, OperatorRecord, Program, Variable, VariableKind
 from oarlock.formats.paddle_weights import own_file, read_weights
 from oarlock.formats.program_desc import read_program
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
-from oarlock.frontends.locate import PADDLE_WEIGHTS, find_weights
+from oarlock.frontends.locate import PADDLE_WEIGHTS, find_weights, has_own_weights
 from oarlock.frontends.paddle.cutting import cut
 from oarlock.frontends.paddle.liveness import Liveness
 from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, HOW_TO_ADD, OPERATORS, Operator, SubBlock
@@ -27,18 +27,18 @@ from oarlock.ops import Emitter
 MOST_LOD_LEVELS = 16
 
 
-def import_paddle(path: Path, weights_path: Path | None, selection: Selection) -> ImportedModel:
+def import_paddle(path: File, weights_path: File | None, selection: Selection) -> ImportedModel:
     program = read_program(path)
     return import_program(path, "Paddle ProgramDesc", program, stored_weights(path, weights_path, program), selection)
 
 
-def stored_weights(path: Path, weights_path: Path | None, program: Program) -> dict[str, Array]:
+def stored_weights(path: File, weights_path: File | None, program: Program) -> dict[str, Array]:
     stored = program.weights()
     return read_weights(weights_path or _weights_beside(path, stored), stored) if stored else {}
 
 
 def import_program(
-    path: Path, format: str, program: Program, weights: Mapping[str, Array], selection: Selection = EVERYTHING
+    path: File, format: str, program: Program, weights: Mapping[str, Array], selection: Selection = EVERYTHING
 ) -> ImportedModel:
     """Imports records in ProgramDesc's vocabulary, whichever format they were read from."""
     with naming(path):
@@ -58,7 +58,7 @@ def import_program(
         port = importer.port if selection == EVERYTHING else _worked_out_port
         outputs = tuple(port(name, tensor) for name, tensor in fetched)
     graph = importer.emitter.finish(value for _, tensor in fetched for value in (tensor.value, *tensor.lod))
-    return ImportedModel(path, format, graph, inputs, outputs, counts, weight_bytes)
+    return ImportedModel(str(path), format, graph, inputs, outputs, counts, weight_bytes)
 
 
 def _worked_out_port(name: str, tensor: Tensor) -> Port:
@@ -79,10 +79,9 @@ def _summary(program: Program, weights: Mapping[str, Array], selection: Selectio
     return Counter(record.source_type or record.type for record in records), size
 
 
-def _weights_beside(path: Path, stored: list[Variable]) -> Path:
+def _weights_beside(path: File, stored: list[Variable]) -> File:
     """A combined file, or the folder if it has a file for each weight."""
-    has_combined = path.with_suffix(".pdiparams").is_file()
-    if not has_combined and any(own_file(path.parent, variable).is_file() for variable in stored):
+    if not has_own_weights(path) and any(own_file(path.parent, variable).is_file() for variable in stored):
         return path.parent
     if combined := find_weights(path, PADDLE_WEIGHTS):
         return combined

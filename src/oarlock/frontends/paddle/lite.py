@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
+from oarlock.formats.files import File
 from oarlock.formats.lite import read_lite
 from oarlock.frontends.imported import ImportedModel
 from oarlock.frontends.paddle.importer import import_program
 from oarlock.frontends.selection import Selection
 
 
-def import_lite(path: Path, weights_path: Path | None, selection: Selection) -> ImportedModel:
+def import_lite(path: File, weights_path: File | None, selection: Selection) -> ImportedModel:
     model = read_lite(path, weights_path)
     return import_program(path, f"Paddle Lite, {model.container}", model.program, model.weights, selection)

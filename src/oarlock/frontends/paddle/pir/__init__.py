@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
+from oarlock.formats.files import File
 from oarlock.formats.paddle_records import Program
 from oarlock.formats.pir import read_pir
 from oarlock.frontends.imported import ImportedModel, naming, refuse_missing
@@ -20,7 +20,7 @@ from oarlock.frontends.selection import Selection
 __all__ = ["import_pir", "pir_operators", "table"]
 
 
-def import_pir(path: Path, weights_path: Path | None, selection: Selection) -> ImportedModel:
+def import_pir(path: File, weights_path: File | None, selection: Selection) -> ImportedModel:
     main = read_pir(path)
     counts = Counter(operator.name for operator in main.walk() if operator.name not in BOUNDARY)
     if not selection.outputs:

@@ -1,0 +1,26 @@
+"""Where a model comes from: a path, bytes in memory, an archive or a hub."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+from oarlock.errors import InputError
+from oarlock.formats.entries import Entry, held
+from oarlock.formats.files import File
+
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+def is_in_memory(source: Source) -> bool:
+    return isinstance(source, bytes | bytearray | memoryview)
+
+
+def as_file(source: Source, role: str) -> File:
+    """`role` names bytes in messages."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return Entry.root("", {f"<{role}>": held(bytes(source))}) / f"<{role}>"
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"the {role} must be a path or bytes, not {type(source).__name__}")
+    return Path(source)
