@@ -14,7 +14,7 @@ from oarlock.ops import Emitter
 from oarlock.runtime import chains, plan
 from oarlock.runtime.interpreter import NumpyTask, interpret
 from oarlock.runtime.native import PASSES, NativeBackend
-from oarlock.runtime.team import Replayer
+from oarlock.runtime.replayer import Replayer
 
 ROUNDS = int(os.environ.get("OARLOCK_TEST_ROUNDS", "1"))
 """Multiplies the number of random cases."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from oarlock.runtime.arena import LINE_BYTES
 from oarlock.runtime.plan import Buffers, PlanBuilder
-from oarlock.runtime.team import Replayer
+from oarlock.runtime.replayer import Replayer
 
 PAGE = mmap.PAGESIZE
 

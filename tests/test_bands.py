@@ -7,7 +7,7 @@ from graphs import build_graph, check_native, floats, seeds
 from oarlock import ops
 from oarlock.jit import choose_target
 from oarlock.runtime.native import NativeBackend
-from oarlock.runtime.team import Replayer
+from oarlock.runtime.replayer import Replayer
 
 CHANNELS = 16
 

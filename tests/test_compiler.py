@@ -11,16 +11,15 @@ from graphs import build_graph, floats
 import oarlock
 from oarlock.demo import MODEL
 from oarlock.frontends import import_model
-from oarlock.jit import TARGETS, Code, Compiled, Recipe, cache, compiler, llvm
+from oarlock.jit import TARGETS, Code, Routine, cache, compiler, llvm
 from oarlock.kernels import lowering
 from oarlock.kernels.elementwise import apply_formula
 from oarlock.kernels.formula import FUNCTIONS
 from oarlock.kernels.kernel import Kernel
 from oarlock.ops import Conv, Elementwise, Formula, Step, Window
 from oarlock.passes import static_values
-from oarlock.runtime import replay
-from oarlock.runtime.bands import run_bands
 from oarlock.runtime.native import PASSES
+from oarlock.runtime.replayer import Replayer
 
 STORE = r"\s(stu?r|stp)\s+q.*\[x|vmovups\s+%[yz]mm\d+, -?\d*\(%(?!rsp)"
 
@@ -37,8 +36,8 @@ def compilations(tmp_path, monkeypatch):
     monkeypatch.setattr(llvm, "emit_object", emit)
 
     def compile_again(salt=0):
-        monkeypatch.setattr(compiler, "_loaded", {})
-        assert compiler.compile_function(Recipe(Code, returns_at_once, (salt,)), oarlock.jit.choose_target()).address
+        monkeypatch.setattr(compiler, "_addresses", {})
+        assert Routine(oarlock.jit.choose_target(), Code, returns_at_once, (salt,)).address
         return emit.call_count
 
     return compile_again
@@ -71,7 +70,7 @@ def test_a_cache_that_cannot_be_made_only_costs_time(compilations, tmp_path):
 
 def test_a_new_size_compiles_nothing(random, monkeypatch):
     model = oarlock.load(MODEL)
-    monkeypatch.setattr(lowering, "compile_function", None)
+    monkeypatch.setattr(llvm, "load_object", None)
     for width in (9, 64, 2000):
         assert np.isfinite(model.run(floats(random, 1, 1, 32, width))[0]).all()
 
@@ -82,30 +81,28 @@ def test_an_instruction_set_that_the_cpu_lacks_is_refused(monkeypatch):
         oarlock.load(MODEL)
 
 
-def kernels_of(graph, target, monkeypatch):
-    recipes = []
-    monkeypatch.setattr(lowering, "compile_function", lambda recipe, _: recipes.append(recipe) or Compiled(0, recipe))
+def kernels_of(graph, target):
+    kernels = []
     for rewrite in PASSES:
         graph = rewrite(graph)
     for node in graph.nodes:
         if static_values(graph).isdisjoint(node.outputs):
-            lowering.lower(node, target)
-    return recipes
+            lowering.lower(node, target, kernels)
+    return kernels
 
 
-def recipes_for(target, monkeypatch):
+def routines_for(target):
     """The demo model's kernels, the replay loops, and each function of one operand."""
-    recipes = [Recipe(Code, replay.work), Recipe(Code, replay.replay_alone), Recipe(Kernel, run_bands)]
-    recipes += kernels_of(import_model(MODEL, None).graph, target, monkeypatch)
+    routines = [*Replayer(target, 1).routines, *kernels_of(import_model(MODEL, None).graph, target)]
     unary = list(FUNCTIONS)[: list(FUNCTIONS).index("add")]
     chain = Formula(tuple(Step(Elementwise(name), (index,)) for index, name in enumerate(unary)))
-    return {*recipes, Recipe(Kernel, apply_formula, (chain, (True,), (False,)))}
+    return [*routines, Routine(target, Kernel, apply_formula, (chain, (True,), (False,)))]
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_every_target_gets_vector_code_that_calls_no_library(name, monkeypatch):
+def test_every_target_gets_vector_code_that_calls_no_library(name):
     target = TARGETS[name]
-    sources = [recipe.source(target, "kernel") for recipe in recipes_for(target, monkeypatch)]
+    sources = {routine.source() for routine in routines_for(target)}
     assembly = "".join(llvm.emit_assembly(source, target.triple(), target.features) for source in sources)
     multiply = {"avx512": r"vfmadd\w+\s.*zmm", "avx2": r"vfmadd\w+\s.*ymm", "sse": r"\smulps\s", "neon": r"fmla\S*\s"}
     assert re.search(multiply[name], assembly)
@@ -125,11 +122,11 @@ def multiplying_loops(assembly):
     ("outputs", "inputs", "size", "groups"),
     [(64, 64, 1, 1), (24, 18, 1, 1), (96, 32, 3, 1), (32, 3, 3, 1), (64, 1, 3, 64), (64, 1, 5, 64)],
 )
-def test_inner_loops_keep_their_vectors_in_registers(random, name, outputs, inputs, size, groups, monkeypatch):
+def test_inner_loops_keep_their_vectors_in_registers(random, name, outputs, inputs, size, groups):
     conv = Conv(Window((size, size), (1, 1), (1, 1), (size // 2,) * 2, (size // 2,) * 2), groups)
     weights, target = floats(random, outputs, inputs, size, size), TARGETS[name]
     graph = build_graph(lambda g, x: g.relu(g.apply(conv, x, g.constant(weights))), [floats(random, 1, 1, 1, 1)])
-    sources = [recipe.source(target, "kernel") for recipe in kernels_of(graph, target, monkeypatch)]
+    sources = [kernel.source() for kernel in kernels_of(graph, target)]
     loops = [
         x for source in sources for x in multiplying_loops(llvm.emit_assembly(source, target.triple(), target.features))
     ]

@@ -11,6 +11,7 @@ from oarlock.formats.paddle_records import Block, OperatorRecord, Program, Varia
 from oarlock.frontends.paddle import operator
 from oarlock.frontends.paddle.importer import import_program
 from oarlock.ir import FLOAT32, INT64, UNKNOWN, Graph, Op, ShapeError, TensorType, Value, enclose, format_graph, verify
+from oarlock.limits import Limits, under
 from oarlock.ops import array_of, control
 from oarlock.passes.hoisting import hoist_invariants
 from oarlock.runtime.interpreter import interpret
@@ -92,11 +93,11 @@ def test_a_size_that_changes_late_is_not_kept():
     assert [len(run(graph, n)) for n in (1, 2, 3, 4)] == [1, 1, 2, 4]
 
 
-def test_endless_loop_is_an_error(monkeypatch):
-    monkeypatch.setattr(control, "MOST_ITERATIONS", 50)
+def test_endless_loop_is_an_error():
     graph = imported([*START, loop(1)], [op("relu", "y", X="x"), *counting()])
-    assert run(graph, 50) == X.tolist()
-    with pytest.raises(ShapeError, match="hasn't ended after 50 iterations"):
+    with under(Limits(iterations=50)):
+        assert run(graph, 50) == X.tolist()
+    with under(Limits(iterations=50)), pytest.raises(ShapeError, match="haven't ended by iteration 51, and the limit"):
         run(graph, 51)
 
 
@@ -187,7 +188,7 @@ def test_arrays_share_their_store_but_never_change():
 
 @pytest.mark.parametrize("index", [-1, 2**40, [0, 1], 0.5])
 def test_bad_array_index(index):
-    with pytest.raises(ShapeError, match="index"):
+    with pytest.raises(ShapeError, match=r"index|bytes of memory"):
         write(array_of([]), index, 1)
 
 

@@ -15,3 +15,11 @@ class UnsupportedError(Error):
 
 class InputError(Error):
     """An input or an argument doesn't suit the model."""
+
+
+class ModelTooLargeError(ModelError, MemoryError):
+    """The system has refused the memory to load a model."""
+
+
+class RunTooLargeError(InputError, MemoryError):
+    """The system has refused the memory for a run."""

@@ -35,19 +35,37 @@ class Limits:
 
 
 USUAL_LIMITS = Limits()
-_in_force = ContextVar("limits", default=USUAL_LIMITS)
-current_limits = _in_force.get
+
+
+@dataclass(slots=True)
+class Usage:
+    """What one call has taken so far."""
+
+    limits: Limits
+    held_bytes: int = 0
+    iterations: int = 0
+
+
+_usage: ContextVar[Usage | None] = ContextVar("usage", default=None)
+
+
+def current_usage() -> Usage:
+    return _usage.get() or Usage(USUAL_LIMITS)
+
+
+def current_limits() -> Limits:
+    return current_usage().limits
 
 
 @contextmanager
 def under(limits: Limits) -> Iterator[None]:
     if not isinstance(limits, Limits):
         raise InputError(f"limits must be an oarlock.Limits, not {limits!r}")
-    token = _in_force.set(limits)
+    token = _usage.set(Usage(limits))
     try:
         yield
     finally:
-        _in_force.reset(token)
+        _usage.reset(token)
 
 
 def enforce(limit: str, amount: int, what: str, error: Callable[[str], Exception]) -> None:

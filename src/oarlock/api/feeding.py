@@ -50,6 +50,9 @@ def _array(port: Port, given: Any) -> Array:
             raise refusal(f"holds values from {array.min()} to {array.max()}")
     if port.ranked and array.ndim != len(port.shape):
         raise refusal(f"is {array.dtype}{list(array.shape)}")
+    if array.dtype.kind == "f" and array.dtype != port.dtype:
+        with np.errstate(over="ignore"):  # What is too large becomes infinite, as in any other step.
+            return array.astype(port.dtype, order="C")
     return np.require(array, port.dtype, ["C", "A"])
 
 

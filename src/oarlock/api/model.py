@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,12 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oarlock.api.choosing import select
-from oarlock.api.feeding import describe_shape, gather_inputs, hand_over
+from oarlock.api.feeding import gather_inputs, hand_over
+from oarlock.api.misfits import describe_inputs, explain_misfit
 from oarlock.api.tensors import Outputs
-from oarlock.errors import InputError
+from oarlock.errors import InputError, ModelTooLargeError, RunTooLargeError
 from oarlock.frontends import ImportedModel, Source, import_model
 from oarlock.frontends.imported import naming
-from oarlock.ir import Array, Runner, ShapeError, TensorType, propagate
+from oarlock.frontends.sources import is_in_memory
+from oarlock.ir import Runner, ShapeError
 from oarlock.jit import choose_target
 from oarlock.limits import USUAL_LIMITS, Limits, current_limits, under
 from oarlock.runtime.cores import usable_cores, visible_cores
@@ -44,23 +47,16 @@ class Model:
     def run(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Outputs:
         """Run on the inputs in order, or on one mapping of them by name. The caller owns the outputs."""
         arrays = gather_inputs(self._imported.inputs, inputs)
-        try:
-            with under(self._limits):
-                results = self._runner(arrays)
-        except ShapeError as error:
-            raise self._explain(error, arrays) from None
-        return hand_over(self._imported.outputs, results, arrays)
-
-    def _explain(self, error: ShapeError, arrays: list[Array]) -> InputError:
-        graph = self._imported.graph
-        try:
-            # The running graph is fused and has its axes reordered, so the imported one words the fault better.
-            propagate(graph, [TensorType.of(array) for array in arrays])
-        except ShapeError as plainer:
-            error = plainer
-        shapes = {value.name: list(array.shape) for value, array in zip(graph.inputs, arrays, strict=True)}
-        given = (f"{x.name!r} of shape {shapes[x.name]} (declared {describe_shape(x.shape)})" for x in self.inputs)
-        return InputError(f"the model can't run on {', '.join(given)}: {error}")
+        with under(self._limits):
+            try:
+                return hand_over(self._imported.outputs, self._runner(arrays), arrays)
+            except ShapeError as error:
+                refusal: type[InputError] = InputError
+                message = explain_misfit(self._imported, arrays, error)
+            except MemoryError:
+                refusal = RunTooLargeError
+                message = f"there isn't enough memory to run on {describe_inputs(self._imported, arrays)}"
+        raise refusal(message)  # Outside the handlers, so that it doesn't hold on to the failed run's tensors.
 
     def __repr__(self) -> str:
         return f"<oarlock.Model {self._imported.path!r}>"
@@ -89,8 +85,9 @@ def load(
         raise InputError(f"backend must be 'native' or 'reference', not {backend!r}")
     if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
         raise InputError(f"threads must be a positive integer or None, not {threads!r}")
-    with under(limits):
+    with under(limits), contextlib.suppress(MemoryError):
         return prepare(import_model(path, weights, select(None, outputs)), backend, threads)
+    raise ModelTooLargeError(f"there isn't enough memory to load {'the model' if is_in_memory(path) else str(path)}")
 
 
 def prepare(imported: ImportedModel, backend: str, threads: int | None = None) -> Model:

@@ -16,6 +16,7 @@ from oarlock.ir.types import (
     ShapeError,
     TensorType,
     UnknownRankError,
+    claim_memory,
     common_type,
 )
 from oarlock.ir.verifier import verify
@@ -44,6 +45,7 @@ __all__ = [
     "UnknownRankError",
     "Value",
     "all_known",
+    "claim_memory",
     "common_type",
     "enclose",
     "format_graph",

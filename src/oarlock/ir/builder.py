@@ -19,6 +19,8 @@ class Builder:
         """Given to each node that is added."""
         self._inputs: list[Value] = []
         self._nodes: list[Node] = []
+        self._collected: list[list[Node]] = []
+        """Keeps the nodes of regions alive, even of discarded ones."""
         self._evaluated: dict[Value, Array | None] = {}
 
     def input(self, type: TensorType, name: str = "") -> Value:
@@ -69,6 +71,7 @@ class Builder:
     def collecting(self, nodes: list[Node]) -> Iterator[None]:
         """Meanwhile, new nodes go to `nodes`. They may read any earlier value, until `enclose` makes them a region."""
         outer, origin, self._nodes = self._nodes, self.origin, nodes
+        self._collected.append(nodes)
         try:
             yield
         finally:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from oarlock.ir.types import Array, ShapeError, TensorType, UnknownRankError
+from oarlock.ir.types import Array, ShapeError, TensorType, UnknownRankError, claim_memory
 
 
 class Op:
@@ -44,10 +45,14 @@ class Op:
             return self.unranked(*operands)
         return types if isinstance(types, tuple) else (types,)
 
-    def check(self, operands: Sequence[Array]) -> None:
-        """Runs the shape rule. It sees the contents of `shape_operands` and of any that aren't floats."""
+    def check(self, operands: Sequence[Array]) -> int:
+        """Runs the shape rule, and gives the results' bytes.
+
+        The rule sees the contents of `shape_operands` and of any that aren't floats.
+        """
         pairs = zip(operands, self.contents_checked(operands), strict=True)
-        self.result_types([TensorType.of(x) if is_seen else TensorType(x.dtype, x.shape) for x, is_seen in pairs])
+        types = [TensorType.of(x) if is_seen else TensorType(x.dtype, x.shape) for x, is_seen in pairs]
+        return sum(type.claimed_bytes for type in self.result_types(types))
 
     def contents_checked(self, operands: Sequence[Array]) -> list[bool]:
         read = range(len(operands))[self.shape_operands]
@@ -55,7 +60,7 @@ class Op:
 
     def results(self, operands: Sequence[Array], *, checked: bool = False) -> tuple[Array, ...]:
         if not checked:
-            self.check(operands)
+            claim_memory(self.check(operands))
         with np.errstate(all="ignore"):
             arrays = self.evaluate(*operands)
         return tuple(map(np.asarray, arrays)) if isinstance(arrays, tuple) else (np.asarray(arrays),)
@@ -92,20 +97,42 @@ class Origin:
         return f"{self.kind} {self.name!r}" if self.name else self.kind
 
 
-@dataclass(eq=False, slots=True)
 class Value:
-    """A graph input, a node's result, or a constant (which has known contents and no producer)."""
+    """A graph input, a node's result, or a constant (which has known contents and no producer).
 
-    type: TensorType
-    name: str = ""
-    producer: Node | None = field(default=None, repr=False)
+    Only graphs and builders keep nodes alive. So there is no cycle, and weights are freed as soon as their graph is.
+    """
+
+    __slots__ = ("_producer", "name", "type")
+
+    def __init__(self, type: TensorType, name: str = "", producer: Node | None = None) -> None:
+        self.type, self.name, self._producer = type, name, producer and weakref.ref(producer)
+
+    @property
+    def producer(self) -> Node | None:
+        if self._producer is None:
+            return None
+        node = self._producer()
+        assert node, f"{self} has outlived its graph"
+        return node
+
+    @producer.setter
+    def producer(self, node: Node) -> None:
+        self._producer = weakref.ref(node)
+
+    @property
+    def is_computed(self) -> bool:
+        return self._producer is not None
 
     @property
     def constant(self) -> Array | None:
-        return self.type.value if self.producer is None else None
+        return self.type.value if self._producer is None else None
+
+    def __repr__(self) -> str:
+        return f"Value({self.type}, {self.name!r})"
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Node:
     op: Op
     inputs: tuple[Value, ...]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oarlock.ir.dims import UNKNOWN, Shape, all_known
+from oarlock.limits import current_usage, enforce
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
@@ -30,6 +32,13 @@ class ShapeError(Exception):
 
 class UnknownRankError(Exception):
     """A shape rule asked for a rank that only bind will know."""
+
+
+def claim_memory(size: int) -> None:
+    """Called before so many bytes are allocated for tensors."""
+    usage = current_usage()
+    if usage.held_bytes + size > usage.limits.run_bytes:
+        enforce("run_bytes", usage.held_bytes + size, "it needs {} bytes of memory", ShapeError)
 
 
 @dataclass(slots=True, eq=False)
@@ -72,6 +81,12 @@ class TensorType:
     @property
     def rank(self) -> int:
         return len(self.shape)
+
+    @property
+    def claimed_bytes(self) -> int:
+        """An open or empty axis counts as one item, since NumPy refuses an empty array that is vast otherwise."""
+        items = math.prod(size for size in self.known_shape or () if isinstance(size, int) and size)
+        return items * self.dtype.itemsize
 
     def dims(self, rank: int, role: str = "the input") -> Shape:
         """The shape of an operand that must have this rank."""

@@ -1,7 +1,7 @@
 """The vector language that kernels are written in, and its way to machine code."""
 
 from oarlock.jit.code import Code, Generator, Variable
-from oarlock.jit.compiler import Compiled, Recipe, compile_function
+from oarlock.jit.compiler import Routine, load_routines
 from oarlock.jit.memory import Floats, Ints
 from oarlock.jit.target import TARGETS, Target, choose_target
 from oarlock.jit.values import Bool, Float, Index, Int
@@ -10,16 +10,15 @@ __all__ = [
     "TARGETS",
     "Bool",
     "Code",
-    "Compiled",
     "Float",
     "Floats",
     "Generator",
     "Index",
     "Int",
     "Ints",
-    "Recipe",
+    "Routine",
     "Target",
     "Variable",
     "choose_target",
-    "compile_function",
+    "load_routines",
 ]

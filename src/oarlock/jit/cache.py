@@ -10,6 +10,18 @@ import tempfile
 from pathlib import Path
 
 CHECKSUM_BYTES = 32
+MOST_BYTES = 2**27
+"""A model's kernels take about half a megabyte."""
+SLACK = 16
+"""The folder is trimmed at a process's first write, and again whenever that has written this part of the bound."""
+
+_package = Path(__file__).parents[1]
+_sources = [path for part in ("jit", "kernels", "ops", "runtime") for path in sorted((_package / part).glob("*.py"))]
+SOURCE_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _sources))).hexdigest()
+"""Taken at import, since an upgrade may replace the files while the process lives."""
+
+_room = 0
+"""The bytes that may be written before the next trim."""
 
 
 def folder() -> Path:
@@ -20,6 +32,8 @@ def folder() -> Path:
 
 def _private_folder() -> Path:
     """Objects are executed, so they are only kept where nobody else can write."""
+    if not _sources:
+        raise RuntimeError("a frozen program can't tell its objects from another version's")
     path = folder() / "kernels"
     if not path.is_dir():
         path.mkdir(0o700, parents=True, exist_ok=True)
@@ -36,15 +50,42 @@ def _checksum(key: str, code: bytes) -> bytes:
 def read(key: str) -> bytes | None:
     """LLVM crashes on a damaged object, so each entry starts with a checksum."""
     try:
-        entry = (_private_folder() / key).read_bytes()
+        path = _private_folder() / key
+        entry = path.read_bytes()
     except (OSError, RuntimeError):
         return None
+    with contextlib.suppress(OSError):
+        os.utime(path)  # So it is trimmed last.
     code = entry[CHECKSUM_BYTES:]
     return code if entry[:CHECKSUM_BYTES] == _checksum(key, code) else None
 
 
 def write(key: str, code: bytes) -> None:
-    with contextlib.suppress(OSError, RuntimeError), tempfile.TemporaryDirectory(dir=_private_folder()) as scratch:
-        draft = Path(scratch, key)
-        draft.write_bytes(_checksum(key, code) + code)
-        draft.replace(draft.parent.with_name(key))
+    """An entry appears whole or not at all. A draft that a killed process has left is trimmed like any old entry."""
+    global _room
+    entry = _checksum(key, code) + code
+    with contextlib.suppress(OSError, RuntimeError):
+        kernels = _private_folder()
+        if _room < len(entry):
+            _room = MOST_BYTES // SLACK
+            _trim(kernels, MOST_BYTES - max(_room, len(entry)))
+        _room -= len(entry)
+        handle, draft = tempfile.mkstemp(prefix="draft_", dir=kernels)
+        try:
+            with os.fdopen(handle, "wb") as stream:
+                stream.write(entry)
+            Path(draft).replace(kernels / key)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+
+
+def _trim(kernels: Path, room: int) -> None:
+    """Keeps the entries that were used last. Other processes may be trimming too."""
+    files = []
+    for path in kernels.iterdir():
+        with contextlib.suppress(OSError):
+            files.append((path.stat(), path))
+    for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+        if (room := room - status.st_size) < 0:
+            with contextlib.suppress(OSError):
+                path.unlink()

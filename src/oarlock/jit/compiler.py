@@ -2,66 +2,92 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import hashlib
 import os
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
-from oarlock.jit import cache as disk
-from oarlock.jit import llvm
+from oarlock.jit import cache, llvm
 from oarlock.jit.code import Code, Generator
 from oarlock.jit.target import Target
+from oarlock.lazy import lazy
 
-_lock = threading.Lock()
-_loaded: dict[str, Compiled] = {}
+MOST_THREADS = 4
+"""More would wait for the GIL, which generators hold."""
 
+_lock = threading.RLock()
+_addresses: dict[str, int] = {}
+
+atexit.register(_lock.acquire)  # No other thread may be in LLVM when the process takes that apart.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """All that a native function is made from. Its `repr` is its key in the caches, so must tell settings apart."""
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """A native function, as all that it is made from. The `repr` of its settings must tell them apart."""
 
+    target: Target
     convention: type[Code]
     generator: Generator
     settings: tuple[Hashable, ...] = ()
 
-    def source(self, target: Target, symbol: str) -> str:
-        code = self.convention(target)
+    @lazy
+    def symbol(self) -> str:
+        """Also its key in the caches."""
+        name = f"{self.generator.__module__}.{self.generator.__qualname__}"
+        facts = cache.SOURCE_DIGEST, llvm.VERSION, self.target.triple(), self.target, name, self.settings
+        return f"oarlock_{hashlib.sha256(repr(facts).encode()).hexdigest()[:40]}"
+
+    @lazy
+    def address(self) -> int:
+        load_routines([self])
+        return _addresses[self.symbol]
+
+    def source(self) -> str:
+        code = self.convention(self.target)
         code.write(self.generator, *self.settings)
-        return code.function.source(symbol)
-
-    def __repr__(self) -> str:
-        return f"{self.generator.__module__}.{self.generator.__qualname__}{self.settings!r}"
+        return code.function.source(self.symbol)
 
 
-@dataclass(frozen=True, eq=False)
-class Compiled:
-    address: int
-    recipe: Recipe
+def load_routines(routines: Iterable[Routine], threads: int = 1) -> None:
+    """Gives each an address, which it keeps for as long as the process lives."""
+    if wanted := {routine.symbol: routine for routine in routines if routine.symbol not in _addresses}:
+        with _lock:
+            objects = {symbol: cache.read(symbol) for symbol in wanted if symbol not in _addresses}
+            compiled = _compile_ahead([wanted[symbol] for symbol, code in objects.items() if not code], threads)
+            for symbol, code in objects.items():
+                _addresses[symbol] = llvm.load_object(code or compiled.get(symbol) or _compile(wanted[symbol]), symbol)
 
 
-def compile_function(recipe: Recipe, target: Target) -> Compiled:
-    key = hashlib.sha256(repr((_fingerprint(), target, recipe)).encode()).hexdigest()[:40]
-    with _lock:
-        if key not in _loaded:
-            symbol = f"oarlock_{key}"
-            if (code := disk.read(key)) is None:
-                code = llvm.emit_object(recipe.source(target, symbol), target.triple(), target.features)
-                disk.write(key, code)
-            _loaded[key] = Compiled(llvm.load_object(code, symbol), recipe)
-        return _loaded[key]
+def _compile(routine: Routine) -> bytes:
+    code = llvm.emit_object(routine.source(), routine.target.triple(), routine.target.features)
+    cache.write(routine.symbol, code)
+    return code
 
 
-@cache
-def _fingerprint() -> str:
-    """Changes with anything that could change a kernel's machine code."""
-    digest, package = hashlib.sha256(f"{llvm.VERSION} {llvm.host_triple()}".encode()), Path(__file__).parents[1]
-    for part in ("jit", "kernels", "ops", "runtime"):
-        for path in sorted((package / part).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+def _compile_ahead(routines: Sequence[Routine], threads: int) -> dict[str, bytes]:
+    """The objects by symbol. One that fails is left out, for the caller to meet the error itself."""
+    waiting, objects = list(routines), {}
+
+    def work() -> None:
+        with contextlib.suppress(Exception):
+            while waiting:
+                routine = waiting.pop()
+                objects[routine.symbol] = _compile(routine)
+
+    # An executor would refuse work once the main thread has ended, and has a lock of its own around `fork`.
+    helpers = [threading.Thread(target=work) for _ in range(1, min(threads, len(routines), MOST_THREADS))]
+    try:
+        with contextlib.suppress(RuntimeError):  # The process may have no thread to spare.
+            for helper in helpers:
+                helper.start()
+        work()
+    finally:
+        waiting.clear()
+        for helper in filter(threading.Thread.is_alive, helpers):
+            helper.join()
+    return objects

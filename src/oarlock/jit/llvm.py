@@ -1,12 +1,16 @@
-"""All that Oarlock asks of llvmlite. Callers hold `compiler`'s lock around anything that compiles or loads."""
+"""All that Oarlock asks of llvmlite. Each compilation has its own context and machine, so several can run at once."""
 
 from __future__ import annotations
 
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as binding
+from llvmlite.binding import ffi
 
 VERSION: str = llvmlite.__version__
 
@@ -39,33 +43,40 @@ def _new_machine(triple: str, features: tuple[str, ...]) -> Any:
     )
 
 
-_machine = cache(_new_machine)
-
-
-def _optimised(source: str, machine: Any) -> Any:
+@contextmanager
+def _optimised(source: str, machine: Any) -> Iterator[Any]:
     """Kernels are written as they should run, so it is enough to put their variables into registers."""
-    module = binding.parse_assembly(source)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()
-    with (
-        binding.create_pipeline_tuning_options() as tuning,
-        binding.create_pass_builder(machine, tuning) as builder,
-        binding.create_new_module_pass_manager() as passes,
-    ):
-        passes.add_sroa_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(module, builder)
-    return module
+    with binding.create_context() as context, binding.parse_assembly(source, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        with (
+            binding.create_pipeline_tuning_options() as tuning,
+            binding.create_pass_builder(machine, tuning) as builder,
+            binding.create_new_module_pass_manager() as passes,
+        ):
+            passes.add_sroa_pass()
+            passes.add_simplify_cfg_pass()
+            passes.run(module, builder)
+        yield module
 
 
 def emit_object(source: str, triple: str, features: tuple[str, ...]) -> bytes:
-    machine = _machine(triple, features)
-    return bytes(machine.emit_object(_optimised(source, machine)))
+    with _new_machine(triple, features) as machine, _optimised(source, machine) as module:
+        # llvmlite takes one lock around every call. This one is most of a cold start, and LLVM needs no lock for it.
+        unlocked = getattr(getattr(ffi.lib, "LLVMPY_TargetMachineEmitToMemory", None), "_cfn", None)
+        if unlocked is None:
+            return bytes(machine.emit_object(module))
+        with ffi.OutputString() as complaint:
+            if not (buffer := unlocked(machine, module, 1, complaint)):
+                raise RuntimeError(str(complaint))
+        code = ctypes.string_at(ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer))
+        ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
+        return code
 
 
 def emit_assembly(source: str, triple: str, features: tuple[str, ...]) -> str:
-    machine = _machine(triple, features)
-    return str(machine.emit_assembly(_optimised(source, machine)))
+    with _new_machine(triple, features) as machine, _optimised(source, machine) as module:
+        return str(machine.emit_assembly(module))
 
 
 @cache
@@ -75,7 +86,7 @@ def _engine() -> Any:
 
 
 def load_object(code: bytes, symbol: str) -> int:
-    """The address of a function. The object stays loaded for as long as the process lives."""
+    """The address of a function. The object stays loaded. One thread at a time may call this."""
     engine = _engine()
     engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Protocol
 
 from oarlock.ir import Array, TensorType
-from oarlock.jit import Compiled
+from oarlock.jit import Routine
 
 
 class DeclinedError(Exception):
@@ -31,7 +31,7 @@ class Plan(Protocol):
     @property
     def threads(self) -> int: ...
 
-    def launch(self, kernel: Compiled, units: int, work: int, *arguments: int, scratch: int = 0) -> None:
+    def launch(self, kernel: Routine, units: int, work: int, *arguments: int, scratch: int = 0) -> None:
         """Runs a kernel that shares out `units`, and takes about `work` vector instructions in all.
 
         `scratch` counts the floats that each thread needs.

@@ -9,7 +9,6 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 from oarlock.ir import Array
@@ -19,6 +18,7 @@ from oarlock.kernels.formula import Epilogue
 from oarlock.kernels.kernel import LINE_FLOATS, Kernel
 from oarlock.kernels.lowering import Site
 from oarlock.kernels.product import Panels, Prefetcher, multiply
+from oarlock.lazy import lazy
 
 BLOCK_FLOATS = 2**16
 """A block of rows meets every panel, so it should stay in the second-level cache."""
@@ -144,7 +144,7 @@ class Dense:
         factor = math.gcd(run, 4) if is_long else run
         self._kernel = site.compile(dense, Product(few, factor, is_long, loops, windows, stay_cached, site.epilogue))
 
-    @cached_property
+    @lazy
     def _packed(self) -> Array:
         """Made on first use, which never comes where Winograd's method always wins."""
         groups, columns, _ = self._sizes

@@ -6,7 +6,6 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from oarlock.jit import Float, Floats, Index, maths
 from oarlock.kernels.binding import DeclinedError, Operand
 from oarlock.kernels.kernel import Kernel
 from oarlock.kernels.lines import reading
+from oarlock.lazy import lazy
 from oarlock.ops import Spread, spread_of
 
 
@@ -99,7 +99,7 @@ class Epilogue:
                 pointers[index] = reading(x)
         return pointers
 
-    @cached_property
+    @lazy
     def _varying(self) -> list[tuple[int, bool]]:
         return [(index, x is Spread.WHOLE) for index, x in enumerate(self.spreads) if x is not Spread.SCALAR]
 

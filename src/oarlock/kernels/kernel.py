@@ -11,18 +11,27 @@ from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple, TypeVar
 
-from oarlock.jit import Code, Floats, Generator, Index, Int, Ints, Target
+from oarlock.jit import Bool, Code, Floats, Generator, Index, Int, Ints, Target
 from oarlock.jit.memory import Pointer
 
 P = TypeVar("P", bound=Pointer)
 
 BUFFER_BITS = 48
 """A place in memory is written in a plan as `buffer number << BUFFER_BITS | offset in bytes`."""
+ARENA = 0
+"""The number of the buffer that starts the arena. The call's own arrays follow, then all others."""
+ALARM, CANCELLED = range(2)
+"""The integers that the arena starts with."""
 FLOAT_BYTES = 4
 LINE_FLOATS = 16
 """A cache line."""
 
 _POINTERS: dict[str, type[Pointer]] = {"Floats": Floats, "Ints": Ints}
+
+
+def is_cancelled(code: Code, addresses: Ints) -> Bool:
+    """Once it is, no further tile starts, so one that takes long may leave its work undone."""
+    return (code.pointer(Ints, addresses[ARENA]) + CANCELLED).acquire() > 0
 
 
 class Block(NamedTuple):

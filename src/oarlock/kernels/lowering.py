@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from oarlock import ops
 from oarlock.ir import BOOL, FLOAT32, Dim, Node, Op, TensorType, Value, all_known
-from oarlock.jit import Compiled, Generator, Recipe, Target, compile_function
+from oarlock.jit import Generator, Routine, Target
 from oarlock.kernels.binding import DeclinedError, Operand, Plan
 from oarlock.kernels.formula import FUNCTIONS, Epilogue
 from oarlock.kernels.kernel import Kernel
@@ -33,10 +33,13 @@ class Site(Generic[OpT]):
     """Constants have a `value`."""
     outputs: Sequence[TensorType]
     target: Target
+    kernels: list[Routine]
+    """Those that the graph's lowerings have asked for. They are compiled together."""
     epilogue: Epilogue = field(default_factory=Epilogue)
 
-    def compile(self, generator: Generator, *settings: Hashable) -> Compiled:
-        return compile_function(Recipe(Kernel, generator, settings), self.target)
+    def compile(self, generator: Generator, *settings: Hashable) -> Routine:
+        self.kernels.append(Routine(self.target, Kernel, generator, settings))
+        return self.kernels[-1]
 
 
 def fixed(size: Dim) -> int | None:
@@ -84,8 +87,11 @@ def is_fusable(node: Node) -> bool:
     return _lowering(node.op) in _TAKE_EPILOGUES and node.inputs[0].type.dtype == FLOAT32
 
 
-def lower(node: Node, target: Target) -> Bind | None:
-    """The node's bind function, which takes the plan, the inputs and the outputs. None if it has no kernel."""
+def lower(node: Node, target: Target, kernels: list[Routine]) -> Bind | None:
+    """The node's bind function, which takes the plan, the inputs and the outputs. None if it has no kernel.
+
+    Those that it needs are added to `kernels`.
+    """
     op, inputs, outputs = node.op, [value.type for value in node.inputs], [value.type for value in node.outputs]
     if not inputs or inputs[0].dtype != FLOAT32 or not _is_ranked(node.outputs):
         return None
@@ -95,13 +101,13 @@ def lower(node: Node, target: Target) -> Bind | None:
         lowering = _lowering(op)
         # A transposition knows its operand's rank, even where nothing before it does.
         usable = _is_ranked(node.inputs) or isinstance(op, ops.Transpose)
-        return lowering(Site(op, inputs, outputs, target)) if lowering and usable else None
+        return lowering(Site(op, inputs, outputs, target, kernels)) if lowering and usable else None
 
     arity = op.head_arity
     epilogue = Epilogue.of(op.formula, inputs[arity:], outputs[0])
     (head_result,) = op.head.result_types(inputs[:arity])
     lowering = _lowering(op.head)
-    bind_head = lowering(Site(op.head, inputs[:arity], [head_result], target, epilogue)) if lowering else None
+    bind_head = lowering(Site(op.head, inputs[:arity], [head_result], target, kernels, epilogue)) if lowering else None
     if bind_head is None:
         return None
 

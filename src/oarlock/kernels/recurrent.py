@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from oarlock.kernels.binding import Operand, Plan
 from oarlock.kernels.kernel import LINE_FLOATS, Kernel
 from oarlock.kernels.lowering import Bind, Site, lowers
 from oarlock.kernels.product import Panels, multiply
+from oarlock.lazy import lazy
 
 ACTIVATIONS: dict[str, Callable[[Float], Float]] = {
     "identity": lambda x: x,
@@ -34,11 +34,11 @@ class Layer:
     """The gates whose weights are multiplied in one go, and how those are packed."""
     has_first_states: bool
 
-    @cached_property
+    @lazy
     def group_size(self) -> int:
         return min(panels.rows for _, panels in self.products)
 
-    @cached_property
+    @lazy
     def pitch(self) -> int:
         """Floats of scratch for a sequence's state or gate."""
         return -(-self.hidden // LINE_FLOATS) * LINE_FLOATS

@@ -38,7 +38,10 @@ def aligned_zeros(*shape: int) -> Array:
 def _slab(least: int) -> Array:
     size = -(-least // HUGE_PAGE) * HUGE_PAGE
     private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
-    memory = mmap.mmap(-1, size + HUGE_PAGE, **private)
+    try:
+        memory = mmap.mmap(-1, size + HUGE_PAGE, **private)
+    except OSError as error:
+        raise MemoryError(f"{size:,} bytes can't be mapped: {error.strerror}") from None
     with contextlib.suppress(AttributeError, OSError):  # Not every system has them.
         memory.madvise(mmap.MADV_HUGEPAGE)
     floats = np.frombuffer(memory, FLOAT32)

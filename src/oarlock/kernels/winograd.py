@@ -10,7 +10,6 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +24,7 @@ from oarlock.kernels.lines import Sliding, reading, writing
 from oarlock.kernels.lowering import Site
 from oarlock.kernels.product import Panels, Prefetcher, multiply
 from oarlock.kernels.storage import aligned_zeros
+from oarlock.lazy import lazy
 
 FEWEST_CHANNELS = 16
 BLOCK_PATCHES = 24
@@ -195,7 +195,7 @@ class Winograd:
         self._kernel, self._weights, self._zeros = site.compile(winograd, self._shapes), weights, aligned_zeros(inputs)
         self._gaps = site.op.window.dilations
 
-    @cached_property
+    @lazy
     def _packed(self) -> Array:
         """Made on first use: it is up to four times the size of the weights, and small images never need it."""
         outputs, inputs, height, width = self._weights.shape

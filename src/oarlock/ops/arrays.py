@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oarlock.ir import INT64, TENSORS, UNKNOWN, Array, Op, ShapeError, TensorType, common_type
-from oarlock.ops.control import MOST_ITERATIONS, one_number
+from oarlock.ir import INT64, TENSORS, UNKNOWN, Array, Op, ShapeError, TensorType, claim_memory, common_type
+from oarlock.ops.control import one_number
 
-MOST_TENSORS = 16 * MOST_ITERATIONS
 _GAP = object()  # A place that a write skipped. None is a spare place past the end.
 
 
@@ -44,8 +43,8 @@ class ArrayOp(Op):
 
     sized_by_data = True
 
-    def check(self, operands: Sequence[Array]) -> None:
-        pass
+    def check(self, operands: Sequence[Array]) -> int:
+        return 0
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,9 @@ class ArrayFill(ArrayOp):
         return TensorType.of_tensors(x, empty=count.value is not None and not count.value.any())
 
     def evaluate(self, x: Array, count: Array) -> Array:
-        return array_of([x] * one_number(count, "the length"))
+        length = max(one_number(count, "the length"), 0)
+        claim_memory(2 * length * TENSORS.itemsize)
+        return array_of([x] * length)
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,12 @@ class ArrayWrite(ArrayOp):
 
     def evaluate(self, array: Array, index: Array, x: Array) -> Array:
         place, length = one_number(index, "the index"), len(array)
-        if not 0 <= place < MOST_TENSORS:
+        if place < 0:
             raise ShapeError(f"can't write at index {place} of a tensor array")
         # To append takes constant time: the array is the start of a longer store, whose next place no array has taken.
         store = array.base
         if not (store is not None and array.flags.writeable and length == place < len(store) and store[place] is None):
+            claim_memory(2 * place * TENSORS.itemsize)
             store = np.empty(max(length, 2 * place + 2), TENSORS)
             store[:length], store[length:place] = array, _GAP
         store[place] = x
@@ -131,6 +133,7 @@ class ArrayJoin(ArrayOp):
 
     def evaluate(self, array: Array) -> tuple[Array, Array]:
         tensors = tensors_in(array)
+        claim_memory(sum(x.nbytes for x in tensors))
         try:
             joined = np.stack(tensors, self.axis) if self.stacks else np.concatenate(tensors, self.axis)
         except ValueError:

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from oarlock.ir import Array, Op, RegionOp, Runner, ShapeError, TensorType, common_type
+import numpy as np
 
-MOST_ITERATIONS = 1_000_000
+from oarlock.ir import Array, Op, RegionOp, Runner, ShapeError, TensorType, common_type
+from oarlock.limits import current_usage, enforce
 
 
 def one_number(x: Array, role: str) -> int:
     if x.size != 1 or x.dtype.kind not in "biu":
         raise ShapeError(f"{role} must be one integer or bool, but is {x.dtype}{list(x.shape)}")
     return int(x.item())
+
+
+def _bytes_in(tensors: Iterable[object]) -> int:
+    arrays = (x for x in tensors if isinstance(x, np.ndarray))
+    return sum(_bytes_in(x) if x.dtype.hasobject else x.nbytes for x in arrays)
 
 
 @dataclass(frozen=True)
@@ -47,12 +53,19 @@ class While(RegionOp):
 
     def drive(self, regions: Sequence[Runner], operands: Sequence[Array]) -> Sequence[Array]:
         (body,), carried, fixed = regions, self.carried, operands[self.carried :]
-        for _ in range(MOST_ITERATIONS):
+        usage, done, next_count = current_usage(), 0, 1
+        held_outside = usage.held_bytes
+        while True:
+            usage.iterations += 1
+            if usage.iterations > usage.limits.iterations:
+                enforce("iterations", usage.iterations, "the loops haven't ended by iteration {}", ShapeError)
             again, *results = body(operands)
             if not one_number(again, "the condition"):
+                usage.held_bytes = held_outside
                 return results
-            operands = [*results[:carried], *fixed]
-        raise ShapeError(f"the loop hasn't ended after {MOST_ITERATIONS:,} iterations")
+            operands, done = [*results[:carried], *fixed], done + 1
+            if done == next_count:  # Tensor arrays take long to count, so that is done ever more rarely.
+                usage.held_bytes, next_count = held_outside + _bytes_in(results), done + done // 8 + 1
 
 
 @dataclass(frozen=True)

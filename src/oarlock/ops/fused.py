@@ -5,10 +5,10 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from oarlock.ir import FLOAT32, Array, Op, Shape, TensorType
+from oarlock.lazy import lazy
 from oarlock.ops.elementwise import Elementwise, broadcast
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class Formula:
 
     steps: tuple[Step, ...] = ()
 
-    @cached_property
+    @lazy
     def broadcasts(self) -> bool:
         return all(step.op.broadcasts for step in self.steps)
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from oarlock.ir import UNKNOWN, Array, Dim, Op, Shape, ShapeError, TensorType
+from oarlock.lazy import lazy
 
 
 class Rounding(enum.Enum):
@@ -48,7 +48,7 @@ class Window:
         if min(self.before + self.after) < 0:
             raise ShapeError(f"the paddings {list(self.before + self.after)} can't be negative")
 
-    @cached_property
+    @lazy
     def extents(self) -> tuple[int, ...]:
         """The window's sizes, counting the gaps that dilation leaves."""
         return tuple((size - 1) * dilation + 1 for size, dilation in zip(self.sizes, self.dilations, strict=True))

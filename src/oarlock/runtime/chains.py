@@ -6,13 +6,13 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from oarlock.ir import Array
 from oarlock.kernels.kernel import BUFFER_BITS, FLOAT_BYTES
 from oarlock.kernels.lines import Read, Sliding, Written
+from oarlock.lazy import lazy
 from oarlock.runtime.launch import Launch
 
 FULLEST_CACHE = 2
@@ -58,14 +58,14 @@ class Edge:
     reader: Stage
     pointer: Read
 
-    @cached_property
+    @lazy
     def bounds(self) -> tuple[Array, Array]:
         """For each of the reader's lines, the first that it reads and the one after the last. Neither ever falls."""
         starts, stops = self.pointer.reach(np.arange(self.reader.height))
         height = self.pointer.shape[1]
         return np.minimum(np.maximum(starts, 0), height), np.minimum(np.maximum(stops, 0), height)
 
-    @cached_property
+    @lazy
     def halo(self) -> int:
         """The lines that neighbouring lines of the reader both read."""
         if isinstance(reach := self.pointer.reach, Sliding):

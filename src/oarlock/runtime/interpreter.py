@@ -6,7 +6,8 @@ import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol
 
-from oarlock.ir import Array, Graph, Node, RegionOp, Runner, ShapeError, Value
+from oarlock.ir import Array, Graph, Node, RegionOp, Runner, ShapeError, Value, claim_memory
+from oarlock.limits import current_usage
 
 MOST_REMEMBERED_ITEMS = 8
 MOST_REMEMBERED_CALLS = 128
@@ -28,7 +29,7 @@ class NumpyTask:
         self.inputs: Sequence[Value] = node.inputs
         self.outputs: Sequence[Value] = node.outputs
         self.node = node
-        self._accepted: set[Hashable] = set()
+        self._accepted: dict[Hashable, int] = {}
         self._regions = list(map(prepare, node.op.regions)) if isinstance(node.op, RegionOp) else []
 
     def run(self, operands: Sequence[Array]) -> Sequence[Array]:
@@ -36,21 +37,23 @@ class NumpyTask:
         try:
             if isinstance(op, RegionOp):
                 return op.drive(self._regions, operands)
-            self._check(operands)
+            claim_memory(self._check(operands))
             return op.results(operands, checked=True)
         except ShapeError as error:
             raise self.node.blame(error) from None
 
-    def _check(self, operands: Sequence[Array]) -> None:
+    def _check(self, operands: Sequence[Array]) -> int:
         """On small tensors the shape rule takes longer than NumPy does, so what it has accepted is remembered."""
         op = self.node.op
         seen = list(itertools.compress(operands, op.contents_checked(operands)))
         if any(x.size > MOST_REMEMBERED_ITEMS or x.dtype.hasobject for x in seen):
-            op.check(operands)
-        elif (key := (*(x.shape for x in operands), *(x.tobytes() for x in seen))) not in self._accepted:
-            op.check(operands)
+            return op.check(operands)
+        key = (*(x.shape for x in operands), *(x.tobytes() for x in seen))
+        if (size := self._accepted.get(key)) is None:
+            size = op.check(operands)
             if len(self._accepted) < MOST_REMEMBERED_CALLS:
-                self._accepted.add(key)
+                self._accepted[key] = size
+        return size
 
 
 class Schedule:
@@ -60,14 +63,19 @@ class Schedule:
         self.inputs, self.tasks, self.outputs = inputs, tasks, outputs
         reads = [task.inputs for task in tasks]
         self._constants = {x: x.constant for values in (*reads, outputs) for x in values if x.constant is not None}
-        self._dying = last_uses(reads, outputs)
+        made = {value for task in tasks for value in task.outputs}
+        self._dying = [[x for x in values if x in made] for values in last_uses(reads, outputs)]
 
     def run(self, operands: Sequence[Array]) -> list[Array]:
-        arrays = self._constants | dict(zip(self.inputs, operands, strict=True))
+        arrays, usage = self._constants | dict(zip(self.inputs, operands, strict=True)), current_usage()
+        held_outside = usage.held_bytes
         for task, dying in zip(self.tasks, self._dying, strict=True):
-            arrays.update(zip(task.outputs, task.run([arrays[value] for value in task.inputs]), strict=True))
+            for value, result in zip(task.outputs, task.run([arrays[x] for x in task.inputs]), strict=True):
+                arrays[value] = result
+                usage.held_bytes += result.nbytes
             for value in dying:
-                del arrays[value]
+                usage.held_bytes -= arrays.pop(value).nbytes
+        usage.held_bytes = held_outside
         return [arrays[value] for value in self.outputs]
 
 

@@ -8,12 +8,13 @@ from functools import partial
 
 from oarlock import ops
 from oarlock.ir import Graph, Node, Runner, ShapeError, Value
-from oarlock.jit import Target
+from oarlock.jit import Routine, Target, load_routines
 from oarlock.kernels.lowering import Bind, is_fusable, lower
 from oarlock.passes import Pass, pipeline, static_values
+from oarlock.runtime.cores import usable_cores
 from oarlock.runtime.interpreter import NumpyTask, Schedule, Task, interpret
+from oarlock.runtime.replayer import Replayer
 from oarlock.runtime.segment import Segment
-from oarlock.runtime.team import Replayer
 
 PASSES = pipeline(is_fusable)
 
@@ -37,7 +38,9 @@ class NativeBackend:
         for rewrite in self._passes:
             graph = rewrite(graph)
         static = static_values(graph)
-        lowered = {node: lower(node, self._target) for node in graph.nodes if static.isdisjoint(node.outputs)}
+        kernels: list[Routine] = [*self._replayer.routines]
+        lowered = {node: lower(node, self._target, kernels) for node in graph.nodes if static.isdisjoint(node.outputs)}
+        load_routines(kernels, usable_cores())
         return self._split(graph, {node: bind for node, bind in lowered.items() if bind})
 
     def _split(self, graph: Graph, binds: Mapping[Node, Bind]) -> Schedule:

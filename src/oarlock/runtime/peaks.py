@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oarlock.jit import Code, Floats, Generator, Int, Recipe, Target, Variable, compile_function
+from oarlock.jit import Code, Floats, Generator, Int, Routine, Target, Variable
 from oarlock.kernels.kernel import FLOAT_BYTES
 from oarlock.kernels.storage import aligned_zeros
 
@@ -51,7 +51,7 @@ def measure_peaks(target: Target) -> Peaks:
     memory.fill(np.float32(0))  # Pages that were never written would all be one.
 
     def best_seconds(generator: Generator, count: int) -> float:
-        probe, times = _Probe(compile_function(Recipe(Code, generator), target).address), []
+        probe, times = _Probe(Routine(target, Code, generator).address), []
         for _ in range(TRIALS):
             start = time.perf_counter()
             probe(memory.ctypes.data, count)

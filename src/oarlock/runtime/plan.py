@@ -10,18 +10,18 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from oarlock.ir import FLOAT32, INT64, Array, Node, TensorType
-from oarlock.jit import Compiled
-from oarlock.kernels.kernel import BUFFER_BITS, FLOAT_BYTES
+from oarlock.ir import FLOAT32, INT64, Array, Node, TensorType, claim_memory
+from oarlock.jit import Routine
+from oarlock.kernels.kernel import ALARM, ARENA, BUFFER_BITS, FLOAT_BYTES
 from oarlock.runtime.arena import place_buffers, whole_lines
 from oarlock.runtime.bands import launch_in_bands
 from oarlock.runtime.chains import find_chains
 from oarlock.runtime.launch import LAST_STEP, Launch
 
-ARENA = 0
-"""The number of the buffer that starts the arena. The call's own arrays follow, then all others."""
 LEAST_TILE_WORK = 8000
 """Vector instructions. Handing out less costs more than it gains."""
+MOST_TILE_WORK = 2**26
+"""A run can only be cancelled between tiles."""
 TILES_PER_THREAD = 8
 
 
@@ -31,7 +31,7 @@ class Machine(NamedTuple):
     threads: int
     cache_bytes: int
     """Of one core's second level."""
-    run_bands: Compiled
+    run_bands: Routine
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Plan:
     """For each thread."""
     parallel: bool
     """Whether any step has work for a second thread."""
+    work: int
+    """Roughly, in vector instructions."""
 
 
 class Tensor:
@@ -109,6 +111,13 @@ def array_tensor(index: int, type: TensorType) -> Tensor:
     return Tensor(type, ARENA + 1 + index << BUFFER_BITS)
 
 
+def _claim(type: TensorType) -> int:
+    claim_memory(size := type.claimed_bytes)
+    if size >> BUFFER_BITS:
+        raise MemoryError
+    return size
+
+
 class PlanBuilder:
     def __init__(self, machine: Machine, shared: Buffers) -> None:
         """`shared` has the first buffers, which all of a segment's plans have: the call's arrays and the constants."""
@@ -118,17 +127,19 @@ class PlanBuilder:
         self._buffers = Buffers(len(shared.addresses))
         self._sizes: dict[int, int] = {}
         """The bytes of each buffer in the arena."""
+        self._work = self._largest = 0
 
-    def launch(self, kernel: Compiled, units: int, work: int, *arguments: int, scratch: int = 0) -> None:
-        per_thread = min(work // (LEAST_TILE_WORK * self.threads), TILES_PER_THREAD if self.threads > 1 else 1)
+    def launch(self, kernel: Routine, units: int, work: int, *arguments: int, scratch: int = 0) -> None:
+        most = (TILES_PER_THREAD if self.threads > 1 else 1) + work // (MOST_TILE_WORK * self.threads)
+        per_thread = min(work // (LEAST_TILE_WORK * self.threads), most)
         tiles = min(units, per_thread * self.threads or work // LEAST_TILE_WORK or 1)
         if tiles:
             number = self._buffers.reserve(kernel.address) >> BUFFER_BITS
             self._launches.append(Launch(self.node, number, tiles, arguments, scratch))
+            self._work += work
 
     def alarm(self) -> int:
-        """The arena's first line."""
-        return ARENA << BUFFER_BITS
+        return (ARENA << BUFFER_BITS) + ALARM * INT64.itemsize
 
     def point_to(self, array: Array) -> int:
         return self._buffers.fill(self._buffers.reserve(), array)
@@ -138,8 +149,15 @@ class PlanBuilder:
 
     def allocate(self, type: TensorType) -> Tensor:
         tensor = Tensor(type, self._buffers.reserve())
-        self._sizes[tensor.place >> BUFFER_BITS] = math.prod(tensor.shape) * type.dtype.itemsize
+        size = self._sizes[tensor.place >> BUFFER_BITS] = math.prod(tensor.shape) * type.dtype.itemsize
+        if not 0 < size <= self._largest:  # Now, before a lowering makes tables for it.
+            self._largest = max(self._largest, _claim(type))
         return tensor
+
+    def result(self, index: int, type: TensorType) -> Tensor:
+        """One of the arrays that each call allocates."""
+        _claim(type)
+        return array_tensor(index, type)
 
     def view(self, x: Tensor, type: TensorType) -> Tensor:
         if type.value is not None or isinstance(x, Constant):
@@ -150,9 +168,7 @@ class PlanBuilder:
         return self.allocate(TensorType(FLOAT32, shape))
 
     def finish(self) -> Plan:
-        if max(self._sizes.values(), default=0) >> BUFFER_BITS:
-            raise MemoryError
-        launches = self._with_bands()
+        launches, threads = self._with_bands(), self.threads
         offsets, arena_bytes = place_buffers(launches, self._sizes)
         shared = self._shared.addresses
         addresses = np.array(shared + self._buffers.addresses[len(shared) :], INT64)
@@ -166,7 +182,8 @@ class PlanBuilder:
             in_arena,
             arena_bytes,
             whole_lines(max((launch.scratch for launch in launches), default=0) * FLOAT_BYTES),
-            any(launch.tiles > 1 for launch in launches),
+            threads > 1 and any(launch.tiles > 1 for launch in launches),
+            self._work,
         )
 
     def _with_bands(self) -> list[Launch]:

@@ -21,8 +21,8 @@ from oarlock.runtime.interpreter import NumpyTask, Schedule, Task
 from oarlock.runtime.launch import LAST_STEP, LENGTH
 from oarlock.runtime.native import NativeBackend
 from oarlock.runtime.plan import Plan
+from oarlock.runtime.replayer import Replayer
 from oarlock.runtime.segment import Segment
-from oarlock.runtime.team import Replayer
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class _Stopwatch(Replayer):
     def __init__(self, target: Target, bands: bool) -> None:
         super().__init__(target, 1, None if bands else sys.maxsize)
         self.seconds: dict[Node, float] = defaultdict(float)
-        self._replay, self._alone, self._lap = self._alone, self._timed_replay, 0.0
+        self._lap = 0.0
 
-    def _timed_replay(self, steps: int, addresses: int, scratch: int) -> None:
+    def _enter(self, plan: Plan, steps: int, addresses: int, scratch: int) -> None:
         start = time.perf_counter()
-        self._replay(steps, addresses, scratch)
+        super()._enter(plan, steps, addresses, scratch)
         self._lap = time.perf_counter() - start
 
     def run(self, plan: Plan, arrays: Sequence[Array]) -> bool:

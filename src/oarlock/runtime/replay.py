@@ -12,6 +12,7 @@ has claimed a tile knows that the step, and the memory that it refers to, stays 
 from __future__ import annotations
 
 from oarlock.jit import Code, Floats, Int, Ints, Variable
+from oarlock.kernels.kernel import is_cancelled
 from oarlock.runtime.launch import ARGUMENTS, KERNEL, LENGTH, TILES
 
 SLOT = 16
@@ -27,9 +28,9 @@ PAUSES_BETWEEN_YIELDS = 64
 
 
 def _run_tile(code: Code, step: Ints, addresses: Ints, tile: Int, scratch: Floats) -> None:
-    code.call(
-        addresses[step[KERNEL]], step + ARGUMENTS, addresses, tile, tile + 1, step[TILES], code.integer(0), scratch
-    )
+    with code.when(~is_cancelled(code, addresses)):
+        share = tile, tile + 1, step[TILES], code.integer(0)
+        code.call(addresses[step[KERNEL]], step + ARGUMENTS, addresses, *share, scratch)
 
 
 def replay_alone(code: Code) -> None:

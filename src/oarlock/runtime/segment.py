@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import Array, DType, Graph, Node, Runner, ShapeError, TensorType, Value, all_known
+from oarlock.ir import Array, DType, Graph, Node, Runner, ShapeError, TensorType, Value, all_known, claim_memory
 from oarlock.kernels.binding import DeclinedError
+from oarlock.kernels.kernel import ARENA
 from oarlock.kernels.lowering import Bind
 from oarlock.runtime.interpreter import interpret
-from oarlock.runtime.plan import ARENA, Buffers, Constant, Plan, PlanBuilder, Tensor, array_tensor
-from oarlock.runtime.team import Replayer
+from oarlock.runtime.plan import Buffers, Constant, Plan, PlanBuilder, Tensor, array_tensor
+from oarlock.runtime.replayer import Replayer
 
 MOST_PLANS = 64
 MOST_CACHED_BYTES = 2**25
@@ -30,8 +31,10 @@ class _Bound:
     """The arrays that each call allocates."""
     results: list[tuple[int, tuple[int, ...]] | Array]
     """For each output, which of the call's arrays it is and its shape, or its contents."""
+    needed_bytes: int
 
     def __call__(self, operands: Sequence[Array]) -> list[Array]:
+        claim_memory(self.needed_bytes)
         arrays = [x if x.flags.c_contiguous and x.flags.aligned else x.copy() for x in operands]
         arrays += [np.empty(shape, dtype) for shape, dtype in self.fresh]
         if self.plan.nodes and not self.replayer.run(self.plan, arrays):
@@ -113,7 +116,10 @@ class Segment:
         fresh = [(tensors[value].shape, value.type.dtype) for value in self._leaving]
         made = itertools.islice(tensors.values(), len(self._constants), None)
         held = sum(x.type.value.nbytes for x in made if x.type.value is not None)
-        return _Bound(self.graph, plan.finish(), self._replayer, fresh, list(map(result, self.outputs))), held
+        finished = plan.finish()
+        needed = finished.arena_bytes + finished.scratch_bytes * plan.threads
+        needed += sum(tensors[value].type.claimed_bytes for value in self._leaving)
+        return _Bound(self.graph, finished, self._replayer, fresh, list(map(result, self.outputs)), needed), held
 
     def _bind_node(self, plan: PlanBuilder, node: Node, tensors: dict[Value, Tensor]) -> None:
         inputs, op = [tensors[value] for value in node.inputs], node.op
@@ -129,7 +135,7 @@ class Segment:
             tensors[node.outputs[0]] = plan.constant(_read_only(Tensor(types[0], 0).value))
         else:
             outputs = [
-                array_tensor(self._numbers[value], type) if value in self._numbers else plan.allocate(type)
+                plan.result(self._numbers[value], type) if value in self._numbers else plan.allocate(type)
                 for value, type in zip(node.outputs, types, strict=True)
             ]
             tensors.update(zip(node.outputs, outputs, strict=True))

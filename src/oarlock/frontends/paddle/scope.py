@@ -58,7 +58,7 @@ class Scope:
                 raise UnsupportedError(f"{held.description} is used, but Oarlock doesn't compute it")
             return held
         held = self._outer.peek(name)
-        if held and not held.is_array and held.value.producer:
+        if held and not held.is_array and held.value.is_computed:
             # A region takes what is computed outside it as an input, and a kernel can pack only a constant.
             contents = self.emitter.evaluate_now(held.value)
             if contents is not None:

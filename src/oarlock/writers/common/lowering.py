@@ -72,7 +72,7 @@ class Lowering(Emitter):
                 raise node.blame(error) from None
             for old, result in zip(node.outputs, results, strict=True):
                 new[old] = result
-                if result.producer:
+                if result.is_computed:
                     result.name = result.name or old.name
         return [new.get(value, value) for value in graph.outputs]
 
@@ -117,7 +117,7 @@ class Lowering(Emitter):
 def _keep_sizes(originals: Sequence[Value], results: Sequence[Value]) -> None:
     """An operator's own shape rule may know sizes that the rules of its parts don't."""
     for original, result in zip(originals, results, strict=True):
-        if result.producer and (known := original.type.known_shape) is not None:
+        if result.is_computed and (known := original.type.known_shape) is not None:
             found = result.type.dims(len(known))
             shape = tuple(size if size is not UNKNOWN else other for size, other in zip(found, known, strict=True))
             items = result.type.items or original.type.items

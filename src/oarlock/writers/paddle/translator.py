@@ -113,7 +113,7 @@ class Translator(Lowering, Composer):
     def calls(self, inputs: Sequence[Value], outputs: Sequence[Value]) -> Graph:
         """The nodes that compute the outputs in Paddle, and those among them that nothing could translate."""
         for value, computed in self._computed_by.items():
-            if computed.producer:
+            if computed.is_computed:
                 computed.name = computed.name or value.name
         nodes = [node for node in self._nodes if node not in self._translated]
         for node in nodes:

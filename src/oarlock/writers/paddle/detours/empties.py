@@ -75,7 +75,7 @@ def empty_reshape(t: InferenceTranslator, op: ops.Reshape, x: Value, target: Val
         return t.constant(np.empty(shape), x.type.dtype)
     row = shape[1:]
     if not all_known(row) or 0 in row:
-        if x.producer is None:
+        if not x.is_computed:
             raise InexpressibleError("Paddle can't reshape an input that is declared to have no items")
         return t.in_doubles(op, x, target)
     items = t.apply(ops.Flatten(0), x)
