@@ -106,7 +106,8 @@ class Value:
     __slots__ = ("_producer", "name", "type")
 
     def __init__(self, type: TensorType, name: str = "", producer: Node | None = None) -> None:
-        self.type, self.name, self._producer = type, name, producer and weakref.ref(producer)
+        self.type, self.name = type, name
+        self._producer = None if producer is None else weakref.ref(producer)
 
     @property
     def producer(self) -> Node | None:
