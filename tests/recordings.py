@@ -34,10 +34,12 @@ class Recording:
     def __str__(self):
         return f"{self.table}:{self.name}".replace(" ", "_")
 
+    def files(self):
+        return {key.removeprefix("files/"): self._array(key).tobytes() for key in self.keys if key.startswith("files/")}
+
     def write_files(self, folder):
-        for key in self.keys:
-            if key.startswith("files/"):
-                (folder / key.removeprefix("files/")).write_bytes(self._array(key).tobytes())
+        for name, contents in self.files().items():
+            (folder / name).write_bytes(contents)
 
     def runs(self):
         """The inputs and the outputs of each run. There are no outputs where the framework raised an error."""

@@ -145,7 +145,7 @@ def test_missing_and_circular_blocks(blocks):
 
 
 def test_nesting_has_a_limit():
-    with pytest.raises(UnsupportedError, match="nested more than"):
+    with pytest.raises(ModelError, match="nested at least 33 deep"):
         imported([*START, loop(1)], *([loop(index + 2)] for index in range(2000)), [])
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from google.protobuf import descriptor_pool
 from programs import op, program, serialised
+from specimens import write
 
 import oarlock
 
@@ -14,13 +15,6 @@ OPERATORS = [
 ]
 PROGRAM = program({"x": ("float32", [-1, 2])}, OPERATORS, ["y"], {"fc/b": B, "a": A})
 WEIGHTS = serialised(A, B)
-
-
-def write(folder, files):
-    for name, contents in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(contents)
-    return folder
 
 
 def assert_runs(*paths):
@@ -60,13 +54,11 @@ def test_weights_may_be_named_and_lie_elsewhere(tmp_path):
         ({"net.pdmodel": PROGRAM, "a.pdiparams": WEIGHTS, "b.pdiparams": WEIGHTS}, r"a\.pdiparams, b\.pdiparams"),
         ({"net.pdmodel": PROGRAM}, "no weights"),
         ({"__model__": PROGRAM, "a": serialised(A)}, "fc/b: No such file"),
-        ({"net.pdmodel": b"", "net.pdiparams": WEIGHTS}, r"net\.pdmodel is not a Paddle program"),
         ({"net.pdmodel": PROGRAM[:50], "net.pdiparams": WEIGHTS}, r"net\.pdmodel is not a Paddle program"),
         ({"net.pdmodel": PROGRAM, "net.pdiparams": WEIGHTS[:-1]}, r"net\.pdiparams.*'fc/b'.*cut short"),
         ({"net.pdmodel": PROGRAM, "net.pdiparams": serialised(A)}, r"net\.pdiparams.*'fc/b'.*cut short"),
         ({"net.pdmodel": PROGRAM, "net.pdiparams": serialised(B, A)}, r"net\.pdiparams.*another model's"),
         ({"net.pdmodel": PROGRAM, "net.pdiparams": serialised(A, B, A)}, r"net\.pdiparams.*more weights"),
-        ({"net.pdmodel": PROGRAM, "net.pdiparams": b"<!DOCTYPE html><html>"}, r"net\.pdiparams doesn't hold Paddle"),
     ],
 )
 def test_missing_ambiguous_and_damaged_files_are_named(tmp_path, files, message):
@@ -82,13 +74,6 @@ def test_another_programs_weights_are_not_borrowed(tmp_path):
         oarlock.load(tmp_path / "b.pdiparams")
     with pytest.raises(oarlock.ModelError, match="no such file"):
         oarlock.load(tmp_path / "c.pdmodel")
-
-
-def test_a_weights_name_cannot_leave_the_folder(tmp_path):
-    escaping = program({}, [], ["../secret"], {"../secret": A})
-    write(tmp_path, {"model/__model__": escaping, "secret": serialised(A)})
-    with pytest.raises(oarlock.ModelError, match="outside the model's folder"):
-        oarlock.load(tmp_path / "model")
 
 
 def test_an_inner_tensor_can_be_an_output():

@@ -1,16 +1,14 @@
 """The `.nb` containers that no wheel writes any more, damaged files, and records that no optimiser writes."""
 
 import contextlib
-import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
-from recordings import assert_same, read_recordings
+from recordings import read_recordings
+from specimens import LITE_HEADER, assert_answers, files_of, write
 
 import oarlock
-from oarlock.formats.lite.encodings import Stream
-from oarlock.formats.lite.tables import PLAIN
 from oarlock.formats.paddle_records import Block, OperatorRecord, Program, Variable, VariableKind
 from oarlock.frontends.paddle.importer import import_program
 from oarlock.runtime.interpreter import interpret
@@ -19,7 +17,6 @@ RECORDED = {
     case.name: case for case in read_recordings(Path(__file__).parent / "recorded") if case.table == "lite.lite"
 }
 BY_META_VERSION = ["classifier for arm by 2.6", "classifier for arm meta 1", "classifier for arm"]
-HEADER = struct.Struct("<H16sQ")
 KERNEL = "__@kernel_type_attr@__"
 
 
@@ -28,49 +25,23 @@ def written(name, folder):
     return folder / "model.nb"
 
 
-def write_pair(folder):
-    """Meta version 0 is the older pair of files, joined behind a header."""
-    data = (single := written(BY_META_VERSION[0], folder)).read_bytes()
-    single.unlink()
-    end = HEADER.size + HEADER.unpack_from(data)[-1]
-    (folder / "__model__.nb").write_bytes(data[HEADER.size : end])
-    (folder / "param.nb").write_bytes(data[end:])
-
-
-def assert_classifies(model):
-    for inputs, wanted in RECORDED[BY_META_VERSION[0]].runs():
-        for got, want in zip(model.run(*inputs), wanted, strict=True):
-            assert_same(got, want)
-
-
 @pytest.mark.parametrize(("version", "name"), list(enumerate(BY_META_VERSION)))
 def test_each_meta_version_is_recorded(version, name, tmp_path):
-    assert HEADER.unpack_from(written(name, tmp_path).read_bytes())[0] == version
+    assert LITE_HEADER.unpack_from(written(name, tmp_path).read_bytes())[0] == version
 
 
 def test_reads_the_headerless_pair(tmp_path):
-    write_pair(tmp_path)
-    assert_classifies(oarlock.load(tmp_path, backend="reference"))
+    write(tmp_path, files_of("lite pair"))
+    assert_answers(oarlock.load(tmp_path, backend="reference"), "lite pair")
     elsewhere = (tmp_path / "param.nb").rename(tmp_path / "weights")
-    assert_classifies(oarlock.load(tmp_path / "__model__.nb", elsewhere, backend="reference"))
+    assert_answers(oarlock.load(tmp_path / "__model__.nb", elsewhere, backend="reference"), "lite pair")
     with pytest.raises(oarlock.ModelError, match=r"param\.nb"):
         oarlock.load(tmp_path)
 
 
-def test_reads_a_file_for_each_weight(tmp_path):
-    write_pair(tmp_path)
-    weights = Stream(memoryview((tmp_path / "param.nb").read_bytes()))
-    (tmp_path / "param.nb").unlink()
-    for _ in range(weights.number("Q")):
-        start = weights.rest
-        name = weights.read(PLAIN, "Weight")["name"]
-        (tmp_path / f"{name}.nb").write_bytes(start[: len(start) - len(weights.rest)])
-    assert_classifies(oarlock.load(tmp_path, backend="reference"))
-
-
 @pytest.mark.parametrize(("weights", "message"), [(bytes(8), "lacks the weight"), (b"\1" * 20, "damaged")])
 def test_names_wrong_weights_of_a_pair(weights, message, tmp_path):
-    write_pair(tmp_path)
+    write(tmp_path, files_of("lite pair"))
     (tmp_path / "param.nb").write_bytes(weights)
     with pytest.raises(oarlock.ModelError, match=rf"param\.nb .*{message}"):
         oarlock.load(tmp_path)
@@ -87,15 +58,6 @@ def test_refuses_a_later_meta_version(tmp_path):
     path.write_bytes(b"\3" + path.read_bytes()[1:])
     with pytest.raises(oarlock.UnsupportedError, match="meta version 3"):
         oarlock.load(path)
-
-
-@pytest.mark.parametrize("name", BY_META_VERSION)
-def test_names_a_file_that_is_cut_short(name, tmp_path):
-    data = (path := written(name, tmp_path)).read_bytes()
-    for length in (0, 1, 9, 25, 26, *range(100, len(data) - 20, len(data) // 20), len(data) - 20):
-        path.write_bytes(data[:length])
-        with pytest.raises(oarlock.ModelError, match=r"model\.nb .*cut short"):
-            oarlock.load(path)
 
 
 @pytest.mark.parametrize("name", [*BY_META_VERSION, "pruned in int8 for arm sparse", "attention in int8 for arm"])

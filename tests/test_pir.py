@@ -45,9 +45,9 @@ def test_refuses_to_choose_between_programs(tmp_path):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ("", "not valid JSON"),
+        ("", "is empty"),
         (json.dumps(RELU)[:-20], "cut short"),
-        ("[" * 100_000, "not valid JSON"),
+        ("[" * 100_000, "nested more deeply"),
         ({"labels": []}, "not a Paddle program"),
         ([1, 2], "not a Paddle program"),
         ({"base_code": RELU["base_code"]}, "damaged"),

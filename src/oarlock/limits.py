@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -33,6 +34,9 @@ class Limits:
             if not hasattr(given, "__index__") or operator.index(given) < 1:
                 raise InputError(f"the limit {field.name} must be a positive integer, not {given!r}")
 
+
+_FRAMES_PER_LEVEL = 16
+"""Of Python's stack, that a level of nesting may take at load or in a run."""
 
 USUAL_LIMITS = Limits()
 
@@ -73,3 +77,9 @@ def enforce(limit: str, amount: int, what: str, error: Callable[[str], Exception
     if amount > (most := getattr(current_limits(), limit)):
         advice = f"oarlock.Limits({limit}=...) raises it, as does --limit"
         raise error(f"{what.format(f'{amount:,}')}, and the limit is {most:,}. {advice}")
+
+
+def enforce_nesting(depth: int, things: str, error: Callable[[str], Exception]) -> None:
+    enforce("nesting", depth, f"its {things} are nested at least {{}} deep", error)
+    if depth * _FRAMES_PER_LEVEL > sys.getrecursionlimit():
+        raise error(f"its {things} are nested at least {depth} deep, which needs a higher sys.setrecursionlimit")

@@ -36,7 +36,7 @@ def staged(output: Path, files: Sequence[str], force: bool, source: Source, weig
 def _source_files(source: Source, weights: Source | None) -> list[Path]:
     """Those that are on the disk."""
     program, stored = as_file(source, "program"), None if weights is None else as_file(weights, "weights")
-    if isinstance(program, Path):
+    if isinstance(program, Path) and not locate.is_archive(program):
         program = locate.find_program(program)
     if stored is None:
         is_caffe = locate.matches(program, locate.CAFFE_PROGRAMS)

@@ -5,15 +5,16 @@ Forks of Caffe clash on the numbers of a layer's other fields, so those are only
 
 from __future__ import annotations
 
-import math
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
-from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.files import File, decode, read_file
+from oarlock.errors import UnsupportedError
+from oarlock.formats.diagnosis import Kind, bad_file
+from oarlock.formats.files import File, decode, enforce_on, read_file
 from oarlock.formats.schema import message_classes
 
 Blob = NDArray[np.float32]
@@ -44,33 +45,40 @@ _MESSAGES = message_classes(
 
 def read_caffemodel(path: File) -> list[tuple[str, list[Blob]]]:
     """The name and the blobs of each layer that has any."""
-    net = _parse(path, "Net", "caffemodel")
+    net = _parse(path, "Net", Kind.CAFFEMODEL)
+    enforce_on(path, "operators", len(net.v1_layers) + len(net.layers), "it has {} layers")
     layers = [*(layer.v0 if layer.HasField("v0") else layer for layer in net.v1_layers), *net.layers]
+    if not layers:  # Protobuf takes many other files for messages whose fields it doesn't know.
+        raise bad_file(path, Kind.CAFFEMODEL)
     named = [(decode(layer.name), layer.blobs) for layer in layers if layer.blobs]
-    return [(name, [_array(blob, f"{path}: a blob of layer {name!r}") for blob in blobs]) for name, blobs in named]
+    return [
+        (name, [_array(blob, path, Kind.CAFFEMODEL, f"a blob of layer {name!r}") for blob in blobs])
+        for name, blobs in named
+    ]
 
 
 def read_binaryproto(path: File) -> Blob:
-    return _array(_parse(path, "Blob", "binaryproto"), f"{path}: the blob")
+    return _array(_parse(path, "Blob", Kind.MEAN), path, Kind.MEAN, "its blob")
 
 
-def _parse(path: File, message: str, noun: str) -> Any:
+def _parse(path: File, message: str, kind: Kind) -> Any:
     contents = read_file(path)
     if contents.startswith(_HDF5_SIGNATURE):
         raise UnsupportedError(f"{path} is an HDF5 file. Oarlock reads only Caffe's binary protobuf format")
     try:
         return _MESSAGES[message].FromString(contents)
     except DecodeError:
-        raise ModelError(f"{path} is not a {noun}, or is cut short or damaged") from None
+        raise bad_file(path, kind) from None
 
 
-def _array(blob: Any, place: str) -> Blob:
+def _array(blob: Any, path: File, kind: Kind, place: str) -> Blob:
     legacy = [blob.num, blob.channels, blob.height, blob.width]
     shape = legacy if any(legacy) else list(blob.shape.sizes)
-    values = blob.doubles or blob.floats or _raw_values(blob, place)
-    if min(shape, default=0) < 0 or math.prod(shape) != len(values):
-        raise ModelError(f"{place} has shape {shape}, but {len(values)} values")
-    return np.array(values, np.float32).reshape(shape)
+    values = blob.doubles or blob.floats or _raw_values(blob, f"{path}: {place}")
+    with suppress(ValueError):
+        if min(shape, default=0) >= 0 and (len(values) or kind is Kind.CAFFEMODEL):
+            return np.array(values, np.float32).reshape(shape)
+    raise bad_file(path, kind, f"is cut short or damaged: {place} has shape {shape}, but {len(values)} values")
 
 
 def _raw_values(blob: Any, place: str) -> NDArray[Any]:

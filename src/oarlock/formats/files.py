@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal, TypeAlias
@@ -24,6 +24,14 @@ def accessing(path: object) -> Iterator[None]:
         raise ModelError(f"{path}: {error.strerror}") from None
 
 
+def is_there(path: File) -> bool:
+    """Whether it is anything but a folder. No file has a name that the system refuses."""
+    try:
+        return path.exists() and not path.is_dir()
+    except OSError:
+        return False
+
+
 def size_of(path: File) -> int:
     with accessing(path):
         if isinstance(path, Entry):
@@ -36,9 +44,17 @@ def size_of(path: File) -> int:
     return status.st_size
 
 
+def enforce_on(path: File, limit: str, amount: int, what: str) -> None:
+    enforce(limit, amount, what, naming_error(path))
+
+
+def naming_error(path: File) -> Callable[[str], ModelError]:
+    return lambda message: ModelError(f"{path}: {message}")
+
+
 @contextmanager
 def opened(path: File, limit: SizeLimit = "file_bytes") -> Iterator[BinaryIO]:
-    enforce(limit, size_of(path), "it has {} bytes", lambda message: ModelError(f"{path}: {message}"))
+    enforce_on(path, limit, size_of(path), "it has {} bytes")
     with accessing(path), path.open("rb") as stream:
         yield stream
 

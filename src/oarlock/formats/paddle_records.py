@@ -23,6 +23,7 @@ DTYPES: dict[int, np.dtype[Any]] = {
     }.items()
 }
 DTYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
+MOST_LOD_LEVELS = 16
 
 
 class VariableKind(enum.Enum):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
+import re
 import struct
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,9 +14,12 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.files import File, opened, size_of
-from oarlock.formats.paddle_records import DTYPE_CODES, DTYPES, Variable
+from oarlock.formats.diagnosis import Kind, bad_file
+from oarlock.formats.files import File, is_there, opened, size_of
+from oarlock.formats.paddle_records import DTYPE_CODES, DTYPES, MOST_LOD_LEVELS, Variable
 from oarlock.formats.program_desc import MESSAGES
+
+_LONGEST_LAYOUT = 1024
 
 
 def read_weights(path: File, variables: Sequence[Variable]) -> dict[str, NDArray[Any]]:
@@ -25,7 +28,7 @@ def read_weights(path: File, variables: Sequence[Variable]) -> dict[str, NDArray
         return _read_tensors(path, variables)
     weights: dict[str, NDArray[Any]] = {}
     for variable in variables:
-        weights |= _read_tensors(own_file(path, variable), [variable])
+        weights |= _read_tensors(own_file(path, variable.name), [variable])
     return weights
 
 
@@ -37,12 +40,21 @@ def write_weights(path: Path, tensors: Iterable[NDArray[Any]]) -> None:
             file.write(struct.pack("<IQII", 0, 0, 0, len(layout)) + layout + tensor.tobytes())
 
 
-def own_file(folder: File, variable: Variable) -> File:
-    """Where a variable is stored on its own. Names may hold slashes, but can't leave the folder."""
-    relative = Path(os.path.normpath(variable.name))
-    if relative.anchor or ".." in relative.parts or "\0" in variable.name:
-        raise ModelError(f"{folder}: the weight {variable.name!r} would be read from outside the model's folder")
-    return folder / relative.as_posix()
+def has_own_file(folder: File, name: str) -> bool:
+    return _stays_inside(name) and is_there(folder / name)
+
+
+def own_file(folder: File, name: str) -> File:
+    """Where a weight is stored on its own."""
+    if not _stays_inside(name):
+        raise ModelError(f"{folder}: the weight {name!r} names no file, or one outside the model's folder")
+    return folder / name
+
+
+def _stays_inside(name: str) -> bool:
+    """A name may hold slashes. It must be its file's only spelling, or a program could read one file over and over."""
+    is_plain = {"", ".", ".."}.isdisjoint(re.split(r"[/\\]", name))
+    return is_plain and name.isprintable() and not Path(name).anchor
 
 
 def _read_tensors(path: File, variables: Sequence[Variable]) -> dict[str, NDArray[Any]]:
@@ -50,7 +62,7 @@ def _read_tensors(path: File, variables: Sequence[Variable]) -> dict[str, NDArra
         file = _TensorFile(path, stream)
         tensors = {variable.name: file.tensor(variable) for variable in variables}
     if file.rest:
-        raise ModelError(f"{path} holds more weights than the program has: is it another model's?")
+        raise bad_file(path, Kind.PADDLE_WEIGHTS, "holds more weights than the program has: is it another model's?")
     return tensors
 
 
@@ -70,26 +82,27 @@ class _TensorFile:
             shape = tuple(layout.shape)
             if dtype == np.float32 and DTYPES.get(layout.dtype) in (np.int8, np.int16):
                 dtype = DTYPES[layout.dtype]  # Paddle's quantisers leave the declaration as it was.
-            if DTYPES.get(layout.dtype) != dtype or not _fits(shape, variable.shape):
-                raise ModelError(
-                    f"{self.path} holds {DTYPES.get(layout.dtype)}{list(shape)} where the program's weight "
-                    f"{variable.name!r} is {dtype}{list(variable.shape)}: is it another model's?"
-                )
-            return np.frombuffer(self._take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
-        except DecodeError:
-            raise ModelError(f"{self.path} doesn't hold Paddle inference weights, or is damaged") from None
+            if DTYPES.get(layout.dtype) == dtype and _fits(shape, variable.shape):
+                return np.frombuffer(self._take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+            fault = (
+                f"holds {DTYPES.get(layout.dtype)}{list(shape)} where the program's weight "
+                f"{variable.name!r} is {dtype}{list(variable.shape)}: is it another model's?"
+            )
+        except (DecodeError, ValueError):
+            fault = "doesn't hold Paddle inference weights, or is damaged"
         except EOFError:
-            raise ModelError(
-                f"{self.path} ends inside or before the weight {variable.name!r}: is it cut short?"
-            ) from None
+            fault = f"ends inside or before the weight {variable.name!r}: is it cut short, or another model's?"
+        raise bad_file(self.path, Kind.PADDLE_WEIGHTS, fault)
 
     def _header(self) -> Any:
         version, lod_levels = self._unpack("<IQ")
-        if version != 0:
+        if version != 0 or lod_levels > MOST_LOD_LEVELS:
             raise DecodeError
         for _ in range(lod_levels):
             self._take(*self._unpack("<Q"))
         _, layout_bytes = self._unpack("<II")
+        if layout_bytes > _LONGEST_LAYOUT:
+            raise DecodeError
         return MESSAGES["Tensor"].FromString(self._take(layout_bytes))
 
     def _unpack(self, layout: str) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ Its versions differ only in the widths of numbers, and in attributes that have d
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
 from collections.abc import Iterator
@@ -12,8 +13,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.files import File, decode, read_file
+from oarlock.formats.diagnosis import Kind, bad_file
+from oarlock.formats.files import File, decode, enforce_on, naming_error, read_file
 from oarlock.formats.paddle_records import VariableKind
+from oarlock.limits import enforce_nesting
 
 T = TypeVar("T")
 
@@ -84,19 +87,33 @@ class PirBlock:
             for block in operator.blocks:
                 yield from block.walk()
 
+    def depth(self) -> int:
+        """How many levels of blocks lie inside this one."""
+        return max((block.depth() + 1 for operator in self.operators for block in operator.blocks), default=0)
+
 
 def read_pir(path: File) -> PirBlock:
+    counter = itertools.count(1)
+
+    def counted(node: dict[str, Any]) -> dict[str, Any]:
+        if "O" in node:  # Only operators have outputs.
+            enforce_on(path, "operators", next(counter), "it has at least {} operators")
+        return node
+
     try:
-        document = json.loads(decode(read_file(path, "program_bytes")))
-    except (ValueError, RecursionError):
-        raise ModelError(f"{path} is not valid JSON: is it damaged, or cut short?") from None
+        document = json.loads(decode(read_file(path, "program_bytes")), object_hook=counted)
+    except ValueError:
+        raise bad_file(path, Kind.PIR, "is not valid JSON: is it damaged, or cut short?") from None
+    except RecursionError:
+        raise ModelError(f"{path} is nested more deeply than Python's JSON reader can follow") from None
     header = document.get("base_code") if isinstance(document, dict) else None
     if not isinstance(header, dict) or header.get("magic") != "pir":
-        raise ModelError(f"{path} is JSON, but not a Paddle program")
+        raise bad_file(path, Kind.PIR, "is JSON, but not a Paddle program")
     try:
         if (version := _checked(header["version"], int)) > NEWEST_VERSION:
             raise UnsupportedError(f"{path} is PIR version {version}; Oarlock reads up to {NEWEST_VERSION}")
         (block,) = _blocks(document["program"])
+        enforce_nesting(block.depth(), "blocks", naming_error(path))
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         raise ModelError(f"{path} is a damaged Paddle program") from None
     return block

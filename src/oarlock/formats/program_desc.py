@@ -8,7 +8,8 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from oarlock.errors import ModelError
-from oarlock.formats.files import File, decode, read_file
+from oarlock.formats.diagnosis import Kind, bad_file
+from oarlock.formats.files import File, decode, enforce_on, read_file
 from oarlock.formats.paddle_records import (
     Block,
     OperatorRecord,
@@ -23,6 +24,9 @@ from oarlock.formats.schema import message_classes
 MESSAGES = message_classes(
     {
         "Program": {"blocks": (1, "Block[]"), "version": (4, "Version")},
+        # Enough to count the operators, in a fraction of the memory.
+        "Outline": {"blocks": (1, "BlockOutline[]")},
+        "BlockOutline": {"operators": (4, "bytes[]")},
         "Version": {"number": (1, "int64")},
         "Block": {
             "number": (1, "int32"),
@@ -30,7 +34,12 @@ MESSAGES = message_classes(
             "variables": (3, "Variable[]"),
             "operators": (4, "Operator[]"),
         },
-        "Variable": {"name": (1, "bytes"), "type": (2, "VariableType"), "persistable": (3, "bool")},
+        "Variable": {
+            "name": (1, "bytes"),
+            "type": (2, "VariableType"),
+            "persistable": (3, "bool"),
+            "checks_feed": (4, "bool"),
+        },
         "VariableType": {"kind": (1, "int32"), "tensor": (3, "LoDTensor"), "element": (4, "LoDTensor")},
         "LoDTensor": {"layout": (1, "Tensor"), "lod_levels": (2, "int32")},
         "Tensor": {"dtype": (1, "int32"), "shape": (2, "int64[]")},
@@ -74,6 +83,7 @@ VARIABLE_KINDS = {
     13: VariableKind.TENSOR_ARRAY,
 }
 VARIABLE_KIND_CODES = {kind: code for code, kind in VARIABLE_KINDS.items()}
+_LATER_ATTRIBUTES = {b"op_device", b"with_quant_attr"}
 _ATTRIBUTE_FIELDS = {
     0: "int",
     1: "float",
@@ -116,13 +126,26 @@ _ATTRIBUTE_READERS: dict[int, Callable[[Any], Any]] = {
 
 
 def read_program(path: File) -> Program:
+    data = read_file(path, "program_bytes")
     try:
-        message = MESSAGES["Program"].FromString(read_file(path, "program_bytes"))
+        count = sum(len(block.operators) for block in MESSAGES["Outline"].FromString(data).blocks)
+        enforce_on(path, "operators", count, "it has {} operators")
+        message = MESSAGES["Program"].FromString(data)
     except DecodeError:
-        raise ModelError(f"{path} is not a Paddle program, or is damaged") from None
-    if not message.blocks:
-        raise ModelError(f"{path} is not a Paddle program: it holds no block of operators")
+        raise bad_file(path, Kind.PROGRAM_DESC) from None
+    if not any(block.operators for block in message.blocks):
+        raise bad_file(path, Kind.PROGRAM_DESC)
+    if not message.HasField("version") and _is_from_a_versioned_release(message.blocks[0]):
+        # The version decides what operators mean, and is the first thing after the blocks.
+        raise ModelError(f"{path} is cut short: it ends before the version of Paddle that wrote it")
     return Program(message.version.number, [_block(block) for block in message.blocks])
+
+
+def _is_from_a_versioned_release(block: Any) -> bool:
+    """Only releases before 1.0 state no version."""
+    attributes = (attribute.name for operator in block.operators for attribute in operator.attributes)
+    has_later_fields = any(variable.HasField("checks_feed") for variable in block.variables)
+    return has_later_fields or not _LATER_ATTRIBUTES.isdisjoint(attributes)
 
 
 def _block(message: Any) -> Block:

@@ -7,14 +7,14 @@ from typing import Any, cast
 
 from google.protobuf import text_format
 
-from oarlock.errors import ModelError
-from oarlock.formats.files import File, decode, read_file
+from oarlock.formats.diagnosis import Kind, bad_file
+from oarlock.formats.files import File, decode, enforce_on, naming_error, read_file
+from oarlock.limits import enforce_nesting
 
-DEEPEST_NESTING = 64
 _CLOSERS = {"{": "}", "<": ">"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Field:
     name: str
     line: int
@@ -24,42 +24,53 @@ class Field:
 
 
 def read_prototxt(path: File) -> list[Field]:
+    parser = _Parser(path)
     try:
-        return _message(text_format.Tokenizer(map(decode, read_file(path, "program_bytes").splitlines())), "", 0)
+        fields = parser.message("", 0)
     except text_format.ParseError as error:
-        raise ModelError(f"{path}, line {error.GetLine()}: not a valid prototxt ({str(error)[-160:]!r})") from None
-
-
-def _fault(tokens: Any, message: str) -> text_format.ParseError:
-    """An error at the current token. It is also the tokenizer's only public way to tell the line."""
-    return cast("text_format.ParseError", tokens.ParseError(message))
-
-
-def _message(tokens: text_format.Tokenizer, closer: str, depth: int) -> list[Field]:
-    """The fields up to `closer`, which is empty for the end of the file."""
-    if depth > DEEPEST_NESTING:
-        raise _fault(tokens, "Messages are nested too deeply.")
-    fields = []
-    while not tokens.TryConsume(closer):
-        line = _fault(tokens, "").GetLine() or 0
-        name = tokens.ConsumeIdentifier()
-        tokens.TryConsume(":")
-        if tokens.TryConsume("["):
-            while not tokens.TryConsume("]"):
-                fields.append(_field(tokens, name, line, depth))
-                tokens.TryConsume(",")
-        else:
-            fields.append(_field(tokens, name, line, depth))
-        if not tokens.TryConsume(","):
-            tokens.TryConsume(";")
+        fault = f"is not a valid prototxt at line {error.GetLine()}, or is cut short ({str(error)[-160:]!r})"
+        raise bad_file(path, Kind.PROTOTXT, fault) from None
+    if not parser.layers:
+        raise bad_file(path, Kind.PROTOTXT, "has no layers: is it cut short?")
     return fields
 
 
-def _field(tokens: text_format.Tokenizer, name: str, line: int, depth: int) -> Field:
-    token = tokens.token
-    if token[:1] in ("'", '"'):
-        return Field(name, line, decode(tokens.ConsumeByteString()), quoted=True)
-    if token not in _CLOSERS and not token.lstrip("+-.")[:1].isalnum():
-        raise _fault(tokens, "Expected a value.")
-    tokens.NextToken()
-    return Field(name, line, _message(tokens, _CLOSERS[token], depth + 1) if token in _CLOSERS else token)
+class _Parser:
+    def __init__(self, path: File) -> None:
+        self.layers = 0
+        self._path = path
+        self._tokens = text_format.Tokenizer(map(decode, read_file(path, "program_bytes").splitlines()))
+
+    def message(self, closer: str, depth: int) -> list[Field]:
+        """The fields up to `closer`, which is empty for the end of the file."""
+        enforce_nesting(depth, "messages", naming_error(self._path))
+        tokens, fields = self._tokens, []
+        while not tokens.TryConsume(closer):
+            line = self._fault("").GetLine() or 0
+            name = tokens.ConsumeIdentifier()
+            tokens.TryConsume(":")
+            if tokens.TryConsume("["):
+                while not tokens.TryConsume("]"):
+                    fields.append(self._field(name, line, depth))
+                    tokens.TryConsume(",")
+            else:
+                fields.append(self._field(name, line, depth))
+            if not tokens.TryConsume(","):
+                tokens.TryConsume(";")
+        return fields
+
+    def _field(self, name: str, line: int, depth: int) -> Field:
+        if depth == 0 and name in ("layer", "layers"):
+            self.layers += 1
+            enforce_on(self._path, "operators", self.layers, "it has at least {} layers")
+        token = self._tokens.token
+        if token[:1] in ("'", '"'):
+            return Field(name, line, decode(self._tokens.ConsumeByteString()), quoted=True)
+        if token not in _CLOSERS and not token.lstrip("+-.")[:1].isalnum():
+            raise self._fault("Expected a value.")
+        self._tokens.NextToken()
+        return Field(name, line, self.message(_CLOSERS[token], depth + 1) if token in _CLOSERS else token)
+
+    def _fault(self, message: str) -> text_format.ParseError:
+        """An error at the current token. It is also the tokenizer's only public way to tell the line."""
+        return cast("text_format.ParseError", cast("Any", self._tokens).ParseError(message))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from oarlock.errors import ModelError
 from oarlock.formats.files import File
 from oarlock.frontends import locate
 from oarlock.frontends.imported import ImportedModel, Port
@@ -20,8 +19,8 @@ def import_model(
     """Without `needs_weights`, a prototxt that has none gives a graph that can only be inspected."""
     program = locate.find_program(as_file(source, "program"))
     weights_file = None if weights is None else as_file(weights, "weights")
-    if weights_file is not None and not weights_file.exists():
-        raise ModelError(f"{weights_file}: no such file or folder")
+    if weights_file is not None:
+        locate.check_exists(weights_file)
     model = _import_files(program, weights_file, selection, needs_weights)
     return model if is_in_memory(source) else replace(model, source=source)
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from fnmatch import fnmatchcase
 from typing import Literal, TypeAlias
 
 from oarlock.errors import ModelError
-from oarlock.formats.files import File, accessing, decode, read_head
+from oarlock.formats.diagnosis import remark_on
+from oarlock.formats.files import File, accessing, decode, is_there, read_head
 
 Format: TypeAlias = Literal["caffe", "lite", "paddle", "pir"]
 
@@ -19,33 +20,64 @@ PADDLE_WEIGHTS = ("*.pdiparams", "__params__", "params", "*.params")
 PIR_PROGRAMS = ("*.json",)
 LITE_PROGRAMS = ("*.nb",)
 LITE_WEIGHTS = ("param.nb",)
+ARCHIVES = ("*.tar", "*.tar.gz", "*.tgz")
 
+_MOST_WRAPPING_FOLDERS = 8
 _PROGRAM_NAMES = ".pdmodel, __model__, .json, .nb or .prototxt"
 
 
 def matches(path: File, patterns: Iterable[str]) -> bool:
-    return any(Path(path.name.lower()).match(pattern) for pattern in patterns)
+    return any(fnmatchcase(path.name.lower(), pattern) for pattern in patterns)
+
+
+def check_exists(path: File) -> None:
+    with accessing(path):
+        if not path.exists():
+            raise ModelError(f"{path}: no such file or folder")
 
 
 def find_program(path: File) -> File:
-    if not path.exists():
-        raise ModelError(f"{path}: no such file or folder")
+    check_exists(path)
+    if is_archive(path):
+        from oarlock.formats.archives import read_archive
+
+        path = _innermost(read_archive(path))
     if not path.is_dir():
         if matches(path, CAFFE_WEIGHTS + PADDLE_WEIGHTS + LITE_WEIGHTS):
-            raise ModelError(f"{path} holds weights. Name the program ({_PROGRAM_NAMES}) or its folder")
+            raise ModelError(f"{path} holds weights. Name the program ({_PROGRAM_NAMES}) or its folder first")
         return path
-    # Where a folder has one model in several formats, any will do. A `__model__.nb` may have a `.nb` for each weight.
-    found = (
-        _files(path, PADDLE_PROGRAMS + CAFFE_PROGRAMS)
-        or [file for file in _files(path, PIR_PROGRAMS) if _is_pir(file)]
-        or _files(path, ["__model__.nb"])
-        or _files(path, LITE_PROGRAMS)
-    )
-    if not found:
-        raise ModelError(f"{path} holds no model: expected a {_PROGRAM_NAMES} file")
+    if not (found := _programs(path)):
+        inside = _names(_folders(path))
+        remark = remark_on_folder(path) or (inside and f". Its folders are: {inside}")
+        raise ModelError(f"{path} holds no model: expected a {_PROGRAM_NAMES} file{remark}")
     if len(found) > 1:
         raise ModelError(f"{path} holds several programs. Name one of: {_names(found)}")
     return found[0]
+
+
+def is_archive(path: File) -> bool:
+    """Bytes have no name to go by."""
+    if path.is_dir() or matches(path, ARCHIVES):
+        return not path.is_dir()
+    return matches(path, ["<*>"]) and bool(re.match(rb"\x1f\x8b|(?s:.{257})ustar[\0 ]", read_head(path)))
+
+
+def _innermost(folder: File) -> File:
+    """An archive's model is usually in its only folder."""
+    for _ in range(_MOST_WRAPPING_FOLDERS):
+        if not _programs(folder) and len(inside := _folders(folder)) == 1:
+            (folder,) = inside
+    return folder
+
+
+def _programs(folder: File) -> list[File]:
+    """Where a folder has one model in several formats, any will do."""
+    return (
+        _files(folder, PADDLE_PROGRAMS + CAFFE_PROGRAMS)
+        or _pir_programs(_files(folder, PIR_PROGRAMS))
+        or _files(folder, ["__model__.nb"])  # It may have a `.nb` for each weight.
+        or _files(folder, LITE_PROGRAMS)
+    )
 
 
 def format_of(program: File, weights: File | None) -> Format:
@@ -79,21 +111,34 @@ def find_weights(program: File, patterns: Sequence[str]) -> File | None:
     return found[0] if found else None
 
 
-def _is_pir(path: File) -> bool:
-    """Tells a program from the settings and vocabularies beside it. A damaged one is known by its name."""
-    return path.name == "inference.json" or has_own_weights(path) or b'"base_code"' in read_head(path)
+def _pir_programs(files: Sequence[File]) -> list[File]:
+    """Tells programs from the settings and vocabularies beside them, if it can without reading, or downloading, any."""
+    by_name = [file for file in files if file.name == "inference.json" or has_own_weights(file)]
+    return by_name or [file for file in files if file.is_file() and b'"base_code"' in read_head(file)]
 
 
 def has_own_weights(program: File) -> bool:
-    return (program.parent / f"{program.stem}.pdiparams").is_file()
+    return is_there(program.parent / f"{program.stem}.pdiparams")
+
+
+def remark_on_folder(folder: File) -> str:
+    return remark_on(_listing(folder))
 
 
 def _files(folder: File, patterns: Sequence[str]) -> list[File]:
     with accessing(folder):
-        # Archives made on macOS carry a hidden `._name` beside each file.
-        return sorted(
-            (p for p in folder.iterdir() if matches(p, patterns) and p.is_file() and p.name[0] != "."), key=str
-        )
+        return [path for path in _listing(folder) if matches(path, patterns) and not path.is_dir()]
+
+
+def _folders(folder: File) -> list[File]:
+    with accessing(folder):
+        return [path for path in _listing(folder) if path.is_dir()]
+
+
+def _listing(folder: File) -> list[File]:
+    with accessing(folder):
+        # Archives made on macOS carry a hidden `._name` beside each file, or a folder of those.
+        return sorted((path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))), key=str)
 
 
 def _names(paths: Iterable[File]) -> str:

@@ -23,4 +23,8 @@ def as_file(source: Source, role: str) -> File:
         return Entry.root("", {f"<{role}>": held(bytes(source))}) / f"<{role}>"
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"the {role} must be a path or bytes, not {type(source).__name__}")
+    if isinstance(source, str) and source.startswith("hf://"):
+        from oarlock.frontends.hub import find_on_hub
+
+        return find_on_hub(source)
     return Path(source)

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.files import File, read_file
+from oarlock.formats.diagnosis import Kind, bad_file
+from oarlock.formats.files import File, enforce_on, read_file, read_head
 from oarlock.formats.lite.encodings import Flatbuffer, Stream
 from oarlock.formats.lite.tables import FLAT, PLAIN, PLAIN_TYPE_CODES, program_of
 from oarlock.formats.paddle_records import DTYPES, Program
-from oarlock.formats.paddle_weights import own_file
+from oarlock.formats.paddle_weights import has_own_file, own_file
 
 Weights = dict[str, NDArray[Any]]
 
@@ -33,16 +35,15 @@ class LiteModel:
 
 def read_lite(path: File, weights_path: File | None) -> LiteModel:
     """Only a headerless program has its weights apart: in one file, or in a folder with a file for each."""
-    data = memoryview(read_file(path))
+    # A header has the optimiser's version, as text, where a bare program has the high bytes of its block count.
+    if not any(read_head(path)[2:8]):
+        with _reading(path):
+            program = _program(path, memoryview(read_file(path, "program_bytes")), is_flat=False)
+        return LiteModel("two files", program, _weights_apart(weights_path or path.parent, program))
     with _reading(path):
-        # A header has the optimiser's version, as text, where a bare program has the high bytes of its block count.
-        if any(data[2:8]):
-            if weights_path is not None:
-                raise ModelError(f"{path} holds its own weights, so {weights_path} can't be used with it")
-            model = _read_single_file(path, Stream(data))
-        else:
-            program = _plain_program(data)
-            model = LiteModel("two files", program, _weights_apart(weights_path or path.parent, program))
+        model = _read_single_file(path)
+    if weights_path is not None:
+        raise ModelError(f"{path} holds its own weights, so {weights_path} can't be used with it")
     return model
 
 
@@ -51,32 +52,42 @@ def _reading(path: File) -> Iterator[None]:
     try:
         yield
     except (EOFError, KeyError, ValueError, struct.error):
-        raise ModelError(f"{path} is not a Paddle Lite model, or is damaged or cut short") from None
+        raise bad_file(path, Kind.LITE) from None
 
 
-def _read_single_file(path: File, file: Stream) -> LiteModel:
+def _read_single_file(path: File) -> LiteModel:
+    file = Stream(memoryview(read_file(path)))
     version = file.number("H")
     file.take(16)  # The optimiser's version.
     graph = file.take(file.number("Q"))
+    if version > 255 or not graph:
+        raise ValueError("not a header")
     if version > 2:
         raise UnsupportedError(f"{path} has meta version {version}; Oarlock reads 0, 1 and 2")
+    enforce_on(path, "program_bytes", len(graph), "its program has {} bytes")
+    program = _program(path, graph, is_flat=version > 0)
     if version == 0:
-        program, weights = _plain_program(graph), _plain_weights(file)
+        weights = _plain_weights(file)
     else:
-        program = _whole(program_of(Flatbuffer(FLAT, graph).root("Program"), {}))
         tables = Flatbuffer(FLAT, file.rest).root("Weights")["weights"] if version == 1 else _weight_tables(file)
         weights = {table["name"]: _flat_array(table["tensor"]) for table in tables}
     return LiteModel(f"meta version {version}", program, weights)
 
 
-def _whole(program: Program) -> Program:
-    if not program.blocks:
+def _program(path: File, data: memoryview, is_flat: bool) -> Program:
+    counter = itertools.count(1)
+
+    def on_table(kind: str) -> None:
+        if kind == "Operator":
+            enforce_on(path, "operators", next(counter), "it has at least {} operators")
+
+    if is_flat:
+        program = program_of(Flatbuffer(FLAT, data, on_table).root("Program"), {})
+    else:
+        program = program_of(Stream(data, on_table).read(PLAIN, "Program"), PLAIN_TYPE_CODES)
+    if not any(block.operators for block in program.blocks):
         raise EOFError
     return program
-
-
-def _plain_program(data: memoryview) -> Program:
-    return _whole(program_of(Stream(data).read(PLAIN, "Program"), PLAIN_TYPE_CODES))
 
 
 def _plain_weights(file: Stream) -> Weights:
@@ -85,24 +96,27 @@ def _plain_weights(file: Stream) -> Weights:
 
 def _weights_apart(path: File, program: Program) -> Weights:
     """`path` is a combined file, or a folder with that or with a file for each weight."""
-    stored = [variable for variable in program.weights() if variable.name not in ("feed", "fetch")]
-    if path.is_dir() and stored:
-        files = {weight.name: own_file(path, replace(weight, name=f"{weight.name}.nb")) for weight in stored}
-        if any(file.is_file() for file in files.values()):
-            return {name: _weight_apart(file) for name, file in files.items()}
-    if not stored:
+    names = [variable.name for variable in program.weights() if variable.name not in ("feed", "fetch")]
+    if not names:
         return {}
+    if path.is_dir() and any(has_own_file(path, f"{name}.nb") for name in names):
+        return {name: _weight_apart(own_file(path, f"{name}.nb")) for name in names}
     combined = path / PAIRED_WEIGHTS if path.is_dir() else path
     with _reading(combined):
         weights = _plain_weights(Stream(memoryview(read_file(combined))))
-    if missing := [weight.name for weight in stored if weight.name not in weights]:
-        raise ModelError(f"{combined} lacks the weight {missing[0]!r}: is it another model's?")
+    if missing := [name for name in names if name not in weights]:
+        raise bad_file(combined, Kind.LITE, f"lacks the weight {missing[0]!r}: is it another model's?")
+    if weights.keys() - {name for block in program.blocks for name in block.variables}:
+        raise ModelError(f"{combined} holds more weights than the program has: is it another model's?")
     return weights
 
 
 def _weight_apart(path: File) -> NDArray[Any]:
     with _reading(path):
-        return _plain_array(Stream(memoryview(read_file(path))).read(PLAIN, "Weight"))
+        table = Stream(memoryview(read_file(path))).read(PLAIN, "Weight")
+        if not table["name"]:
+            raise ValueError("not a weight")
+        return _plain_array(table)
 
 
 def _weight_tables(file: Stream) -> Iterator[Any]:

@@ -7,7 +7,7 @@ is a list if it ends in `[]`. Both readers raise `EOFError` where the bytes run 
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from flatbuffers import number_types
@@ -16,13 +16,15 @@ from flatbuffers.table import Table
 from oarlock.formats.files import decode
 
 Schema = Mapping[str, Mapping[str, str]]
+Watcher = Callable[[str], None]
+"""Is told the kind of each table before that is read, and may raise."""
 
 
 class Stream:
     """Little-endian fields one after another, with a 64-bit count in front of each list and text."""
 
-    def __init__(self, data: memoryview) -> None:
-        self.rest = data
+    def __init__(self, data: memoryview, on_table: Watcher = lambda kind: None) -> None:
+        self.rest, self._on_table = data, on_table
 
     def take(self, count: int) -> memoryview:
         if not 0 <= count <= len(self.rest):
@@ -35,6 +37,7 @@ class Stream:
 
     def read(self, schema: Schema, kind: str) -> Any:
         if kind in schema:
+            self._on_table(kind)
             return {name: self.read(schema, field) for name, field in schema[kind].items()}
         if len(kind) == 1:
             return self.number(kind)
@@ -45,8 +48,8 @@ class Stream:
 
 
 class Flatbuffer:
-    def __init__(self, schema: Schema, data: memoryview) -> None:
-        self.schema, self._data = schema, data
+    def __init__(self, schema: Schema, data: memoryview, on_table: Watcher = lambda kind: None) -> None:
+        self.schema, self._data, self._on_table = schema, data, on_table
         self._root = Table(data, 0)
         # Offsets may point at the same bytes over and over, so a small file could unfold without end.
         self._allowance = 8 * len(data)
@@ -74,6 +77,7 @@ class Flatbuffer:
     def _follow(self, kind: str, pointer: int) -> Any:
         start = self._root.Indirect(pointer)
         if kind in self.schema:
+            self._on_table(kind)
             self._take(start, 4)
             return _LazyTable(self, kind, Table(self._data, start))
         count, item = self._root.Get(number_types.Uint32Flags, start), kind.removesuffix("[]")

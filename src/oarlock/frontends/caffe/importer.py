@@ -15,7 +15,6 @@ from oarlock.frontends.caffe.message import Message
 from oarlock.frontends.caffe.net import inference_layers, needed_for
 from oarlock.frontends.caffe.weights import Weights
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
-from oarlock.frontends.locate import CAFFE_WEIGHTS, find_weights
 from oarlock.frontends.selection import Selection, as_shape, as_sizes
 from oarlock.ir import FLOAT32, Origin, TensorType, Value
 
@@ -47,7 +46,7 @@ def import_caffe(path: File, weights: File | None, selection: Selection, needs_w
         missing = {full_type(layer) for layer in layers if layer not in inputs and not find_importer(layer)}
     refuse_missing(path, "layers", missing, ADVICE)
 
-    store = Weights(weights or find_weights(path, CAFFE_WEIGHTS), whole, needs_weights)
+    store = Weights(path, weights, whole, needs_weights)
     importer = _Importer(store, whole, selection)
     with naming(path):
         read = {name for layer in layers for name in layer.all("bottom", str)}.union(selection.outputs)
@@ -130,7 +129,8 @@ class _Importer:
 
     def _read(self, name: str) -> Value:
         if name not in self.blobs:
-            raise ModelError(f"no earlier layer has the top {name!r}")
+            hint = "" if self.blobs else ". Is it a prototxt for training, with no input for the TEST phase?"
+            raise ModelError(f"no earlier layer has the top {name!r}{hint}")
         self.unconsumed.pop(name, None)
         return self.blobs[name]
 

@@ -25,7 +25,7 @@ def inference_layers(net: Message) -> list[Message]:
     # Each layer notes by itself which of its fields are read.
     layers = [Message(layer.fields) for layer in upgraded_layers(net) if _is_included(layer, stages)]
     if not layers:
-        raise ModelError("the prototxt has no layers")
+        raise ModelError("the prototxt has no layers for the TEST phase")
     inputs = _input_layers(net)
     net.ignore(*_HARMLESS_FIELDS.split())
     net.refuse_unread()

@@ -12,6 +12,7 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.caffemodel import read_caffemodel
 from oarlock.formats.files import File
 from oarlock.frontends.caffe.message import Message
+from oarlock.frontends.locate import CAFFE_WEIGHTS, find_weights, remark_on_folder
 from oarlock.ir import FLOAT32, Array, Value
 
 LARGEST_FILLED_BLOB = 2**26
@@ -24,8 +25,9 @@ def shared_names(layer: Message) -> list[str]:
 
 
 class Weights:
-    def __init__(self, path: File | None, layers: Sequence[Message], needed: bool) -> None:
-        self.path = path
+    def __init__(self, program: File, path: File | None, layers: Sequence[Message], needed: bool) -> None:
+        self.path = path = path or find_weights(program, CAFFE_WEIGHTS)
+        self._folder = program.parent
         self.left_open = path is None and not needed
         """Whether blobs have a shape but no contents, in a graph that is only inspected."""
         self.bytes_taken = 0
@@ -50,7 +52,9 @@ class Weights:
     @property
     def absence(self) -> str:
         """Why a layer has no blobs."""
-        return f"it is not in {self.path}" if self.path else "its weights are missing: no .caffemodel was found"
+        if self.path is None:
+            return f"its weights are missing: no .caffemodel was found{remark_on_folder(self._folder)}"
+        return f"it is not in {self.path}, which may be cut short or another model's"
 
 
 def _stated_blob(blob: Message) -> Array:

@@ -9,11 +9,11 @@ from functools import partial
 
 from oarlock.errors import InputError, ModelError, UnsupportedError
 from oarlock.formats.files import File
-from oarlock.formats.paddle_records import DTYPES, OperatorRecord, Program, Variable, VariableKind
-from oarlock.formats.paddle_weights import own_file, read_weights
+from oarlock.formats.paddle_records import DTYPES, MOST_LOD_LEVELS, OperatorRecord, Program, Variable, VariableKind
+from oarlock.formats.paddle_weights import has_own_file, read_weights
 from oarlock.formats.program_desc import read_program
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
-from oarlock.frontends.locate import PADDLE_WEIGHTS, find_weights, has_own_weights
+from oarlock.frontends.locate import PADDLE_WEIGHTS, find_weights, has_own_weights, remark_on_folder
 from oarlock.frontends.paddle.cutting import cut
 from oarlock.frontends.paddle.liveness import Liveness
 from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, HOW_TO_ADD, OPERATORS, Operator, SubBlock
@@ -24,8 +24,6 @@ from oarlock.frontends.selection import EVERYTHING, Selection, Sizes, as_shape, 
 from oarlock.ir import FLOAT32, INT64, UNKNOWN, Array, Origin, Shape, TensorType
 from oarlock.ops import Emitter
 
-MOST_LOD_LEVELS = 16
-
 
 def import_paddle(path: File, weights_path: File | None, selection: Selection) -> ImportedModel:
     program = read_program(path)
@@ -34,7 +32,7 @@ def import_paddle(path: File, weights_path: File | None, selection: Selection) -
 
 def stored_weights(path: File, weights_path: File | None, program: Program) -> dict[str, Array]:
     stored = program.weights()
-    return read_weights(weights_path or _weights_beside(path, stored), stored) if stored else {}
+    return read_weights(weights_path or _weights_beside(path, stored), stored) if stored or weights_path else {}
 
 
 def import_program(
@@ -54,7 +52,7 @@ def import_program(
         importer.run_block(0, importer.scope)
         fetched = [(name, importer.fetch(name)) for name in _by_column(program, "fetch")]
         if not fetched:
-            raise ModelError("the program has no outputs: it is cut short, or wasn't saved for inference")
+            raise ModelError("the program has no outputs: is it a training checkpoint's, and not saved for inference?")
         port = importer.port if selection == EVERYTHING else _worked_out_port
         outputs = tuple(port(name, tensor) for name, tensor in fetched)
     graph = importer.emitter.finish(value for _, tensor in fetched for value in (tensor.value, *tensor.lod))
@@ -81,11 +79,12 @@ def _summary(program: Program, weights: Mapping[str, Array], selection: Selectio
 
 def _weights_beside(path: File, stored: list[Variable]) -> File:
     """A combined file, or the folder if it has a file for each weight."""
-    if not has_own_weights(path) and any(own_file(path.parent, variable).is_file() for variable in stored):
+    if not has_own_weights(path) and any(has_own_file(path.parent, variable.name) for variable in stored):
         return path.parent
     if combined := find_weights(path, PADDLE_WEIGHTS):
         return combined
-    raise ModelError(f"no weights stand beside {path}: expected a .pdiparams or params file, or {stored[0].name!r}")
+    expected = f"expected a .pdiparams or params file, or {stored[0].name!r}"
+    raise ModelError(f"no weights stand beside {path}: {expected}{remark_on_folder(path.parent)}")
 
 
 def _by_column(program: Program, kind: str) -> list[str]:

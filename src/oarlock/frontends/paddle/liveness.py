@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from oarlock.errors import ModelError, UnsupportedError
+from oarlock.errors import ModelError
 from oarlock.formats.paddle_records import OperatorRecord, Program, VariableKind, VariableReference
+from oarlock.limits import enforce_nesting
 
-DEEPEST_NESTING = 32
 BLOCK_ATTRIBUTES = ("sub_block", "true_block", "false_block")
 
 
@@ -47,9 +47,8 @@ class Liveness:
 
     def _summarise(self, index: int, depth: int) -> None:
         if index in self._flows or not 0 <= index < len(self._blocks):
-            raise ModelError(f"an operator names block {index}, which is missing or belongs to another")
-        if depth > DEEPEST_NESTING:
-            raise UnsupportedError(f"its blocks are nested more than {DEEPEST_NESTING} deep")
+            raise ModelError(f"block {index} is missing or belongs to another operator: is the file cut short?")
+        enforce_nesting(depth, "blocks", ModelError)
         arrays = self.arrays.get(index, [])
         flow = self._flows[index] = Flow(set(), set(arrays), set(arrays))
         for record in self._blocks[index].operators:
