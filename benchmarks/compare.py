@@ -9,6 +9,7 @@ from unittest import mock
 
 import chart
 import experience
+from endurance import endurance
 from networks import NETWORKS, ONNX
 from speed import compare
 from turns import Engine
@@ -17,7 +18,7 @@ from oarlock.jit import TARGETS
 
 ENGINES = [Engine("oarlock"), Engine("onnxruntime"), Engine("openvino")]
 AVX2_ONLY = {"OARLOCK_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "OV_CPU_MAX_ISA": "AVX2"}
-PARTS = ("headline", "other", "unseen", "avx2", "sizes", "start", "large", "cores")
+PARTS = ("headline", "other", "unseen", "avx2", "sizes", "start", "large", "cores", "endurance")
 
 
 def main() -> None:
@@ -56,6 +57,8 @@ def main() -> None:
         experience.large_inputs(headline)
     if "cores" in parts:
         experience.shared_cores(headline)
+    if "endurance" in parts:
+        endurance(headline)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Builds small graphs, and compares the native back end with the reference on them."""
 
+import itertools
 import math
 import os
 from unittest import mock
@@ -18,6 +19,8 @@ from oarlock.runtime.replayer import Replayer
 
 ROUNDS = int(os.environ.get("OARLOCK_TEST_ROUNDS", "1"))
 """Multiplies the number of random cases."""
+THREAD_COUNTS, SPOILS_INPUTS = (1, 3), False
+"""Guard pages change both."""
 
 
 def seeds(count):
@@ -63,9 +66,25 @@ def check_native(build, *runs, passes=PASSES, numpy_ops=()):
         mock.patch.object(strided, "SHORTEST_LINE", 24),
         mock.patch.multiple(chains, MOST_REPEATED=math.inf, FULLEST_CACHE=math.inf),
     ):
-        for threads, cache_bytes in [(1, None), (3, None), (1, 64), (3, 64)]:
+        for threads, cache_bytes in itertools.product(THREAD_COUNTS, [None, 64]):
             replayer = Replayer(choose_target(), threads, cache_bytes)
             native = NativeBackend(choose_target(), threads, list(map(verified, passes)), replayer).prepare(graph)
             for inputs, outputs in zip(runs, wanted, strict=True):
                 for got, want in zip(native(inputs), outputs, strict=True):
                     assert_same(got, want)
+    if SPOILS_INPUTS:
+        check_wild_floats(native, interpret(graph), runs[0])
+
+
+def check_wild_floats(native, reference, inputs):
+    """NaN and infinity may reach more results than in the reference, but never fewer, and never become an address."""
+
+    def spoiled(x):
+        random = np.random.default_rng(x.shape)
+        wild = random.choice([np.nan, np.inf, -np.inf], x.shape)
+        return np.where(random.random(x.shape) < 0.05, wild, x).astype(x.dtype) if x.dtype.kind == "f" else x
+
+    inputs = list(map(spoiled, inputs))
+    for got, want in zip(native(inputs), reference(inputs), strict=True):
+        assert got.shape == want.shape
+        assert not np.isfinite(got[~np.isfinite(want)]).any()

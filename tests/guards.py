@@ -5,9 +5,11 @@ import math
 import mmap
 from unittest import mock
 
+import graphs
 import numpy as np
 
-from oarlock.runtime.arena import LINE_BYTES
+from oarlock.runtime.arenas import Arena, Arenas
+from oarlock.runtime.placement import LINE_BYTES
 from oarlock.runtime.plan import Buffers, PlanBuilder
 from oarlock.runtime.replayer import Replayer
 
@@ -49,8 +51,10 @@ def guard_buffers(monkeypatch, side):
                 array[...] = written
         return quiet
 
+    monkeypatch.setattr(graphs, "THREAD_COUNTS", (1, 2, 5))
+    monkeypatch.setattr(graphs, "SPOILS_INPUTS", True)
     monkeypatch.setattr(Buffers, "fill", lambda buffers, place, array: fill(buffers, place, copy(array)))
     monkeypatch.setattr(PlanBuilder, "finish", finish_without_arena)
     monkeypatch.setattr(Replayer, "run", run_on_copies)
     # All that is left in the arena is the threads' scratch memory.
-    monkeypatch.setattr(Replayer, "_take_arena", lambda _, size: guarded(side, [size // 8], np.int64))
+    monkeypatch.setattr(Arenas, "take", lambda _, size: Arena(guarded(side, [size // 8], np.int64), 0))

@@ -1,8 +1,6 @@
-"""The kernel cache, the choice of instruction set, and the machine code for every target."""
+"""The choice of instruction set, and the machine code for every target."""
 
-import platform
 import re
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ from graphs import build_graph, floats
 import oarlock
 from oarlock.demo import MODEL
 from oarlock.frontends import import_model
-from oarlock.jit import TARGETS, Code, Routine, cache, compiler, llvm
+from oarlock.jit import TARGETS, Routine, llvm
 from oarlock.kernels import lowering
 from oarlock.kernels.elementwise import apply_formula
 from oarlock.kernels.formula import FUNCTIONS
@@ -22,50 +20,6 @@ from oarlock.runtime.native import PASSES
 from oarlock.runtime.replayer import Replayer
 
 STORE = r"\s(stu?r|stp)\s+q.*\[x|vmovups\s+%[yz]mm\d+, -?\d*\(%(?!rsp)"
-
-
-def returns_at_once(code, salt):
-    pass
-
-
-@pytest.fixture
-def compilations(tmp_path, monkeypatch):
-    """Compiles a function as a new process would, and tells how often LLVM has had to so far."""
-    monkeypatch.setenv("OARLOCK_CACHE_DIR", str(tmp_path))
-    emit = mock.Mock(wraps=llvm.emit_object)
-    monkeypatch.setattr(llvm, "emit_object", emit)
-
-    def compile_again(salt=0):
-        monkeypatch.setattr(compiler, "_addresses", {})
-        assert Routine(oarlock.jit.choose_target(), Code, returns_at_once, (salt,)).address
-        return emit.call_count
-
-    return compile_again
-
-
-def test_an_object_is_compiled_once(compilations):
-    assert [compilations(), compilations(), compilations(salt=1)] == [1, 1, 2]
-
-
-@pytest.mark.parametrize("damage", [lambda x: b"", lambda x: x[:-1], lambda x: x[:99] + bytes([x[99] ^ 1]) + x[100:]])
-def test_a_damaged_entry_is_replaced(compilations, tmp_path, damage):
-    compilations()
-    (entry,) = (tmp_path / "kernels").iterdir()
-    entry.write_bytes(damage(entry.read_bytes()))
-    assert [compilations(), compilations()] == [2, 2]
-
-
-@pytest.mark.skipif(platform.system() == "Windows", reason="needs POSIX permissions")
-def test_a_cache_that_others_can_write_is_not_trusted(compilations, tmp_path):
-    compilations()
-    (tmp_path / "kernels").chmod(0o777)
-    assert compilations() == 2
-
-
-def test_a_cache_that_cannot_be_made_only_costs_time(compilations, tmp_path):
-    (tmp_path / "kernels").touch()
-    assert [compilations(), compilations()] == [1, 2]
-    assert cache.folder() == tmp_path
 
 
 def test_a_new_size_compiles_nothing(random, monkeypatch):

@@ -5,8 +5,6 @@ from graphs import check_native, floats, seeds
 from oarlock import ops
 from oarlock.kernels import winograd
 
-pytestmark = pytest.mark.usefixtures("isa")
-
 
 def pairs(random, low, high):
     return tuple(random.integers(low, high + 1, 2).tolist())

@@ -7,8 +7,6 @@ from oarlock.ir import ShapeError
 from oarlock.jit import choose_target
 from oarlock.runtime.native import NativeBackend
 
-pytestmark = pytest.mark.usefixtures("isa")
-
 
 def applying(op, length, *numbers):
     """The operator on a tensor, integer vectors of this length, and constants."""

@@ -7,8 +7,6 @@ from oarlock.ir import ShapeError
 from oarlock.jit import choose_target
 from oarlock.runtime.native import NativeBackend
 
-pytestmark = pytest.mark.usefixtures("isa")
-
 WILD = np.float32([np.nan, np.inf, -np.inf, 1e30, -1e30, 3e5, -0.0])
 
 

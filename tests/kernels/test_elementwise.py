@@ -8,8 +8,6 @@ from oarlock.kernels.formula import FUNCTIONS
 from oarlock.runtime.interpreter import interpret
 from oarlock.runtime.native import NativeBackend
 
-pytestmark = pytest.mark.usefixtures("isa")
-
 BINARY = ["add", "subtract", "multiply", "divide", "maximum", "minimum", "prelu"]
 COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 LOGIC = ["logical_not", "logical_and", "logical_or", "where"]

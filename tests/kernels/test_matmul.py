@@ -3,8 +3,6 @@ from graphs import check_native, floats, seeds
 
 from oarlock import ops
 
-pytestmark = pytest.mark.usefixtures("isa")
-
 
 @pytest.mark.parametrize("seed", seeds(4))
 def test_constant_weights(random, seed):

@@ -4,8 +4,6 @@ from graphs import check_native, floats
 
 from oarlock import ops
 
-pytestmark = pytest.mark.usefixtures("isa")
-
 
 def tensors(random, count=6):
     return [[floats(random, *random.integers(1, [4, 80, 80]))] for _ in range(count)]

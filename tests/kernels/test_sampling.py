@@ -24,7 +24,7 @@ def test_sample(random, method, alignment, outside):
 
 
 @pytest.mark.parametrize("seed", seeds(3))
-def test_fixed_channels_and_epilogue(random, isa, seed):
+def test_fixed_channels_and_epilogue(random, seed):
     channels, sample = int(random.integers(1, 40)), ops.Sample("linear", Alignment.EDGES)
 
     def build(g, x, places):
@@ -35,7 +35,7 @@ def test_fixed_channels_and_epilogue(random, isa, seed):
 
 @pytest.mark.parametrize("method", METHODS[:2])
 @pytest.mark.parametrize("outside", OUTSIDES)
-def test_wild_places(random, isa, method, outside):
+def test_wild_places(random, method, outside):
     wild = np.float32([np.nan, np.inf, -np.inf, 2.0**31, -(2.0**63), 2.0**100, 0.5])
     places, x = np.stack(np.meshgrid(wild, wild), -1)[None], floats(random, 1, 3, 5, 9)
     check_native(lambda g, x, places: g.apply(ops.Sample(method, Alignment.CORNERS, outside), x, places), [x, places])

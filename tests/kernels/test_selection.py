@@ -4,8 +4,6 @@ from graphs import check_native, floats
 
 from oarlock import ops
 
-pytestmark = pytest.mark.usefixtures("isa")
-
 
 @pytest.mark.parametrize("largest", [True, False])
 @pytest.mark.parametrize("axis", [0, 1, -1])

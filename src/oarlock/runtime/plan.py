@@ -13,10 +13,10 @@ import numpy as np
 from oarlock.ir import FLOAT32, INT64, Array, Node, TensorType, claim_memory
 from oarlock.jit import Routine
 from oarlock.kernels.kernel import ALARM, ARENA, BUFFER_BITS, FLOAT_BYTES
-from oarlock.runtime.arena import place_buffers, whole_lines
 from oarlock.runtime.bands import launch_in_bands
 from oarlock.runtime.chains import find_chains
 from oarlock.runtime.launch import LAST_STEP, Launch
+from oarlock.runtime.placement import place_buffers, whole_lines
 
 LEAST_TILE_WORK = 8000
 """Vector instructions. Handing out less costs more than it gains."""

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import threading
 from collections.abc import Callable, Sequence
 
-from oarlock.ir import INT64, Array
+from oarlock.ir import Array
 from oarlock.jit import Code, Routine, Target
 from oarlock.kernels.kernel import ALARM, ARENA, CANCELLED, Kernel
 from oarlock.lazy import lazy
 from oarlock.runtime import replay
+from oarlock.runtime.arenas import Arenas
 from oarlock.runtime.bands import run_bands
 from oarlock.runtime.cores import second_level_cache
 from oarlock.runtime.plan import Machine, Plan
-from oarlock.runtime.team import Native, aligned_integers, started, team_of
+from oarlock.runtime.team import Native, started, team_of
 
 LONG_WORK = 2**29
 """Vector instructions for each thread, which take a tenth of a second or more."""
@@ -25,13 +25,13 @@ _ThreeIntegers = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c
 
 
 class Replayer:
-    """Runs one model's plans, and keeps its arenas: as many as it has had calls at once."""
+    """Runs one model's plans."""
 
     def __init__(self, target: Target, threads: int, cache_bytes: int | None = None) -> None:
         self.machine = Machine(threads, cache_bytes or second_level_cache(), Routine(target, Kernel, run_bands))
         self._loop_alone, self._team_loop = (Routine(target, Code, loop) for loop in (replay.replay_alone, replay.work))
         self.routines = self.machine.run_bands, self._loop_alone, self._team_loop
-        self._arenas: list[Array] = []
+        self._arenas = Arenas()
 
     @lazy
     def _alone(self) -> Native:
@@ -43,14 +43,15 @@ class Replayer:
 
     def run(self, plan: Plan, arrays: Sequence[Array]) -> bool:
         """False if a kernel has raised the alarm."""
-        arena = self._take_arena(plan.arena_bytes + plan.scratch_bytes * self.machine.threads)
+        lease = self._arenas.take(plan.arena_bytes + plan.scratch_bytes * self.machine.threads)
+        arena = lease.memory
         arena[ALARM] = arena[CANCELLED] = 0
         if plan.work > LONG_WORK * self.machine.threads and threading.current_thread() is threading.main_thread():
             _with_signals(lambda: self._replay(plan, arrays, arena), arena)
         else:
             self._replay(plan, arrays, arena)
         alarmed = arena[ALARM]
-        self._arenas.append(arena)
+        self._arenas.give_back(lease)
         return not alarmed
 
     def _replay(self, plan: Plan, arrays: Sequence[Array], arena: Array) -> None:
@@ -63,13 +64,6 @@ class Replayer:
         team = team_of(self.machine.threads, self._work) if plan.parallel else None
         if not (team and team.try_to_run(steps, addresses, scratch, plan.scratch_bytes)):
             self._alone(steps, addresses, scratch)
-
-    def _take_arena(self, size: int) -> Array:
-        with contextlib.suppress(IndexError):
-            if (arena := self._arenas.pop()).nbytes >= size:
-                return arena
-            del arena
-        return aligned_integers(size // INT64.itemsize)
 
 
 def _with_signals(job: Callable[[], None], arena: Array) -> None:

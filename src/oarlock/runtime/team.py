@@ -7,18 +7,10 @@ import os
 import threading
 from collections.abc import Callable
 
-import numpy as np
-
-from oarlock.ir import INT64, Array
 from oarlock.runtime import replay
+from oarlock.runtime.arenas import aligned_integers
 
 Native = Callable[[int, int, int], None]
-
-
-def aligned_integers(count: int) -> Array:
-    """They start on a pair of cache lines."""
-    spare = np.empty(count + replay.SLOT, INT64)
-    return spare[-spare.ctypes.data // INT64.itemsize % replay.SLOT :]
 
 
 def started(thread: threading.Thread) -> bool:

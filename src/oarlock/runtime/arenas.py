@@ -1,0 +1,48 @@
+"""The memory that a model keeps between calls: an arena for each that it has lately had at once."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import deque
+from time import monotonic
+from typing import NamedTuple
+
+import numpy as np
+
+from oarlock.ir import INT64, Array
+from oarlock.runtime.replay import SLOT
+
+SECONDS_KEPT = 30
+"""An arena is dropped if no call has needed a quarter of it for so long, so that one huge image pins no memory."""
+
+
+class Arena(NamedTuple):
+    memory: Array
+    last_needed: float
+
+
+class Arenas:
+    def __init__(self) -> None:
+        self._spare: deque[Arena] = deque()
+
+    def take(self, size: int) -> Arena:
+        now = monotonic()
+        with contextlib.suppress(IndexError):  # Other calls take them too.
+            while len(self._spare) > 1 and now - self._spare[0].last_needed > SECONDS_KEPT:
+                self._spare.popleft()
+            memory, last_needed = self._spare.pop()
+            if size <= memory.nbytes <= 4 * size:
+                return Arena(memory, now)
+            if size <= memory.nbytes and now - last_needed <= SECONDS_KEPT:
+                return Arena(memory, last_needed)
+            del memory
+        return Arena(aligned_integers(size // INT64.itemsize), now)
+
+    def give_back(self, arena: Arena) -> None:
+        self._spare.append(arena)
+
+
+def aligned_integers(count: int) -> Array:
+    """They start on a pair of cache lines."""
+    spare = np.empty(count + SLOT, INT64)
+    return spare[-spare.ctypes.data // INT64.itemsize % SLOT :]
