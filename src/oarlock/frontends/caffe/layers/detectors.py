@@ -73,7 +73,7 @@ def detection_output(g: Emitter, layer: Layer) -> Value:
 
 
 def _by_prior(g: Emitter, x: Value, width: int) -> Value:
-    return g.reshape(x, [size(g, x), -1, width])
+    return g.apply(ops.Unflatten(1, (-1, width)), g.apply(ops.Flatten(1, -1), x))
 
 
 def _decode(g: Emitter, parameters: Message, deltas: Value, priors: Value) -> Value:
