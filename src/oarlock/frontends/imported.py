@@ -11,6 +11,7 @@ from oarlock.errors import Error, ModelError, UnsupportedError
 from oarlock.formats.files import File, read_file
 from oarlock.frontends.locate import find_program
 from oarlock.frontends.sources import Source, as_file
+from oarlock.frontends.survey import Survey
 from oarlock.ir import DType, Graph, ShapeError, UnknownRankError
 
 
@@ -52,10 +53,12 @@ class ImportedModel:
         return (str(found), read_file(found, "program_bytes")) if found else None
 
 
-def refuse_missing(path: File, noun: str, missing: set[str], advice: str = "") -> None:
-    if missing:
+def refuse_missing(path: File, noun: str, missing: set[str], advice: str, survey: Survey | None) -> None:
+    if survey:
+        survey.missing |= missing
+    elif missing:
         names = ", ".join(map(repr, sorted(missing)))
-        raise UnsupportedError(f"{path} uses {noun} that Oarlock doesn't have: {names}{advice and f'. {advice}'}")
+        raise UnsupportedError(f"{path} uses {noun} that Oarlock doesn't have: {names}. {advice}")
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from oarlock.errors import InputError
+from oarlock.frontends.survey import Survey
 from oarlock.ir import UNKNOWN, Shape
 
 Sizes: TypeAlias = tuple[int | None, ...]
@@ -23,6 +24,8 @@ class Selection:
     """By input. They replace the declared shapes, and their sizes are fixed in the graph."""
     outputs: Sequence[str] = ()
     """The tensors to give, in order, in place of the model's own outputs. What they don't need is left out."""
+    survey: Survey | None = field(default=None, compare=False)
+    """Is told of each layer. What Oarlock lacks is then noted there, and not refused."""
 
     def shapes_of(self, inputs: Collection[str]) -> dict[str, Sizes]:
         """The given shapes by name, for a model that has these inputs."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from oarlock.errors import ModelError
 from oarlock.formats.files import File
@@ -16,6 +17,7 @@ from oarlock.frontends.caffe.net import inference_layers, needed_for
 from oarlock.frontends.caffe.weights import Weights
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
 from oarlock.frontends.selection import Selection, as_shape, as_sizes
+from oarlock.frontends.survey import Survey
 from oarlock.ir import FLOAT32, Origin, TensorType, Value
 
 ADVICE = "Register your own with oarlock.register_operator: see docs/plugins.md"
@@ -41,21 +43,25 @@ def import_caffe(path: File, weights: File | None, selection: Selection, needs_w
         whole = inference_layers(net)
         selection.check_outputs([name for layer in whole for name in layer.all("top", str)])
         layers = needed_for(selection.outputs, whole) if selection.outputs else whole
-        selection = Selection(given_shapes(selection, whole), selection.outputs)
+        selection = replace(selection, shapes=given_shapes(selection, whole))
         inputs = [layer for layer in layers if is_input(layer, selection.shapes)]
         missing = {full_type(layer) for layer in layers if layer not in inputs and not find_importer(layer)}
-    refuse_missing(path, "layers", missing, ADVICE)
+    refuse_missing(path, "layers", missing, ADVICE, selection.survey)
 
     store = Weights(path, weights, whole, needs_weights)
     importer = _Importer(store, whole, selection)
     with naming(path):
         read = {name for layer in layers for name in layer.all("bottom", str)}.union(selection.outputs)
         for layer in layers:
-            importer.run(layer, read if layer in inputs else None)
+            if selection.survey and layer not in inputs:
+                importer.survey(layer, selection.survey)
+            else:
+                importer.run(layer, read if layer in inputs else None)
         names = selection.outputs or list(importer.unconsumed)
         if not names:
             raise ModelError("the net has no output, since a layer reads every top. `--outputs` can name some")
-    graph = importer.g.finish(importer.blobs[name] for name in names)
+    surveyed = selection.survey.values() if selection.survey else []
+    graph = importer.g.finish([*(importer.blobs[name] for name in names), *surveyed])
     counts = Counter(layer.get("type", "") for layer in layers if "name" in layer or layer not in inputs)
     outputs = tuple(map(importer.output_port, names))
     return ImportedModel(str(path), "Caffe", graph, tuple(importer.inputs), outputs, counts, store.bytes_taken)
@@ -83,6 +89,23 @@ class _Importer:
             message.ignore(*_HARMLESS_FIELDS.split())
             message.ignore_unopened(_BLOCKS)
             message.refuse_unread()
+
+    def survey(self, message: Message, survey: Survey) -> None:
+        bottoms, tops, taken = message.all("bottom", str), message.all("top", str), self._weights.bytes_taken
+
+        def apply() -> list[Value]:
+            self.run(message, None)
+            return [self.blobs[name] for name in tops]
+
+        origin = Origin(full_type(message), message.get("name", ""))
+        layer = survey.visit(origin, bottoms, tops, apply if find_importer(message) else None)
+        if layer.outputs is None:
+            self._weights.claim(message)
+            for name in bottoms:
+                self.unconsumed.pop(name, None)
+            for name in tops:
+                self._write(name, self.g.input(TensorType(FLOAT32, None)))
+        layer.weights = (self._weights.bytes_taken - taken) // FLOAT32.itemsize
 
     def output_port(self, name: str) -> Port:
         shape = self.g.declared(self.blobs[name]).known_shape

@@ -25,13 +25,13 @@ def cut(program: Program, selection: Selection) -> Program:
             kept.append(record)
     fetches = [OperatorRecord("fetch", {"X": [name]}, {}, {"col": col}) for col, name in enumerate(selection.outputs)]
     bodies = {0: [*kept[::-1], *fetches]} | {
-        index: program.blocks[index].operators for index in _blocks_of(program, kept)
+        index: program.blocks[index].operators for index in blocks_of(program, kept)
     }
     blocks = [replace(block, operators=bodies.get(index, [])) for index, block in enumerate(program.blocks)]
     return replace(program, blocks=blocks)
 
 
-def _blocks_of(program: Program, records: Sequence[OperatorRecord]) -> Iterator[int]:
+def blocks_of(program: Program, records: Sequence[OperatorRecord]) -> Iterator[int]:
     for index in (index for record in records for index in sub_blocks(record)):
         yield index
-        yield from _blocks_of(program, program.blocks[index].operators)
+        yield from blocks_of(program, program.blocks[index].operators)

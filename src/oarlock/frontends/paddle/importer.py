@@ -14,14 +14,15 @@ from oarlock.formats.paddle_weights import has_own_file, read_weights
 from oarlock.formats.program_desc import read_program
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
 from oarlock.frontends.locate import PADDLE_WEIGHTS, find_weights, has_own_weights, remark_on_folder
-from oarlock.frontends.paddle.cutting import cut
+from oarlock.frontends.paddle.cutting import blocks_of, cut
 from oarlock.frontends.paddle.liveness import Liveness
 from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, HOW_TO_ADD, OPERATORS, Operator, SubBlock
 from oarlock.frontends.paddle.operators.arrays import empty_array
 from oarlock.frontends.paddle.scope import LeftOut, Scope, Tensor
 from oarlock.frontends.paddle.unfusing import unfuse
 from oarlock.frontends.selection import EVERYTHING, Selection, Sizes, as_shape, as_sizes
-from oarlock.ir import FLOAT32, INT64, UNKNOWN, Array, Origin, Shape, TensorType
+from oarlock.frontends.survey import Survey
+from oarlock.ir import FLOAT32, INT64, UNKNOWN, Array, Origin, Shape, TensorType, Value
 from oarlock.ops import Emitter
 
 
@@ -45,17 +46,21 @@ def import_program(
         shapes = selection.shapes_of(_by_column(program, "feed"))
         program = cut(program, selection)
     missing = {record.source_type or record.type for record in _operators(program) if record.type not in OPERATORS}
-    refuse_missing(path, "operators", missing, HOW_TO_ADD)
+    refuse_missing(path, "operators", missing, HOW_TO_ADD, selection.survey)
     with naming(path):
         importer = _Importer(program, weights)
         inputs = tuple(importer.feed(name, shapes.get(name)) for name in _by_column(program, "feed"))
-        importer.run_block(0, importer.scope)
+        if selection.survey:
+            importer.survey(selection.survey, weights)
+        else:
+            importer.run_block(0, importer.scope)
         fetched = [(name, importer.fetch(name)) for name in _by_column(program, "fetch")]
         if not fetched:
             raise ModelError("the program has no outputs: is it a training checkpoint's, and not saved for inference?")
         port = importer.port if selection == EVERYTHING else _worked_out_port
         outputs = tuple(port(name, tensor) for name, tensor in fetched)
-    graph = importer.emitter.finish(value for _, tensor in fetched for value in (tensor.value, *tensor.lod))
+    results = [value for _, tensor in fetched for value in (tensor.value, *tensor.lod)]
+    graph = importer.emitter.finish(results + (selection.survey.values() if selection.survey else []))
     return ImportedModel(str(path), format, graph, inputs, outputs, counts, weight_bytes)
 
 
@@ -99,13 +104,23 @@ def _by_column(program: Program, kind: str) -> list[str]:
     return [columns[column] for column in sorted(columns)]
 
 
+def _main_outputs(record: OperatorRecord) -> list[str]:
+    return next(
+        (record.outputs[slot] for slot in ("Out", "Output", "Y", *record.outputs) if slot in record.outputs), []
+    )
+
+
+def _origin(record: OperatorRecord) -> Origin:
+    return Origin(record.source_type or record.type, next(iter(_main_outputs(record)), ""))
+
+
 class _Importer:
     def __init__(self, program: Program, weights: Mapping[str, Array]) -> None:
         self.emitter = Emitter()
         self.version = program.version
         self.scope = Scope(self.emitter)
         self.scope.own |= {name: Tensor(self.emitter.constant(array, name=name)) for name, array in weights.items()}
-        self._blocks = program.blocks
+        self._program = program
         self._declared = {
             name: variable for block in program.blocks[::-1] for name, variable in block.variables.items()
         }
@@ -150,18 +165,38 @@ class _Importer:
         return SubBlock(partial(self.run_block, index), leaving, carried, self._loop_forms[index])
 
     def run_block(self, index: int, scope: Scope) -> None:
-        g, origin = self.emitter, self.emitter.origin
+        origin = self.emitter.origin
+        for record in self._enter(index, scope):
+            self._run(record, scope)
+        self.emitter.origin = origin
+
+    def survey(self, survey: Survey, weights: Mapping[str, Array]) -> None:
+        """Runs the main block. A loop or a branch counts as one layer."""
+
+        def apply(record: OperatorRecord) -> list[Value]:
+            self._run(record, self.scope)
+            return [x.value for name in _main_outputs(record) if isinstance(x := self.scope.own.get(name), Tensor)]
+
+        for record in self._enter(0, self.scope):
+            flow = self._liveness.flow_of(record)
+            inner = [x for index in blocks_of(self._program, [record]) for x in self._program.blocks[index].operators]
+            is_known = all(x.type in OPERATORS for x in (record, *inner))
+            layer = survey.visit(_origin(record), flow.reads, flow.writes, partial(apply, record) if is_known else None)
+            layer.weights = sum(weights[name].size for name in flow.reads if name in weights)
+            if layer.outputs is None:
+                for name in flow.writes - weights.keys():
+                    dtype = DTYPES.get(self._declared[name].dtype_code, FLOAT32) if name in self._declared else FLOAT32
+                    self.scope.own[name] = Tensor(self.emitter.input(TensorType(dtype, None)))
+
+    def _enter(self, index: int, scope: Scope) -> list[OperatorRecord]:
+        """Starts a block's tensor arrays, and gives the operators to run."""
         for name in self._liveness.arrays.get(index, []):
-            g.origin = Origin("tensor array", name)
-            scope.own[name] = empty_array(g, DTYPES.get(self._declared[name].dtype_code, FLOAT32))
-        for record in self._blocks[index].operators:
-            if record.type not in ("feed", "fetch"):
-                self._run(record, scope)
-        g.origin = origin
+            self.emitter.origin = Origin("tensor array", name)
+            scope.own[name] = empty_array(self.emitter, DTYPES.get(self._declared[name].dtype_code, FLOAT32))
+        return [record for record in self._program.blocks[index].operators if record.type not in ("feed", "fetch")]
 
     def _run(self, record: OperatorRecord, scope: Scope) -> None:
-        main = next((slot for slot in ("Out", "Output", "Y", *record.outputs) if slot in record.outputs), "")
-        self.emitter.origin = Origin(record.source_type or record.type, record.outputs.get(main, [""])[0])
+        self.emitter.origin = _origin(record)
         operator = Operator(record, scope, self)
         read = {name for names in record.inputs.values() for name in names}
         with naming(self.emitter.origin):

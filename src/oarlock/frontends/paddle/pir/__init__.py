@@ -24,7 +24,8 @@ def import_pir(path: File, weights_path: File | None, selection: Selection) -> I
     main = read_pir(path)
     counts = Counter(operator.name for operator in main.walk() if operator.name not in BOUNDARY)
     if not selection.outputs:
-        refuse_missing(path, "operators", {name for name in counts if not _is_supported(name)}, HOW_TO_ADD)
+        missing = {name for name in counts if not _is_supported(name)}
+        refuse_missing(path, "operators", missing, HOW_TO_ADD, selection.survey)
     with naming(path):
         program = _with_lod(adapt(main))
     model = import_program(path, "Paddle PIR", program, stored_weights(path, weights_path, program), selection)
