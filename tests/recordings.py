@@ -43,7 +43,7 @@ class Recording:
 
     def runs(self):
         """The inputs and the outputs of each run. There are no outputs where the framework raised an error."""
-        names = sorted({key.split("/")[0] for key in self.keys} - {"files"})
+        names = sorted({key.split("/")[0] for key in self.keys} - {"files"}) or ["without inputs or outputs"]
         return [[list(map(self._tensor, self._numbered(f"{run}/{side}"))) for side in ("in", "out")] for run in names]
 
     def _array(self, key):

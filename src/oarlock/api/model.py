@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +15,8 @@ from oarlock.api.feeding import gather_inputs, hand_over
 from oarlock.api.misfits import describe_inputs, explain_misfit
 from oarlock.api.tensors import Outputs
 from oarlock.errors import InputError, ModelTooLargeError, RunTooLargeError
-from oarlock.frontends import ImportedModel, Source, import_model
+from oarlock.formats.entries import Entry, held
+from oarlock.frontends import ImportedModel, Source, import_files, import_model
 from oarlock.frontends.imported import naming
 from oarlock.frontends.sources import is_in_memory
 from oarlock.ir import Runner, ShapeError
@@ -39,10 +40,13 @@ class TensorInfo:
 class Model:
     """A model that is ready to run. `oarlock.load` makes one."""
 
-    def __init__(self, imported: ImportedModel, runner: Runner) -> None:
+    def __init__(
+        self, imported: ImportedModel, runner: Runner, backend: str = "reference", threads: int | None = None
+    ) -> None:
         self.inputs = [TensorInfo(port.name, port.dtype, port.shape) for port in imported.inputs]
         self.outputs = [TensorInfo(port.name, port.dtype, port.shape) for port in imported.outputs]
         self._imported, self._runner, self._limits = imported, runner, current_limits()
+        self._backend, self._threads = backend, threads
 
     def run(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Outputs:
         """Run on the inputs in order, or on one mapping of them by name. The caller owns the outputs."""
@@ -57,6 +61,14 @@ class Model:
                 refusal = RunTooLargeError
                 message = f"there isn't enough memory to run on {describe_inputs(self._imported, arrays)}"
         raise refusal(message)  # Outside the handlers, so that it doesn't hold on to the failed run's tensors.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Users store pickles, so these arguments keep their meaning and `_restore` keeps its place."""
+        assert self._imported.provenance
+        program, weights, files, selection = self._imported.provenance
+        contents = {path: b"".join(pieces) for path, pieces in files.items()}
+        choices = dict(selection.shapes), list(selection.outputs), self._backend, self._threads, asdict(self._limits)
+        return _restore, (contents, program, weights, *choices)
 
     def __repr__(self) -> str:
         return f"<oarlock.Model {self._imported.path!r}>"
@@ -95,4 +107,22 @@ def prepare(imported: ImportedModel, backend: str, threads: int | None = None) -
         return Model(imported, interpret(imported.graph))
     native = NativeBackend(choose_target(), usable_cores() if threads is None else min(int(threads), visible_cores()))
     with naming(imported.path):
-        return Model(imported, native.prepare(imported.graph))
+        return Model(imported, native.prepare(imported.graph), backend, threads)
+
+
+def _restore(
+    contents: Mapping[str, bytes],
+    program: str,
+    weights: str | None,
+    shapes: Mapping[str, Sequence[int | None]],
+    outputs: Sequence[str],
+    backend: str,
+    threads: int | None,
+    limits: Mapping[str, int],
+) -> Model:
+    root = Entry.root("", {path: held(data) for path, data in contents.items()})
+    with under(Limits(**limits)):
+        imported = import_files(
+            root / program, None if weights is None else root / weights, select(shapes, outputs), True
+        )
+        return prepare(imported, backend, threads)

@@ -10,6 +10,7 @@ from typing import BinaryIO, Literal, TypeAlias
 
 from oarlock.errors import ModelError
 from oarlock.formats.entries import Entry
+from oarlock.formats.keeping import keep
 from oarlock.limits import enforce
 
 File: TypeAlias = Path | Entry
@@ -61,7 +62,9 @@ def opened(path: File, limit: SizeLimit = "file_bytes") -> Iterator[BinaryIO]:
 
 def read_file(path: File, limit: SizeLimit = "file_bytes") -> bytes:
     with opened(path, limit) as stream:
-        return stream.read()
+        contents = stream.read()
+    keep(path, [contents])
+    return contents
 
 
 def read_head(path: File) -> bytes:

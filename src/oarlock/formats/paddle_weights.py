@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.diagnosis import Kind, bad_file
 from oarlock.formats.files import File, is_there, opened, size_of
+from oarlock.formats.keeping import keep
 from oarlock.formats.paddle_records import DTYPE_CODES, DTYPES, MOST_LOD_LEVELS, Variable
 from oarlock.formats.program_desc import MESSAGES
 
@@ -63,6 +64,7 @@ def _read_tensors(path: File, variables: Sequence[Variable]) -> dict[str, NDArra
         tensors = {variable.name: file.tensor(variable) for variable in variables}
     if file.rest:
         raise bad_file(path, Kind.PADDLE_WEIGHTS, "holds more weights than the program has: is it another model's?")
+    keep(path, file.pieces)
     return tensors
 
 
@@ -72,6 +74,7 @@ class _TensorFile:
     def __init__(self, path: File, stream: BinaryIO) -> None:
         self.path, self._stream = path, stream
         self.rest = size_of(path)
+        self.pieces: list[bytes] = []
 
     def tensor(self, variable: Variable) -> NDArray[Any]:
         dtype = DTYPES.get(variable.dtype_code)
@@ -112,6 +115,7 @@ class _TensorFile:
         if count > self.rest or len(taken := self._stream.read(count)) < count:
             raise EOFError
         self.rest -= count
+        self.pieces.append(taken)
         return taken
 
 

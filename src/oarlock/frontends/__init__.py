@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from oarlock.formats.files import File
+from oarlock.formats.keeping import keeping, portable
 from oarlock.frontends import locate
-from oarlock.frontends.imported import ImportedModel, Port
+from oarlock.frontends.imported import ImportedModel, Port, Provenance
 from oarlock.frontends.selection import EVERYTHING, Selection
 from oarlock.frontends.sources import Source, as_file, is_in_memory
 
-__all__ = ["ImportedModel", "Port", "Selection", "Source", "import_model"]
+__all__ = ["ImportedModel", "Port", "Selection", "Source", "import_files", "import_model"]
 
 
 def import_model(
@@ -21,11 +22,20 @@ def import_model(
     weights_file = None if weights is None else as_file(weights, "weights")
     if weights_file is not None:
         locate.check_exists(weights_file)
-    model = _import_files(program, weights_file, selection, needs_weights)
+    model = import_files(program, weights_file, selection, needs_weights)
     return model if is_in_memory(source) else replace(model, source=source)
 
 
-def _import_files(program: File, weights: File | None, selection: Selection, needs_weights: bool) -> ImportedModel:
+def import_files(program: File, weights: File | None, selection: Selection, needs_weights: bool) -> ImportedModel:
+    with keeping() as files:
+        model = _import_format(program, weights, selection, needs_weights)
+    return replace(
+        model,
+        provenance=Provenance(portable(program), None if weights is None else portable(weights), files, selection),
+    )
+
+
+def _import_format(program: File, weights: File | None, selection: Selection, needs_weights: bool) -> ImportedModel:
     match locate.format_of(program, weights):
         case "caffe":
             from oarlock.frontends.caffe import import_caffe

@@ -6,10 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from oarlock.errors import Error, ModelError, UnsupportedError
 from oarlock.formats.files import File, read_file
+from oarlock.formats.keeping import Kept
 from oarlock.frontends.locate import find_program
+from oarlock.frontends.selection import Selection
 from oarlock.frontends.sources import Source, as_file
 from oarlock.frontends.survey import Survey
 from oarlock.ir import DType, Graph, ShapeError, UnknownRankError
@@ -30,6 +33,15 @@ class Port:
     """False where the model doesn't even state the rank, and `shape` means nothing."""
 
 
+class Provenance(NamedTuple):
+    """All that it takes to import a model again. The paths are keys of `files`, or folders of those."""
+
+    program: str
+    weights: str | None
+    files: Kept
+    selection: Selection
+
+
 @dataclass(frozen=True)
 class ImportedModel:
     path: str
@@ -42,7 +54,8 @@ class ImportedModel:
     """By the source format's names."""
     weight_bytes: int
     source: Source | None = None
-    """Where to find the files again. Bytes aren't kept."""
+    """Where to find the files again. None for bytes."""
+    provenance: Provenance | None = None
 
     def read_beside(self, *names: str) -> tuple[str, bytes] | None:
         """The path and the contents of the first of these small files that stands beside the program."""

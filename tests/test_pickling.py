@@ -1,0 +1,65 @@
+import pickle
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from programs import op, write_model
+from recordings import RECORDED, assert_same, read_recordings
+
+import oarlock
+from oarlock.demo import MODEL
+
+X = np.float32([[1, -2, 3]])
+ONE_OF_EACH_TABLE = {x.table: x for x in read_recordings(RECORDED) if "run0/out0" in x.keys}
+STORED = Path(__file__).parent / "recorded" / "model.pickle"
+"""`small_model` as the first release that pickles wrote it. It is never written again."""
+
+
+def copied(model):
+    return pickle.loads(pickle.dumps(model))
+
+
+def small_model(folder):
+    operators = [op("elementwise_add", {"X": "x", "Y": "w"}, {"Out": "sum"}), op("relu", {"X": "sum"}, {"Out": "y"})]
+    write_model(folder, {"x": ("float32", [-1, 3])}, operators, ["y"], {"w": np.float32([10, -20, 30])})
+    return oarlock.load(folder, outputs=["sum"], threads=1, limits=oarlock.Limits(run_bytes=10_000))
+
+
+@pytest.mark.filterwarnings("ignore:.*takes its .* filler")
+@pytest.mark.parametrize("recording", ONE_OF_EACH_TABLE.values(), ids=str)
+def test_a_pickle_needs_no_file(recording, tmp_path):
+    recording.write_files(tmp_path)
+    model = oarlock.load(tmp_path, backend="reference")
+    shutil.rmtree(tmp_path)
+    inputs, wanted = recording.runs()[0]
+    for got, want in zip(copied(copied(model)).run(*inputs), wanted, strict=True):
+        assert_same(got, want)
+
+
+def test_a_model_from_any_source_pickles(tmp_path, random, monkeypatch):
+    program, weights, x = Path(MODEL), Path(MODEL).with_suffix(".pdiparams"), random.random((1, 1, 32, 50))
+    with tarfile.open(tmp_path / "modèle.tar", "w") as archive:
+        for file in (program, weights):
+            archive.add(file, f"digits/{file.name}")
+    monkeypatch.chdir(program.parent)
+    sources = [
+        [program.read_bytes(), weights.read_bytes()],
+        [program.read_bytes(), weights],
+        [program.name],
+        ["."],
+        [f"../{program.parent.name}/{program.name}", weights],
+        [tmp_path / "modèle.tar"],
+    ]
+    for source in sources:
+        model = oarlock.load(*source)
+        np.testing.assert_array_equal(copied(model).run(x)[0], model.run(x)[0])
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_the_arguments_of_load_are_kept(tmp_path, stored):
+    model = pickle.loads(STORED.read_bytes()) if stored else copied(small_model(tmp_path))
+    assert model.run(X)["sum"].tolist() == [[11, -22, 33]]
+    with pytest.raises(oarlock.InputError, match="the limit is 10,000"):
+        model.run(X.repeat(1000, 0))
