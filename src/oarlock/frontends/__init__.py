@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from oarlock.formats.files import File
 from oarlock.formats.keeping import keeping, portable
 from oarlock.frontends import locate
@@ -14,6 +16,7 @@ from oarlock.frontends.sources import Source, as_file, is_in_memory
 __all__ = ["ImportedModel", "Port", "Selection", "Source", "import_files", "import_model"]
 
 
+@np.errstate(all="ignore")  # As in a run, a number that overflows just becomes infinite.
 def import_model(
     source: Source, weights: Source | None, selection: Selection = EVERYTHING, *, needs_weights: bool = True
 ) -> ImportedModel:

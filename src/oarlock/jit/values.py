@@ -141,7 +141,8 @@ class Float(Value):
 
     @staticmethod
     def literal(function: Function, number: float, lanes: int) -> Float:
-        spelling = "0x" + struct.pack(">d", np.float32(number)).hex().upper()
+        with np.errstate(over="ignore"):
+            spelling = "0x" + struct.pack(">d", np.float32(number)).hex().upper()
         value = Float(function, spelling if lanes == 1 else f"splat (float {spelling})", lanes)
         value.may_be_nan = number != number
         return value

@@ -20,6 +20,9 @@ from oarlock.ops import Window
 PIXELS = 7
 """Computed side by side, so that they share their loads. Many networks' maps are a multiple of 7 wide."""
 WIDEST_SHARED_WINDOW = 15
+MOST_PREFETCHED_PIXELS = 64
+LARGEST_WINDOW = 512
+"""A side of one. The code grows with it."""
 STRETCH_FLOATS = 2**14
 """Long lines are cut into stretches, so that those which the next row reads again are still cached."""
 
@@ -80,7 +83,7 @@ def depthwise(
         # The CPU can't foresee these strides. The next pixels need what no earlier row has read.
         for new_row in range(max(filter_rows - down, 0), filter_rows):
             line = x + ((image * height + first_row + new_row * row_gap) * width + start) * f.channels + channel
-            for step in range(last + 1, last + 1 + pixels * across):
+            for step in range(last + 1, last + 1 + min(pixels * across, MOST_PREFETCHED_PIXELS)):
                 (line + step * f.channels).prefetch()
 
     shared = PIXELS if filter_columns <= WIDEST_SHARED_WINDOW else 2
@@ -102,7 +105,9 @@ def depthwise(
 
 
 def suits(weights: Array, groups: int, lanes: int) -> bool:
-    outputs, group, _, columns = weights.shape
+    outputs, group, rows, columns = weights.shape
+    if max(rows, columns) > LARGEST_WINDOW:
+        return False
     is_narrow = group < lanes and lanes % group == 0 and columns <= WIDEST_SHARED_WINDOW
     return groups > 1 and outputs == groups * group and (group == 1 or is_narrow)
 

@@ -68,8 +68,10 @@ def _changes_nothing(op: Op, inputs: Sequence[Value], results: Sequence[Value]) 
     before, after = inputs[0].type.known_shape, results[0].type.known_shape
     if before is None or after is None or len(before) != len(after):
         return False
-    # Other views could give sizes that aren't known yet to other axes.
-    return isinstance(op, ops.Align | ops.Flatten) or (all_known(before + after) and before == after)
+    if isinstance(op, ops.Align | ops.Flatten):
+        return True
+    # Other views could give sizes that aren't known yet to other axes, or have yet to check a size.
+    return all_known(before + after) and before == after and all(x.constant is not None for x in inputs[1:])
 
 
 def _on_one_axis(x: TensorType, y: TensorType) -> ops.View | None:

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.ir import Graph, Node, Runner, ShapeError, Value
 from oarlock.jit import Routine, Target, load_routines
@@ -34,6 +36,7 @@ class NativeBackend:
         except ShapeError:  # A branch that can't run is no fault until it is taken.
             return interpret(region)
 
+    @np.errstate(all="ignore")
     def schedule(self, graph: Graph) -> Schedule:
         for rewrite in self._passes:
             graph = rewrite(graph)

@@ -94,6 +94,7 @@ class Segment:
     def _is_static(self, node: Node) -> bool:
         return node.outputs[0] in self._static
 
+    @np.errstate(all="ignore")
     def _bind(self, operands: Sequence[Array]) -> tuple[Runner, int]:
         """Checks every size, and so is what keeps the kernels inside their buffers. Gives the bytes it holds, too."""
         for value, x in zip(self.inputs, operands, strict=True):
