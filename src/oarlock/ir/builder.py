@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from oarlock.ir.graph import Graph, Node, Op, Origin, RegionOp, Value, prune
-from oarlock.ir.types import Array, TensorType
+from oarlock.ir.types import Array, ShapeError, TensorType
 
 
 class Builder:
@@ -28,7 +28,11 @@ class Builder:
         return self._inputs[-1]
 
     def constant(self, contents: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Value:
-        array = np.asarray(contents, dtype).view()
+        try:
+            with np.errstate(over="ignore"):
+                array = np.asarray(contents, dtype).view()
+        except OverflowError:
+            raise ShapeError(f"{contents!r} is too large for {np.dtype(dtype)}") from None
         array.flags.writeable = False
         return Value(TensorType.of(array), name)
 

@@ -43,7 +43,10 @@ class Op:
             types = self.infer(*operands)
         except UnknownRankError:
             return self.unranked(*operands)
-        return types if isinstance(types, tuple) else (types,)
+        types = types if isinstance(types, tuple) else (types,)
+        for type in types:
+            type.check_possible()
+        return types
 
     def check(self, operands: Sequence[Array]) -> int:
         """Runs the shape rule, and gives the results' bytes.

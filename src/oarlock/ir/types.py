@@ -24,6 +24,8 @@ TENSORS: DType = np.dtype(object)
 """A tensor array is a vector of this dtype. An item that is no NumPy array is a place that nothing was written to."""
 
 MOST_AXES = 64  # NumPy's limit; an integer tensor with more items than this can't be a shape.
+HIGHEST_RANK = 32  # Caffe's limit, and that of some of NumPy's functions.
+MOST_ITEMS = 2**59  # Any more, and their bytes can't be counted in 63 bits.
 
 
 class ShapeError(Exception):
@@ -87,6 +89,15 @@ class TensorType:
         """An open or empty axis counts as one item, since NumPy refuses an empty array that is vast otherwise."""
         items = math.prod(size for size in self.known_shape or () if isinstance(size, int) and size)
         return items * self.dtype.itemsize
+
+    def check_possible(self) -> None:
+        """Raises `ShapeError` for a shape that no array can have, not even an empty one."""
+        items, shape = 1, self.known_shape or ()
+        if len(shape) > HIGHEST_RANK:
+            raise ShapeError(f"a tensor can have at most {HIGHEST_RANK} axes, not {len(shape)}")
+        for size in shape:
+            if isinstance(size, int) and size and not 0 < (items := items * size) <= MOST_ITEMS:
+                raise ShapeError(f"no tensor can have the shape {list(shape)}")
 
     def dims(self, rank: int, role: str = "the input") -> Shape:
         """The shape of an operand that must have this rank."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oarlock.ir import INT64, UNKNOWN, Array, Op, ShapeError, TensorType
+from oarlock.ir import INT64, UNKNOWN, Array, Op, ShapeError, TensorType, claim_memory
 from oarlock.ops.arrays import ArrayOp, element_of, tensors_in
 from oarlock.ops.sequences import checked_offsets, sequence_spans
 
@@ -92,6 +92,7 @@ class BeamSentences(ArrayOp):
         steps = [_Step(*parts) for parts in zip(*map(tensors_in, arrays), strict=True)]
         if len({len(step.by_source) for step in steps}) > 1:
             raise ShapeError("the steps differ in their number of sources")
+        claim_memory(len(steps[0].by_source) * self.width * INT64.itemsize)
         beams = [self._sentences(steps, source) for source in range(len(steps[0].by_source) - 1)]
         sentences = [sentence for beam in beams for sentence in beam]
         words = [word for sentence in sentences for word in sentence]

@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from oarlock.ir import UNKNOWN, Array, Dim, Op, Shape, ShapeError, TensorType
+from oarlock.ir import UNKNOWN, Array, Dim, Op, Shape, ShapeError, TensorType, claim_memory
 from oarlock.ops.elementwise import broadcast, common_dtype
 from oarlock.ops.window import ImageOp, Window
 
@@ -86,6 +86,7 @@ class ConvTranspose(_Filtering):
         batch, image = len(x), x.shape[2:]
         starts = [self.window.padding(axis, size)[0] for axis, size in enumerate(image)]
         whole = [max(self.window.reach(axis, size), starts[axis] + counts[axis]) for axis, size in enumerate(image)]
+        claim_memory(TensorType(x.dtype, (batch, channels, *whole)).claimed_bytes)
         y = np.zeros((batch, channels, *whole), x.dtype)
         grouped = weights.reshape(self.groups, -1, *weights.shape[1:])
         pixels = x.reshape(batch, self.groups, grouped.shape[1], int(np.prod(image)))

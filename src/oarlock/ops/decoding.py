@@ -39,7 +39,7 @@ class DropLabels(Op):
         (positions,) = kept[:-1].nonzero()
         left = labels[positions, None]
         if not len(left) and self.placeholder is not None:
-            left = np.full((1, 1), self.placeholder, labels.dtype)
+            left = np.full((1, 1), self.placeholder).astype(labels.dtype)
         return left, positions.searchsorted(offsets).astype(INT64)
 
 

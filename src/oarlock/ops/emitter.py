@@ -24,8 +24,7 @@ class Emitter(Builder):
         if dtype.kind in "iu":
             limits = np.iinfo(dtype)
             return self.constant(int(max(limits.min, min(number, limits.max))), dtype)
-        with np.errstate(over="ignore"):
-            return self.constant(number, dtype)
+        return self.constant(number, dtype)
 
     def elementwise(self, function: str, *operands: Operand) -> Value:
         """Numbers among the operands take the dtype of the last value."""

@@ -38,11 +38,14 @@ class Range(Op):
 
 
 def _count(start: Array, end: Array, step: Array) -> int:
-    if step.item() == 0 or not all(math.isfinite(bound.item()) for bound in (start, end, step)):
-        raise ShapeError(f"can't count from {start.item()} to {end.item()} in steps of {step.item()}")
     if start.dtype.kind == "f":  # Rounded in the operands' dtype, so that 0 to 0.3 by 0.1 has three items.
-        return max(0, math.ceil(((end - start) / step).item()))
-    return len(range(start.item(), end.item(), step.item()))
+        with np.errstate(all="ignore"):
+            count = np.ceil((end - start) / step).item()
+    else:
+        count = -((start.item() - end.item()) // step.item()) if step.item() else math.nan
+    if not math.isfinite(count) or not math.isfinite(step.item()):
+        raise ShapeError(f"can't count from {start.item()} to {end.item()} in steps of {step.item()}")
+    return max(0, int(count))
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,9 @@ class _Addressing(Op):
     def addressed_shape(self, x: TensorType, indices: TensorType) -> Shape:
         _check_integers(indices)
         if self.along is not None:
+            along = x.axis(self.along)
             for axis, size in enumerate(indices.dims(x.rank, "the indices")):
-                if axis != x.axis(self.along) and size > x.shape[axis]:
+                if axis != along and size > x.shape[axis]:
                     raise ShapeError(f"the indices {indices} are larger than {x} on axis {axis}")
             return indices.shape
         depth = indices.shape[indices.axis(-1)]

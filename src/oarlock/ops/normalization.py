@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oarlock.ir import Array, Op, ShapeError, TensorType
+from oarlock.ir import UNKNOWN, Array, Op, ShapeError, TensorType
 
 
 def _require_floats(x: TensorType) -> TensorType:
@@ -28,6 +28,8 @@ class BatchNorm(Op):
         for vector in statistics:
             if vector.dims(1, "each statistic")[0] != channels:
                 raise ShapeError(f"the input has {channels} channels, but a statistic is {vector}")
+        if len({vector.dims(1)[0] for vector in statistics} - {UNKNOWN}) > 1:
+            raise ShapeError(f"the statistics must have one length, but are {', '.join(map(str, statistics))}")
         return _require_floats(x)
 
     def evaluate(self, x: Array, scale: Array, bias: Array, mean: Array, variance: Array) -> Array:

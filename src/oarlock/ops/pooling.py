@@ -10,7 +10,7 @@ from typing import Literal, cast
 import numpy as np
 
 from oarlock.ir import INT32, Array, Op, Shape, ShapeError, TensorType
-from oarlock.ops.window import ImageOp, Window
+from oarlock.ops.window import ImageOp, Window, claim_resized
 
 PoolKind = Literal["max", "mean"]
 
@@ -38,6 +38,7 @@ class Pooling(ImageOp):
         divisors: Array = np.array(1)
         for axis, size in enumerate(x.shape[2:]):
             lines, (starts, stops, counted) = np.moveaxis(x, axis + 2, 0), self.bounds(axis, size)
+            claim_resized(x, axis + 2, len(starts))
             pooled = [
                 lines[start:stop].max(0, initial=-np.inf if start < stop else np.finfo(x.dtype).min)
                 if self.kind == "max"
@@ -110,6 +111,7 @@ class MaximumPositions(Op):
         # Going from the last axis to the first makes the earliest item win a tie.
         for axis, size in reversed(list(enumerate(image))):
             starts, stops, _ = self.pooling.bounds(axis, size)
+            claim_resized(x, axis + 2, len(starts))
             lines, places = np.moveaxis(x, axis + 2, -1), np.moveaxis(positions, axis + 2, -1)
             x = np.full((*lines.shape[:-1], len(starts)), -np.inf, x.dtype)
             positions = np.full(x.shape, -1, INT32)

@@ -8,9 +8,9 @@ from typing import ClassVar, Literal, TypeAlias, cast
 
 import numpy as np
 
-from oarlock.ir import INT64, Array, Shape, ShapeError, TensorType
+from oarlock.ir import INT64, Array, Shape, ShapeError, TensorType, claim_memory
 from oarlock.ops.functions import FUNCTIONS
-from oarlock.ops.window import ImageOp
+from oarlock.ops.window import ImageOp, claim_resized
 
 MOST_SAMPLES = 4096
 """Along one axis of a bin, so that an absurd box can't take for ever."""
@@ -83,6 +83,7 @@ class RoiAlign(RoiOp):
 
     def cut(self, image: Array, box: Array) -> Array:
         left, top, right, bottom = box * self.scale - self.aligned / 2
+        claim_resized(image, 0, self.bins[0])
         down, rows = self._weights(top, bottom, self.bins[0], image.shape[0])
         across, columns = self._weights(left, right, self.bins[1], image.shape[1])
         return np.asarray(across @ np.tensordot(down, image[np.ix_(rows, columns)], 1))
@@ -91,6 +92,7 @@ class RoiAlign(RoiOp):
         """Along one axis: a row for each bin of the weights of the pixels that are read, and those pixels."""
         step = (stop - start if self.aligned else np.maximum(stop - start, 1)) / bins
         count = self.samples or (math.ceil(min(step, MOST_SAMPLES)) if step > 0 else 1)
+        claim_memory(bins * (count + size) * INT64.itemsize)
         fractions = (np.arange(count, dtype=start.dtype) + 0.5) / count
         places = start + step * (np.arange(bins, dtype=start.dtype)[:, None] + fractions)
         inside = (places >= -1) & (places <= size) & bool(self.samples or step > 0)

@@ -11,7 +11,7 @@ from typing import Literal, cast
 import numpy as np
 
 from oarlock.ir import UNKNOWN, Array, Shape, ShapeError, TensorType, UnknownRankError
-from oarlock.ops.window import ImageOp
+from oarlock.ops.window import ImageOp, claim_resized
 
 ResizeMethod = Literal["nearest", "linear", "cubic"]
 
@@ -108,6 +108,7 @@ class Resize(ImageOp):
 
     def evaluate_channels_first(self, x: Array, target: Array) -> Array:
         for axis, places in enumerate(self._places(x.shape[2:], target), 2):
+            claim_resized(x, axis, len(places))
             if self.method == "nearest":
                 x = x.take(self._between(places, x.shape[axis])[0], axis)
             else:

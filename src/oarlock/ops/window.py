@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from oarlock.ir import UNKNOWN, Array, Dim, Op, Shape, ShapeError, TensorType
+from oarlock.ir import UNKNOWN, Array, Dim, Op, Shape, ShapeError, TensorType, claim_memory
 from oarlock.lazy import lazy
+
+LARGEST_SETTING = 2**32 - 1
+"""As in the frameworks. It keeps the positions of windows within 64 bits."""
 
 
 class Rounding(enum.Enum):
@@ -47,6 +50,8 @@ class Window:
             raise ShapeError(f"the window {sizes}, strides {strides} and dilations {dilations} must be positive")
         if min(self.before + self.after) < 0:
             raise ShapeError(f"the paddings {list(self.before + self.after)} can't be negative")
+        if (largest := max(self.sizes + self.strides + self.dilations + self.before + self.after)) > LARGEST_SETTING:
+            raise ShapeError(f"{largest} is too large for a window's size, stride, dilation or padding")
 
     @lazy
     def extents(self) -> tuple[int, ...]:
@@ -100,7 +105,14 @@ class Window:
         for axis, size in enumerate(x.shape[2:]):
             before = self.padding(axis, size)[0]
             widths.append((before, max(self.reach(axis, counts[axis]) - before - size, 0)))
+        padded = tuple(size + sum(pair) for size, pair in zip(x.shape, widths, strict=True))
+        claim_memory(TensorType(x.dtype, padded).claimed_bytes)
         return np.pad(x, widths)
+
+
+def claim_resized(x: Array, axis: int, size: int) -> None:
+    """For an operator that goes axis by axis, and may widen one before it narrows the next."""
+    claim_memory(TensorType(x.dtype, (*x.shape[:axis], size, *x.shape[axis + 1 :])).claimed_bytes)
 
 
 class Layout(enum.Enum):

@@ -13,7 +13,7 @@ from oarlock.formats.caffemodel import read_caffemodel
 from oarlock.formats.files import File
 from oarlock.frontends.caffe.message import Message
 from oarlock.frontends.locate import CAFFE_WEIGHTS, find_weights, remark_on_folder
-from oarlock.ir import FLOAT32, Array, Value
+from oarlock.ir import FLOAT32, Array, TensorType, Value
 
 LARGEST_FILLED_BLOB = 2**26
 DETERMINISTIC_FILLERS = ("constant", "bilinear")
@@ -62,7 +62,8 @@ def _stated_blob(blob: Message) -> Array:
     legacy = [blob.get(name, 0) for name in ("num", "channels", "height", "width")]
     shape = legacy if any(legacy) else blob.message("shape").all("dim", int)
     values = blob.all("double_data", float) or blob.all("data", float)
-    if min(shape, default=0) < 0 or math.prod(shape) != len(values):
+    TensorType(FLOAT32, tuple(shape)).check_possible()
+    if math.prod(shape) != len(values):
         raise ModelError(f"it states a blob of shape {shape}, but {len(values)} values")
     return np.array(values, FLOAT32).reshape(shape)
 
@@ -72,6 +73,7 @@ def fill(shape: Sequence[int], filler: Message) -> Array:
         raise UnsupportedError(f"its {kind!r} filler draws random numbers")
     if min(shape, default=1) < 1 or math.prod(shape) > LARGEST_FILLED_BLOB:
         raise ModelError(f"a blob of {list(shape)} can't be filled")
+    TensorType(FLOAT32, tuple(shape)).check_possible()
     return _bilinear(shape) if kind == "bilinear" else np.full(shape, filler.get("value", 0.0), FLOAT32)
 
 

@@ -133,6 +133,8 @@ class Operator:
         return self.lods(slot)[0]
 
     def lods(self, slot: str) -> list[Lod]:
+        if slot not in self._record.inputs:
+            raise ModelError(f"the input {slot} is missing")
         return [self._read(name).lod for name in self._record.inputs[slot]]
 
     def offsets(self, slot: str = "X") -> Value:
@@ -164,7 +166,7 @@ class Operator:
         return self._items(name, (), str)
 
     def ints(self, name: str, default: tuple[int, ...] = ()) -> tuple[int, ...]:
-        return self._items(name, default, int)
+        return tuple(map(int, self._items(name, default, int)))  # NumPy takes no bool for an axis or a size.
 
     def floats(self, name: str, default: tuple[float, ...] = ()) -> tuple[float, ...]:
         return self._items(name, default, int | float)

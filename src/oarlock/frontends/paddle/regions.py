@@ -132,8 +132,7 @@ def _converted(g: Emitter, tensor: Tensor | None, dtype: DType) -> Tensor | None
     contents = g.evaluate_now(tensor.value)
     if contents is None or dtype.hasobject:
         return None
-    with np.errstate(all="ignore"):
-        converted = contents.astype(dtype)
+    converted = contents.astype(dtype)
     return replace(tensor, value=g.constant(converted)) if np.array_equal(converted, contents) else None
 
 

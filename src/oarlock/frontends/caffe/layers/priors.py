@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.caffe.layer import Layer, imports
@@ -18,8 +20,8 @@ _SAME_RATIO = 1e-6
 
 def positive_numbers(parameters: Message, name: str) -> list[float]:
     numbers = parameters.all(name, float)
-    if not all(0 < number < math.inf for number in numbers):
-        raise ModelError(f"{name} must be positive, but is {numbers}")
+    if not all(0 < np.float32(number) < math.inf for number in numbers):
+        raise ModelError(f"{name} must be positive and fit a float, but is {numbers}")
     return numbers
 
 

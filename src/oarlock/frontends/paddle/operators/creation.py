@@ -45,8 +45,7 @@ def fill_value(g: Emitter, op: Operator, dtype: DType, name: str = "value") -> V
 def listed_values(g: Emitter, op: Operator, dtype: DType) -> Value:
     """The vector in whichever of the attributes for each dtype is filled."""
     lists = [op.floats(f"{kind}values") for kind in ("", "bool_", "fp16_", "fp32_", "fp64_", "int32_", "int64_")]
-    with np.errstate(all="ignore"):
-        return g.constant(np.array(max(lists, key=len)).astype(dtype))
+    return g.constant(np.array(max(lists, key=len)).astype(dtype))
 
 
 @imports("fill_constant", "empty")

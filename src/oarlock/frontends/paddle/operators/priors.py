@@ -18,8 +18,8 @@ _SAME_RATIO = 1e-6
 
 def _positive(op: Operator, name: str, default: tuple[float, ...] = ()) -> tuple[float, ...]:
     numbers = op.floats(name, default)
-    if not all(0 < number < math.inf for number in numbers):
-        raise ModelError(f"{name} must be positive, but is {list(numbers)}")
+    if not all(0 < np.float32(number) < math.inf for number in numbers):
+        raise ModelError(f"{name} must be positive and fit a float, but is {list(numbers)}")
     return numbers
 
 
@@ -89,7 +89,7 @@ def anchor_generator(g: Emitter, op: Operator) -> None:
     (across, down), offset, shapes = stride, op.attribute("offset", 0.5), []
     for ratio in _positive(op, "aspect_ratios"):
         width = math.floor(math.sqrt(across * down / ratio) + 0.5)
-        height = math.floor(float(np.float32(width * ratio)) + 0.5)
+        height = float(np.floor(float(np.float32(width * ratio)) + 0.5))
         shapes += [PriorShape(n / across * width - 1, n / down * height - 1) for n in _positive(op, "anchor_sizes")]
     centre = (offset * (across - 1) / across, offset * (down - 1) / down)
     size = g.sizes(op.input("Input"), 2)

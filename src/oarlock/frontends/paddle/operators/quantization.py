@@ -142,8 +142,7 @@ def lookup_table_dequant(g: Emitter, op: Operator) -> None:
     if packed.dtype != FLOAT32 or packed.ndim != 2 or packed.shape[1] < 2:
         raise ModelError(f"the table must have float32 rows of two items or more, but is {op.input('W').type}")
     least, greatest, codes = packed[:, :1], packed[:, 1:2], packed[:, 2:].copy().view(np.uint8)
-    with np.errstate(all="ignore"):
-        table = (greatest - least) / 256 * codes + least
+    table = (greatest - least) / 256 * codes + least
     table[np.arange(len(table)) == padding] = 0
     op.output(
         g.apply(ops.Gather(from_end=False), g.constant(table), g.apply(ops.Squeeze((-1,)), ids)), lod=op.lod("Ids")

@@ -122,8 +122,7 @@ class _Adapter:
             items = (items,) * count if 0 <= count <= _MOST_FOLDED_ITEMS else (None,)
         is_plain = result.dtype_code in DTYPES and all(isinstance(item, int | float) for item in items)
         if is_plain and result.id not in self._overwritten:
-            with np.errstate(all="ignore"):
-                self._numbers[self._read_one(result.id)] = np.array(items).astype(DTYPES[result.dtype_code]).tolist()
+            self._numbers[self._read_one(result.id)] = np.array(items).astype(DTYPES[result.dtype_code]).tolist()
 
     def parameter(self, operator: PirOperator) -> None:
         self._declare(_only(operator.results), _text(operator, "parameter_name"), operator.persistable)

@@ -52,8 +52,7 @@ class Dequantizer:
             # Operators that share a weight may have folded different factors into its scales.
             first = self.weights[original] is weight
             self._names[original, scales] = new = original if first else f"{original}/{len(self._names)}"
-            with np.errstate(all="ignore"):
-                self.weights[new] = weight * _spread(op, np.array(scales, FLOAT32), weight.shape)
+            self.weights[new] = weight * _spread(op, np.array(scales, FLOAT32), weight.shape)
         return self._names[original, scales]
 
 
