@@ -1,0 +1,113 @@
+"""Loads and runs one mutant on both back ends, and tells how that ended."""
+
+import traceback
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from guards import guard_buffers
+
+import oarlock
+from oarlock.passes.folding import fold_constants
+
+LIMITS = oarlock.Limits(file_bytes=2**24, run_bytes=2**22, iterations=300)
+INTENDED_WARNINGS = ".*(so it takes its .* filler|is now an input)"
+PLAINLY_DIFFERENT = 0.02
+"""Of the largest item. The tests hold the back ends to far less, on inputs that are known to be well conditioned."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: str
+    """One of `SOUND`, or else a kind of fault."""
+    details: str = ""
+
+
+SOUND = ("refused at load", "refused at run", "ran")
+
+
+def try_mutant(mutant, guarded_side):
+    try:
+        with warnings.catch_warnings(), pytest.MonkeyPatch.context() as patches:
+            warnings.simplefilter("error")
+            warnings.filterwarnings("ignore", INTENDED_WARNINGS, UserWarning)
+            guard_buffers(patches, guarded_side)
+            patches.setattr("oarlock.api.model.MemoryError", (), raising=False)  # So that it keeps its traceback.
+            return _try_both(mutant)
+    except Exception as error:
+        return Outcome(f"{type(error).__name__} in {_place(error)}", "".join(traceback.format_exception(error)))
+
+
+def _try_both(mutant):
+    try:
+        reference = _load(mutant, "reference")
+    except oarlock.Error as error:
+        return Outcome("refused at load", _explained(error))
+    wanted = _run(lambda: reference, mutant.inputs)
+    got = _run(lambda: _load(mutant, "native"), mutant.inputs)
+    if refusals := [result for result in (wanted, got) if isinstance(result, str)]:
+        if len(refusals) == 2 or mutant.wild or "oarlock.Limits" in refusals[0] or _is_needless(reference, wanted):
+            return Outcome("refused at run", refusals[0])
+        return Outcome(f"only one back end refuses {mutant.original}", f"reference: {wanted}\nnative: {got}")
+    if not mutant.wild and not _agree(got, wanted) and _is_well_conditioned(reference, mutant.inputs, wanted):
+        return Outcome(f"the back ends disagree on {mutant.original}", f"reference: {[*wanted]}\nnative: {[*got]}")
+    return Outcome("ran")
+
+
+def _load(mutant, backend):
+    return oarlock.load(mutant.folder, backend=backend, threads=1, limits=LIMITS)
+
+
+def _run(load, inputs):
+    """The outputs, or why there are none."""
+    try:
+        return load().run(*inputs)
+    except oarlock.Error as error:
+        return _explained(error)
+
+
+def _explained(error):
+    """Running out of memory is a fault even if it is reported well, since the limits should have come first."""
+    if isinstance(error, MemoryError):
+        raise error
+    return str(error)
+
+
+def _is_needless(reference, result):
+    """Whether an operator has refused that the native back end drops, as it does if only its result's shape is read."""
+    needed = fold_constants(reference._imported.graph).nodes if isinstance(result, str) else None
+    return needed is not None and not any(f"{node.origin}: " in result for node in needed)
+
+
+def _place(error):
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = next((x for x in reversed(frames) if Path(x.filename).is_relative_to(oarlock.__path__[0])), frames[-1])
+    return f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.name}"
+
+
+def _agree(first, second):
+    return all(map(_are_close, first, second))
+
+
+def _are_close(got, want):
+    if (got.dtype, got.shape, getattr(got, "lod", [])) != (want.dtype, want.shape, getattr(want, "lod", [])):
+        return False
+    got, want = np.asarray(got, "f8"), np.asarray(want, "f8")
+    finite = np.abs(want) < 1e30
+    return np.allclose(got[finite], want[finite], 0, PLAINLY_DIFFERENT * np.abs(want[finite]).max(initial=1))
+
+
+def _is_well_conditioned(reference, inputs, wanted):
+    """Whether the answer stays when the inputs change by a rounding error, as it doesn't at a tie or a pole."""
+    random = np.random.default_rng(0)
+
+    def nudged(tensor):
+        array = np.asarray(tensor)
+        if array.dtype.kind == "f":
+            array = (array * random.uniform(1 - 1e-5, 1 + 1e-5, array.shape)).astype(array.dtype)
+        return oarlock.LoDTensor(array, tensor.lod) if hasattr(tensor, "lod") else array
+
+    results = (_run(lambda: reference, list(map(nudged, inputs))) for _ in range(4))
+    return all(not isinstance(result, str) and _agree(result, wanted) for result in results)
