@@ -21,7 +21,7 @@ Blob = NDArray[np.float32]
 
 _HDF5_SIGNATURE = b"\x89HDF"
 _RAW_DTYPES = {0: "<f8", 1: "<f4", 2: "<f2"}  # NVIDIA's fork stores blobs as bytes.
-_MESSAGES = message_classes(
+MESSAGES = message_classes(
     {
         "Net": {"v1_layers": (2, "V1Layer[]"), "layers": (100, "Layer[]")},
         "Layer": {"name": (1, "bytes"), "blobs": (7, "Blob[]")},
@@ -66,7 +66,7 @@ def _parse(path: File, message: str, kind: Kind) -> Any:
     if contents.startswith(_HDF5_SIGNATURE):
         raise UnsupportedError(f"{path} is an HDF5 file. Oarlock reads only Caffe's binary protobuf format")
     try:
-        return _MESSAGES[message].FromString(contents)
+        return MESSAGES[message].FromString(contents)
     except DecodeError:
         raise bad_file(path, kind) from None
 
