@@ -139,3 +139,17 @@ def test_an_attribute_that_nothing_reads_is_refused(load):
 
 def test_errors_share_a_base():
     assert all(issubclass(x, oarlock.Error) for x in (oarlock.ModelError, oarlock.UnsupportedError, oarlock.InputError))
+
+
+def test_any_number_of_nodes_may_fall_back_to_numpy(tmp_path):
+    steps = [op("elementwise_add", {"X": "x", "Y": "b"}, {"Out": "x"}), op("softmax", {"X": "x"}, {"Out": "x"})]
+    inputs = {name: ("float32", [-1, -1]) for name in "xb"}
+    model = oarlock.load(write_model(tmp_path, inputs, steps * 400, ["x"]))
+    np.testing.assert_array_equal(model.run(np.ones((3, 2)), np.ones((1, 1)))[0], np.full((3, 2), 0.5))
+
+
+@pytest.mark.slow
+def test_a_plan_may_have_more_than_32768_buffers(tmp_path):
+    steps = [op("softmax", {"X": "x"}, {"Out": "x"})] * 17_000
+    model = oarlock.load(write_model(tmp_path, {"x": ("float32", [-1, -1])}, steps, ["x"]))
+    np.testing.assert_array_equal(model.run(np.ones((3, 2)))[0], np.full((3, 2), 0.5))

@@ -16,7 +16,7 @@ from oarlock.jit.memory import Pointer
 
 P = TypeVar("P", bound=Pointer)
 
-BUFFER_BITS = 48
+BUFFER_BITS = 40
 """A place in memory is written in a plan as `buffer number << BUFFER_BITS | offset in bytes`."""
 ARENA = 0
 """The number of the buffer that starts the arena. The call's own arrays follow, then all others."""

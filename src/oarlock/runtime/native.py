@@ -62,8 +62,8 @@ class NativeBackend:
             tasks.append(Segment(part, binds, static, self._replayer, partial(self._without, binds)))
         return Schedule(graph.inputs, tasks, graph.outputs)
 
-    def _without(self, binds: Mapping[Node, Bind], graph: Graph, declined: Node) -> Runner:
-        kept = {node: binds[node] for node in graph.nodes if node in binds and node is not declined}
+    def _without(self, binds: Mapping[Node, Bind], graph: Graph, declined: set[Node]) -> Runner:
+        kept = {node: binds[node] for node in graph.nodes if node in binds and node not in declined}
         return self._split(graph, kept).run
 
 

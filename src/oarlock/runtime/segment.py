@@ -55,9 +55,9 @@ class Segment:
         binds: Mapping[Node, Bind],
         static: set[Value],
         replayer: Replayer,
-        without: Callable[[Graph, Node], Runner],
+        without: Callable[[Graph, set[Node]], Runner],
     ) -> None:
-        """`without` prepares the graph to run with one node in NumPy."""
+        """`without` prepares the graph to run with some nodes in NumPy."""
         self.inputs: Sequence[Value] = graph.inputs
         self.outputs: Sequence[Value] = graph.outputs
         self.graph = graph
@@ -66,7 +66,12 @@ class Segment:
         computed = [node for node in graph.nodes if self._is_static(node) and not isinstance(node.op, ops.ShapeOf)]
         read.update(value for node in computed for value in node.inputs)
         self._contents_matter = [value in read for value in graph.inputs]
-        owners = {_viewed(value, graph.inputs) for value in graph.outputs}
+        self._viewed: dict[Value, Value] = {}
+        """For a view, the value whose memory it shares."""
+        for node in graph.nodes:
+            if isinstance(node.op, ops.View):
+                self._viewed[node.outputs[0]] = self._viewed.get(node.inputs[0], node.inputs[0])
+        owners = {self._viewed.get(value, value) for value in graph.outputs}
         self._leaving = [x for node in graph.nodes if node in binds for x in node.outputs if x in owners]
         self._numbers = {value: number for number, value in enumerate([*self.inputs, *self._leaving])}
         """Of the arrays that each call brings."""
@@ -102,16 +107,19 @@ class Segment:
         plan, tensors = PlanBuilder(self._replayer.machine, self._shared), self._constants.copy()
         for number, (value, x, matters) in enumerate(zip(self.inputs, operands, self._contents_matter, strict=True)):
             tensors[value] = array_tensor(number, TensorType(x.dtype, x.shape, x.copy() if matters else None))
-        try:
-            for node in self.graph.nodes:
+        declined = set()
+        for node in self.graph.nodes:
+            try:
                 self._bind_node(plan, node, tensors)
-        except ShapeError as error:
-            raise node.blame(error) from None
-        except DeclinedError:
-            return self._without(self.graph, node), 0
+            except ShapeError as error:
+                raise node.blame(error) from None
+            except DeclinedError:
+                declined.add(node)
+        if declined:
+            return self._without(self.graph, declined), 0
 
         def result(value: Value) -> tuple[int, tuple[int, ...]] | Array:
-            number = self._numbers.get(_viewed(value, self.inputs))
+            number = self._numbers.get(self._viewed.get(value, value))
             return tensors[value].value if number is None or value in self._static else (number, tensors[value].shape)
 
         fresh = [(tensors[value].shape, value.type.dtype) for value in self._leaving]
@@ -143,13 +151,6 @@ class Segment:
             if any(0 not in y.shape for y in outputs):
                 plan.node = node
                 self._binds[node](plan, *inputs, *outputs)
-
-
-def _viewed(value: Value, inputs: Sequence[Value]) -> Value:
-    """The value whose memory this one shares."""
-    while value not in inputs and value.producer and isinstance(value.producer.op, ops.View):
-        value = value.producer.inputs[0]
-    return value
 
 
 def _read_only(array: Array) -> Array:
