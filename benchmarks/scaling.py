@@ -109,7 +109,7 @@ def write_pir(folder, steps):
     def result(id, shape=SHAPE):
         return {"%": id, "TT": {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, shape]}}
 
-    def operator(name, reads, id, **attributes):
+    def operator(name, reads, id, /, **attributes):
         stated = [{"N": key, "AT": tagged(value)} for key, value in attributes.items()]
         return {"#": name, "I": [{"%": read} for read in reads], "O": [result(id)], "A": stated}
 

@@ -9,7 +9,7 @@ from recordings import RECORDED, assert_same, read_recordings
 
 import oarlock
 from oarlock.cli import main
-from oarlock.formats.caffemodel import _MESSAGES
+from oarlock.formats.caffemodel import MESSAGES
 
 RECORDINGS = {recording.name: recording for recording in read_recordings(RECORDED, "caffe*")}
 CAFFE = RECORDINGS["a block in place"]
@@ -109,8 +109,8 @@ def with_legacy_sizes(blob):
 def test_blobs_read_the_same_however_they_are_stored(tmp_path, rewrite, syntax):
     recording, path = RECORDINGS["a residual classifier"], tmp_path / "model.caffemodel"
     recording.write_files(tmp_path)
-    rewritten = _MESSAGES["Net"]()
-    for layer in _MESSAGES["Net"].FromString(path.read_bytes()).layers:
+    rewritten = MESSAGES["Net"]()
+    for layer in MESSAGES["Net"].FromString(path.read_bytes()).layers:
         for blob in layer.blobs:
             rewrite(blob)
         stored = rewritten.layers.add() if syntax == "today's" else rewritten.v1_layers.add()
@@ -124,7 +124,7 @@ def test_blobs_read_the_same_however_they_are_stored(tmp_path, rewrite, syntax):
 
 def test_a_mean_file_of_half_floats(tmp_path):
     mean = np.float16([[[[104, 0.5]], [[117, -3]]]])
-    blob = _MESSAGES["Blob"](num=1, channels=2, height=1, width=2, raw_type=2, raw=mean.tobytes())
+    blob = MESSAGES["Blob"](num=1, channels=2, height=1, width=2, raw_type=2, raw=mean.tobytes())
     (path := tmp_path / "均值.binaryproto").write_bytes(blob.SerializeToString())
     assert_same(oarlock.load_mean(path), np.float32(mean))
     path.write_bytes(blob.SerializeToString()[:-2])

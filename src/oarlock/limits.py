@@ -17,9 +17,9 @@ class Limits:
     """Bounds that keep a hostile or broken model from taking the machine. Each is far above what real models need."""
 
     file_bytes: int = 2**34
-    """Of a file that holds weights."""
+    """Of a file that holds weights, and of what an archive unpacks to."""
     program_bytes: int = 2**27
-    """Of a file that only holds a program."""
+    """Of a program. The constants that it describes without storing them may take twice as many."""
     nesting: int = 32
     """Of loops and branches, and of the messages in a prototxt."""
     operators: int = 200_000
@@ -48,6 +48,8 @@ class Usage:
     limits: Limits
     held_bytes: int = 0
     iterations: int = 0
+    weight_bytes: int = 0
+    constant_bytes: int = 0
 
 
 _usage: ContextVar[Usage | None] = ContextVar("usage", default=None)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oarlock.allowance import allow_constants
 from oarlock.api.choosing import select
 from oarlock.api.feeding import gather_inputs, hand_over
 from oarlock.api.misfits import describe_inputs, explain_misfit
@@ -105,6 +106,7 @@ def load(
 def prepare(imported: ImportedModel, backend: str, threads: int | None = None) -> Model:
     if backend == "reference":
         return Model(imported, interpret(imported.graph))
+    allow_constants(imported.weight_bytes)
     native = NativeBackend(choose_target(), usable_cores() if threads is None else min(int(threads), visible_cores()))
     with naming(imported.path):
         return Model(imported, native.prepare(imported.graph), backend, threads)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from oarlock.allowance import allow_constants
 from oarlock.formats.files import File
 from oarlock.formats.keeping import keeping, portable
 from oarlock.frontends import locate
@@ -26,6 +27,7 @@ def import_model(
     if weights_file is not None:
         locate.check_exists(weights_file)
     model = import_files(program, weights_file, selection, needs_weights)
+    allow_constants(model.weight_bytes)
     return model if is_in_memory(source) else replace(model, source=source)
 
 

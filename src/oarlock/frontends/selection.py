@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -40,11 +41,11 @@ class Selection:
 
     def check_outputs(self, tensors: Collection[str]) -> None:
         """Refuses outputs that aren't among the model's `tensors`."""
-        for name in self.outputs:
+        for name, count in Counter(self.outputs).items():
             if name not in tensors:
                 similar = ", ".join(map(repr, difflib.get_close_matches(name, tensors)))
                 raise InputError(f"the model has no tensor named {name!r}{similar and f'. Similar names: {similar}'}")
-            if self.outputs.count(name) > 1:
+            if count > 1:
                 raise InputError(f"the output {name!r} is named twice")
 
 

@@ -9,14 +9,22 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from oarlock.allowance import afford_constant
+from oarlock.errors import ModelError
 from oarlock.ir.graph import Graph, Node, Op, Origin, RegionOp, Value, prune
 from oarlock.ir.types import Array, ShapeError, TensorType
+from oarlock.limits import enforce
+
+_NODES_PER_OPERATOR = 4
+"""On average. One recurrent layer can unroll to thousands."""
+_NODES_BETWEEN_CHECKS = 4096
 
 
 class Builder:
     def __init__(self) -> None:
         self.origin = Origin("graph", "")
         """Given to each node that is added."""
+        self._count = 0
         self._inputs: list[Value] = []
         self._nodes: list[Node] = []
         self._collected: list[list[Node]] = []
@@ -37,6 +45,9 @@ class Builder:
         return Value(TensorType.of(array), name)
 
     def apply_all(self, op: Op, *inputs: Value) -> tuple[Value, ...]:
+        self._count += 1
+        if self._count % _NODES_BETWEEN_CHECKS == 0:
+            enforce("operators", self._count // _NODES_PER_OPERATOR, "it unrolls to at least {} operators", ModelError)
         node = Node(op, inputs, (), self.origin)
         node.outputs = tuple(Value(type, producer=node) for type in op.result_types([x.type for x in inputs]))
         self._nodes.append(node)
@@ -48,7 +59,7 @@ class Builder:
         return result
 
     def evaluate_now(self, value: Value) -> Array | None:
-        """A value's contents, unless they depend on the graph's inputs."""
+        """A value's contents, unless they depend on the graph's inputs or are too large to compute yet."""
         known = self._evaluated
         path, order, seen = [(value, _operands(value))], [], set()
         while path:
@@ -67,8 +78,11 @@ class Builder:
                 path.append((operand, _operands(operand)))
         for result in order:
             if result not in known and (node := result.producer):
-                arrays = node.op.results([cast("Array", known[operand]) for operand in node.inputs])
-                known.update(zip(node.outputs, arrays, strict=True))
+                operand_arrays = [cast("Array", known[operand]) for operand in node.inputs]
+                if not afford_constant(node.op.check(operand_arrays)):
+                    known[value] = known[result] = None
+                    break
+                known.update(zip(node.outputs, node.op.results(operand_arrays, checked=True), strict=True))
         return known[value]
 
     @contextmanager

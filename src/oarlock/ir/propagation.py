@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from oarlock.ir.graph import Graph, Node, RegionOp, Value
 from oarlock.ir.types import MOST_AXES, ShapeError, TensorType
 
+_MOST_EVALUATED_BYTES = 2**12
+
 
 def propagate(graph: Graph, inputs: Sequence[TensorType]) -> list[TensorType]:
     """The types of the outputs. Raises `ShapeError` for the first node that the inputs don't fit."""
@@ -31,6 +33,6 @@ def _result_types(node: Node, operands: list[TensorType]) -> Sequence[TensorType
     results = node.op.result_types(operands)
     if len(short) < len(operands) or isinstance(node.op, RegionOp):
         return results
-    if all(result.known_shape is not None and result.rank <= 2 for result in results):
+    if all(x.known_shape is not None and x.rank <= 2 and x.claimed_bytes <= _MOST_EVALUATED_BYTES for x in results):
         return [TensorType.of(array) for array in node.op.results(short)]
     return results

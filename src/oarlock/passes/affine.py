@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oarlock import ops
+from oarlock.allowance import afford_constant
 from oarlock.ir import FLOAT32, Array, Graph, Node, Value
 from oarlock.passes.rewriter import Rewriter
 
@@ -61,6 +62,8 @@ class _Merger(Rewriter):
         constant = other.constant
         if constant is None or x.type.known_shape is None or not _moderate(constant):
             return None
+        if not afford_constant(constant.nbytes):
+            return None
         if function in ("add", "subtract"):
             return self._shifted(x, constant if function == "add" else -constant, node.outputs[0] in self._rounded)
         if function == "multiply":
@@ -83,9 +86,9 @@ class _Merger(Rewriter):
         if _is_neutral(factor, 1, x):
             return x
         if not exactly and _moderate(factor):
-            if link := self._link(x, "multiply"):
+            if link := self._link(x, "multiply", factor):
                 return self._scaled(link[0], link[1] * factor)
-            if link := self._link(x, "add"):
+            if link := self._link(x, "add", factor):
                 return self._shifted(self._scaled(link[0], factor), link[1] * factor)
             if folded := self._into_weights(x, factor):
                 return folded
@@ -94,19 +97,20 @@ class _Merger(Rewriter):
     def _shifted(self, x: Value, offset: Array, exactly: bool = False) -> Value:
         if _is_neutral(offset, 0, x):
             return x
-        if not exactly and (link := self._link(x, "add")):
+        if not exactly and (link := self._link(x, "add", offset)):
             return self._shifted(link[0], link[1] + offset)
         return self.g.add(x, self.g.constant(offset, FLOAT32))
 
-    def _link(self, x: Value, function: str) -> tuple[Value, Array] | None:
-        """The operand and the constant that `x` was made from by `function`, if nothing else reads `x`."""
+    def _link(self, x: Value, function: str, other: Array) -> tuple[Value, Array] | None:
+        """The operand and the constant that `x` was made from by `function`, if that can be merged with `other`."""
         node = x.producer
         if node is None or x in self._shared or node.op != ops.Elementwise(function):
             return None
         operand, constant = node.inputs[0], node.inputs[1].constant
         if constant is None or operand.type.known_shape is None or not _moderate(constant):
             return None
-        return operand, constant
+        # A row and a column would merge to a whole matrix.
+        return (operand, constant) if afford_constant(np.broadcast(constant, other).size * FLOAT32.itemsize) else None
 
     def _into_weights(self, x: Value, factor: Array) -> Value | None:
         node = x.producer
@@ -119,6 +123,8 @@ class _Merger(Rewriter):
         channel_axis = x.type.rank - 1 if last else 1
         sizes = (1,) * (x.type.rank - factor.ndim) + factor.shape
         if factor.size != sizes[channel_axis] or factor.size not in (1, x.type.shape[channel_axis]):
+            return None
+        if not afford_constant(weights.nbytes):  # Many layers may share them.
             return None
         factors = factor.reshape(-1).astype(FLOAT32)
         if isinstance(op, ops.MatMul) or factors.size == 1:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Hashable, Sequence
 
 from oarlock import ops
+from oarlock.allowance import afford_constant
 from oarlock.ir import Graph, Node, Op, RegionOp, TensorType, Value, all_known
 from oarlock.passes.rewriter import Rewriter
 
@@ -49,6 +50,8 @@ class _Folder(Rewriter):
         shapes = [result.type.known_shape or () for result in results]
         size = sum(math.prod(shape) for shape in shapes if all_known(shape))
         if size > sum(operand.size for operand in operands) + LARGEST_GROWTH:
+            return results
+        if not afford_constant(sum(result.type.claimed_bytes for result in results)):
             return results
         return list(map(self.g.constant, node.op.results(operands)))
 

@@ -37,6 +37,7 @@ class _Fuser(Rewriter):
         self._last: dict[Node | None, Node] = {}
         """The last node of the group that a node belongs to."""
         self._groups: dict[Node, list[Node]] = {}
+        self._sole_groups: dict[Value, Node | None] = {}
         for node in reversed(graph.nodes):
             if node in self._fusable and isinstance(node.op, ops.Elementwise):
                 self._join_group(node)
@@ -45,8 +46,10 @@ class _Fuser(Rewriter):
 
     def _sole_group(self, value: Value) -> Node | None:
         """The last node of the one group that reads the value, if nothing else reads it and it fills their result."""
-        last, *others = {self._last.get(reader) for reader in self._readers[value]} or [None]
-        return last if last and not others and _fills(value, last.outputs[0]) else None
+        if value not in self._sole_groups:  # Each group that reads the value asks.
+            last, *others = {self._last.get(reader) for reader in self._readers[value]} or [None]
+            self._sole_groups[value] = last if last and not others and _fills(value, last.outputs[0]) else None
+        return self._sole_groups[value]
 
     def _join_group(self, node: Node) -> None:
         last = self._sole_group(node.outputs[0])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock import ops
+from oarlock.allowance import afford_constant
 from oarlock.ir import FLOAT32, Array, Graph, Node, Value
 from oarlock.passes.rewriter import Rewriter
 
@@ -57,17 +58,22 @@ class _Reorderer(Rewriter):
         second = _layer(node.outputs[0]) if isinstance(node.op, ops.Conv) and node.op.window.is_pointwise else None
         if second and (first := _layer(second.x)) and all(self._uses[value] == 1 for value in first.inner):
             matrix, depth = second.weights[:, :, 0, 0].astype(np.float64), first.weights[0].size
-            if len(matrix) * depth < first.weights.size + matrix.size:
+            size = len(matrix) * depth
+            if size < first.weights.size + matrix.size and afford_constant(size * FLOAT32.itemsize):
                 bias = np.tensordot(matrix, first.bias, 1) if first.bias.size else first.bias
                 return [self._apply(first.op, self.new(first.x), np.tensordot(matrix, first.weights, 1), bias)]
         return super().rewrite(node, inputs)
 
     def _mean(self, x: Value) -> Value:
         """The mean of a pointwise convolution is the convolution of the mean, which may have far fewer channels."""
-        layer = _layer(x)
-        if layer and layer.op.window.is_pointwise and layer.weights.shape[1] < len(layer.weights):
-            return self._apply(layer.op, self._mean(layer.x), layer.weights, layer.bias)
-        return self.g.apply(GLOBAL_MEAN, self.new(x))
+        layers = []
+        while (layer := _layer(x)) and layer.op.window.is_pointwise and layer.weights.shape[1] < len(layer.weights):
+            layers.append(layer)
+            x = layer.x
+        mean = self.g.apply(GLOBAL_MEAN, self.new(x))
+        for layer in reversed(layers):
+            mean = self._apply(layer.op, mean, layer.weights, layer.bias)
+        return mean
 
     def _apply(self, op: ops.Conv, x: Value, weights: Array, bias: Array) -> Value:
         y = self.g.apply(op, x, self.g.constant(weights, FLOAT32))

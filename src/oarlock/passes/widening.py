@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from oarlock import ops
+from oarlock.allowance import afford_constant
 from oarlock.ir import Graph, Node, Value
 from oarlock.passes.rewriter import Rewriter
 
@@ -35,6 +36,8 @@ class _Widener(Rewriter):
         if node.outputs[0].type.rank != 4 or any(
             x.size > 1 and not x.size == x.shape[-1] == channels for x in operands
         ):
+            return super().rewrite(node, inputs)
+        if not afford_constant(weights.nbytes):
             return super().rewrite(node, inputs)
         wide = replace(op, window=replace(window, sizes=(rows, 1), strides=(window.strides[0], 1)))
         weights = weights.transpose(0, 3, 1, 2).reshape(-1, columns * channels, rows, 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 
 from oarlock.errors import ModelError
@@ -41,15 +40,15 @@ def import_caffe(path: File, weights: File | None, selection: Selection, needs_w
     net = Message(read_prototxt(path))
     with naming(path):
         whole = inference_layers(net)
-        selection.check_outputs([name for layer in whole for name in layer.all("top", str)])
+        selection.check_outputs({name for layer in whole for name in layer.all("top", str)})
         layers = needed_for(selection.outputs, whole) if selection.outputs else whole
         selection = replace(selection, shapes=given_shapes(selection, whole))
-        inputs = [layer for layer in layers if is_input(layer, selection.shapes)]
+        inputs = {layer for layer in layers if is_input(layer, selection.shapes)}
         missing = {full_type(layer) for layer in layers if layer not in inputs and not find_importer(layer)}
     refuse_missing(path, "layers", missing, ADVICE, selection.survey)
 
     store = Weights(path, weights, whole, needs_weights)
-    importer = _Importer(store, whole, selection)
+    importer = _Importer(store, selection)
     with naming(path):
         read = {name for layer in layers for name in layer.all("bottom", str)}.union(selection.outputs)
         for layer in layers:
@@ -61,22 +60,28 @@ def import_caffe(path: File, weights: File | None, selection: Selection, needs_w
         if not names:
             raise ModelError("the net has no output, since a layer reads every top. `--outputs` can name some")
     surveyed = selection.survey.values() if selection.survey else []
-    graph = importer.g.finish([*(importer.blobs[name] for name in names), *surveyed])
+    graph = importer.g.finish([*map(importer.blob, names), *surveyed])
     counts = Counter(layer.get("type", "") for layer in layers if "name" in layer or layer not in inputs)
     outputs = tuple(map(importer.output_port, names))
     return ImportedModel(str(path), "Caffe", graph, tuple(importer.inputs), outputs, counts, store.bytes_taken)
 
 
 class _Importer:
-    def __init__(self, weights: Weights, net: Sequence[Message], selection: Selection) -> None:
+    def __init__(self, weights: Weights, selection: Selection) -> None:
         self.g = DeclaringEmitter()
         self.inputs: list[Port] = []
         self.blobs: dict[str, Value] = {}
         self.unconsumed: dict[str, None] = {}
         """The tops that nothing has read yet. What is left at the end are the outputs."""
-        self._weights, self._net, self._selection = weights, net, selection
+        self._weights, self._selection = weights, selection
         self._memory: dict[str, str] = {}
         """For a top that shares another blob's memory, the first blob that had it."""
+        self._overwritten: dict[str | None, Value] = {}
+        """By that first blob: what the last layer that worked in place has left there."""
+        self._seen: dict[str, Value | None] = {}
+        """By blob: what that was when the blob got its value."""
+        self._shaped_like: dict[Value, Value] = {}
+        """For the result of a layer that worked in place, the value that was there before any did."""
 
     def run(self, message: Message, read: set[str] | None) -> None:
         """`read` is given for a layer that stands for inputs, and names the blobs that anything reads."""
@@ -108,7 +113,7 @@ class _Importer:
         layer.weights = (self._weights.bytes_taken - taken) // FLOAT32.itemsize
 
     def output_port(self, name: str) -> Port:
-        shape = self.g.declared(self.blobs[name]).known_shape
+        shape = self.g.declared(self.blob(name)).known_shape
         return Port(name, FLOAT32, as_sizes(shape or ()), ranked=shape is not None)
 
     def _declare_inputs(self, message: Message, read: set[str]) -> None:
@@ -127,7 +132,7 @@ class _Importer:
 
     def _apply(self, message: Message) -> None:
         bottoms, tops = message.all("bottom", str), message.all("top", str)
-        layer = Layer(self.g, message, list(map(self._read, bottoms)), self._weights, self._net)
+        layer = Layer(self.g, message, list(map(self._read, bottoms)), self._weights)
         importer = find_importer(message)
         assert importer
         results = importer(self.g, layer)
@@ -140,23 +145,29 @@ class _Importer:
             if is_view:
                 self._memory[name] = self._memory.setdefault(bottoms[0], bottoms[0])
             elif name in bottoms and name in self._memory and value is not self.blobs[name]:
-                self._write_through(name, value)
+                self._overwritten[self._memory[name]] = value
+                self._shaped_like[value] = self._original(self.blobs[name])
             self._write(name, value)
 
-    def _write_through(self, name: str, value: Value) -> None:
-        """A layer that works in place changes every blob that shares the memory."""
-        for other, owner in self._memory.items():
-            if owner == self._memory[name] and other != name:
-                old = self.blobs[other]
-                self.blobs[other] = value if old is self.blobs[name] else self.g.reshape(value, self.g.shape(old))
+    def blob(self, name: str) -> Value:
+        """A layer that works in place has changed every blob that shares the memory."""
+        old, latest = self.blobs[name], self._overwritten.get(self._memory.get(name))
+        if latest and latest is not self._seen[name]:
+            fits = self._original(old) is self._original(latest)
+            self.blobs[name], self._seen[name] = latest if fits else self.g.reshape(latest, self.g.shape(old)), latest
+        return self.blobs[name]
+
+    def _original(self, value: Value) -> Value:
+        return self._shaped_like.get(value, value)
 
     def _read(self, name: str) -> Value:
         if name not in self.blobs:
             hint = "" if self.blobs else ". Is it a prototxt for training, with no input for the TEST phase?"
             raise ModelError(f"no earlier layer has the top {name!r}{hint}")
         self.unconsumed.pop(name, None)
-        return self.blobs[name]
+        return self.blob(name)
 
     def _write(self, name: str, value: Value) -> None:
         value.name = value.name or name
         self.blobs[name], self.unconsumed[name] = value, None
+        self._seen[name] = self._overwritten.get(self._memory.get(name))

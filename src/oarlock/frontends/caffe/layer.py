@@ -53,11 +53,9 @@ def find_importer(layer: Message) -> Importer | None:
 
 
 class Layer:
-    def __init__(
-        self, g: DeclaringEmitter, message: Message, bottoms: list[Value], weights: Weights, net: Sequence[Message]
-    ) -> None:
+    def __init__(self, g: DeclaringEmitter, message: Message, bottoms: list[Value], weights: Weights) -> None:
         self.type, self.name = message.get("type", ""), message.get("name", "")
-        self.message, self.bottoms, self.weights, self.net = message, bottoms, weights, net
+        self.message, self.bottoms, self.weights = message, bottoms, weights
         self.top_count = len(message.all("top", str))
         self._g, self._taken = g, 0
 
@@ -107,7 +105,7 @@ class Layer:
         if self.blobs and index >= len(self.blobs):
             raise self._mismatch(f"holds only {len(self.blobs)} blobs for it")
         if shared in self.weights.shared:
-            blob = self._fitted(self.weights.shared[shared], shape, self._shares_any_shape(index))
+            blob = self._fitted(self.weights.shared[shared], shape, shared in self.weights.of_any_shape)
         elif self.blobs:
             blob = self._fitted(self.blobs[index], shape)
         elif self.weights.left_open:
@@ -127,12 +125,6 @@ class Layer:
     def check_blobs_taken(self) -> None:
         if self._taken and self._taken < len(self.blobs):
             raise self._mismatch(f"holds {len(self.blobs)} blobs for it, where the prototxt needs {self._taken}")
-
-    def _shares_any_shape(self, index: int) -> bool:
-        modes = {"STRICT": False, "PERMISSIVE": True}
-        name = shared_names(self.message)[index]
-        uses = [blob for layer in self.net for blob in layer.messages("param") if blob.get("name", "") == name]
-        return any(use.choice("share_mode", "STRICT", modes) for use in uses)
 
     def _fitted(self, blob: Array, shape: Sequence[Dim], any_shape: bool = False) -> Array:
         surplus = blob.ndim - len(shape)

@@ -63,6 +63,7 @@ def needed_for(outputs: Sequence[str], layers: Sequence[Message]) -> list[Messag
     wanted, kept = set(outputs), []
     for layer in reversed(layers):
         if not wanted.isdisjoint(tops := layer.all("top", str)):
-            wanted = wanted.difference(tops).union(layer.all("bottom", str))
+            wanted.difference_update(tops)
+            wanted.update(layer.all("bottom", str))
             kept.append(layer)
     return kept[::-1]

@@ -8,15 +8,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from oarlock.allowance import claim_constant
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.caffemodel import read_caffemodel
 from oarlock.formats.files import File
 from oarlock.frontends.caffe.message import Message
+from oarlock.frontends.imported import naming
 from oarlock.frontends.locate import CAFFE_WEIGHTS, find_weights, remark_on_folder
 from oarlock.ir import FLOAT32, Array, TensorType, Value
 
-LARGEST_FILLED_BLOB = 2**26
 DETERMINISTIC_FILLERS = ("constant", "bilinear")
+_ANY_SHAPE = {"STRICT": False, "PERMISSIVE": True}
 
 
 def shared_names(layer: Message) -> list[str]:
@@ -34,8 +36,12 @@ class Weights:
         self.shared: dict[str, Array] = {}
         self.constants: dict[tuple[str, bool], Value] = {}
         """Those made of shared blobs, by name and by whether they are transposed."""
+        with naming(program):
+            sharing = {layer.get("name", ""): shared_names(layer) for layer in layers}
+            uses = [use for layer in layers for use in layer.messages("param")]
+            self.of_any_shape = {use.get("name", "") for use in uses if use.choice("share_mode", "STRICT", _ANY_SHAPE)}
+            """The shared blobs of which only the number of items must agree."""
         self._stored: dict[str, list[list[Array]]] = defaultdict(list)
-        sharing = {layer.get("name", ""): shared_names(layer) for layer in layers}
         for name, blobs in read_caffemodel(path) if path else []:
             self._stored[name].append(blobs)
             # Caffe copies each stored layer in turn, so the last of those that share a blob decides.
@@ -71,9 +77,10 @@ def _stated_blob(blob: Message) -> Array:
 def fill(shape: Sequence[int], filler: Message) -> Array:
     if (kind := filler.get("type", "constant")) not in DETERMINISTIC_FILLERS:
         raise UnsupportedError(f"its {kind!r} filler draws random numbers")
-    if min(shape, default=1) < 1 or math.prod(shape) > LARGEST_FILLED_BLOB:
+    if min(shape, default=1) < 1:
         raise ModelError(f"a blob of {list(shape)} can't be filled")
     TensorType(FLOAT32, tuple(shape)).check_possible()
+    claim_constant(math.prod(shape) * FLOAT32.itemsize)
     return _bilinear(shape) if kind == "bilinear" else np.full(shape, filler.get("value", 0.0), FLOAT32)
 
 

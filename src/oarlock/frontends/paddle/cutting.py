@@ -21,7 +21,8 @@ def cut(program: Program, selection: Selection) -> Program:
     needed, kept = set(selection.outputs), []
     for record, flow in zip(records[::-1], flows[::-1], strict=True):
         if needed & flow.writes:
-            needed = needed - flow.replaces | flow.reads
+            needed -= flow.replaces
+            needed |= flow.reads
             kept.append(record)
     fetches = [OperatorRecord("fetch", {"X": [name]}, {}, {"col": col}) for col, name in enumerate(selection.outputs)]
     bodies = {0: [*kept[::-1], *fetches]} | {

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
+from oarlock.allowance import allow_constants
 from oarlock.errors import InputError, ModelError, UnsupportedError
 from oarlock.formats.files import File
 from oarlock.formats.paddle_records import DTYPES, MOST_LOD_LEVELS, OperatorRecord, Program, Variable, VariableKind
@@ -42,6 +43,7 @@ def import_program(
     """Imports records in ProgramDesc's vocabulary, whichever format they were read from."""
     with naming(path):
         counts, weight_bytes = _summary(program, weights, selection)
+        allow_constants(weight_bytes)
         program, weights = unfuse(program, weights)
         shapes = selection.shapes_of(_by_column(program, "feed"))
         program = cut(program, selection)

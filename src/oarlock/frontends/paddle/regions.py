@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from oarlock import ops
+from oarlock.allowance import claim_constant
 from oarlock.errors import UnsupportedError
 from oarlock.frontends.paddle.scope import Scope, Tensor, UnwrittenError
 from oarlock.ir import BOOL, INT64, UNKNOWN, DType, Graph, Node, TensorType, Value, common_type, enclose
@@ -139,6 +140,7 @@ def _converted(g: Emitter, tensor: Tensor | None, dtype: DType) -> Tensor | None
 def _stand_in(g: Emitter, type: TensorType) -> Value:
     if type.element is not None:
         return g.apply(ops.ArrayFill(), _stand_in(g, type.element), g.constant(0, INT64))
+    claim_constant(type.claimed_bytes)
     return g.constant(np.zeros([size if isinstance(size, int) else 0 for size in type.known_shape or ()], type.dtype))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 
+from oarlock.allowance import afford_constant
 from oarlock.ir import Array, Node, Op, Value, all_known
 
 LARGEST_GROWTH = 2**16
@@ -24,7 +25,9 @@ def folded(node: Node, at_any_size: bool = False) -> tuple[Array, ...] | None:
         return None
     shapes = [result.type.known_shape or () for result in node.outputs]
     growth = sum(math.prod(shape) for shape in shapes if all_known(shape)) - sum(x.size for x in operands)
-    return node.op.results(operands) if at_any_size or growth <= LARGEST_GROWTH else None
+    if growth > LARGEST_GROWTH and not at_any_size:
+        return None
+    return node.op.results(operands) if afford_constant(sum(x.type.claimed_bytes for x in node.outputs)) else None
 
 
 def weight_name(node: Node) -> str:

@@ -6,8 +6,9 @@ None declares a LoD, and the older ones declare no rank or dtype either.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 from oarlock.formats.paddle_records import Block, OperatorRecord, Program, Variable
 
@@ -53,66 +54,77 @@ _OPTIONAL_LOD = _pattern(r"box_clip\.Input|sequence_expand\.X")
 _IN_PLACE_OF_LOD = {"Length", "InputLength", "RoisNum", "RoisLod", "MultiLevelRoIsNum"}
 
 
-@dataclass(frozen=True)
-class _Trail:
-    """What a variable still has of the input that it comes from."""
+@dataclass
+class _Needs:
+    """What the operators that a variable's contents reach ask of it. For rank and dtype, the first of them decides."""
 
-    rank: bool = True
-    dtype: bool = True
-    lost_lod_levels: int | None = 0
+    rank: tuple[int, int] | None = None
+    """The operator's place in the program, and the rank."""
+    dtype: tuple[int, int] | None = None
+    lod_levels: int = 0
+    takes_lod: bool = False
+    """Whether one uses a LoD if there is any."""
+
+    def add(self, other: _Needs) -> None:
+        self.rank = min(filter(None, (other.rank, self.rank)), default=None, key=itemgetter(0))
+        self.dtype = min(filter(None, (other.dtype, self.dtype)), default=None, key=itemgetter(0))
+        self.lod_levels = max(self.lod_levels, other.lod_levels)
+        self.takes_lod |= other.takes_lod
 
 
 def declare_inputs(program: Program) -> Program:
+    """Walks back from the last operator, since one walk then serves any number of inputs."""
     main, *others = program.blocks
-    variables = dict(main.variables)
-    for index, record in enumerate(main.operators):
-        for name in record.outputs.get("Out", []) if record.type == "feed" else []:
-            if name in variables:
-                later = [*main.operators[index + 1 :], *(record for block in others for record in block.operators)]
-                variables[name] = _declare(variables[name], list(_uses(name, later)))
+    variables, needs = dict(main.variables), defaultdict[str, _Needs](_Needs)
+    records = [record for block in program.blocks for record in block.operators if "sub_block" not in record.attributes]
+    for place, record in reversed(list(enumerate(records))):
+        later = _Needs()
+        for name in (name for names in record.outputs.values() for name in names):
+            if record.type == "feed" and name in main.variables:
+                variables[name] = _declare(main.variables[name], needs[name])
+            if name in needs:
+                later.add(needs.pop(name))
+        for slot, names in record.inputs.items():
+            use = f"{record.type}.{slot}"
+            asked = _passed_back(use, later)
+            asked.add(_asked_by(use, record, place))
+            for name in names:
+                needs[name].add(asked)
     return replace(program, blocks=[Block(variables, main.operators), *others])
 
 
-def _uses(name: str, records: list[OperatorRecord]) -> Iterator[tuple[str, OperatorRecord, _Trail]]:
-    """Each slot that the input reaches."""
-    trails = {name: _Trail()}
-    for record in records:
-        reached = [(slot, trails[x]) for slot, names in record.inputs.items() for x in names if x in trails]
-        results = [result for names in record.outputs.values() for result in names]
-        if "sub_block" in record.attributes:
-            continue
-        for result in results:
-            trails.pop(result, None)
-        for slot, trail in reached:
-            use, lost = f"{record.type}.{slot}", trail.lost_lod_levels
-            yield use, record, trail
-            lost = lost + (record.type == "sequence_pool") if lost is not None and _KEEPS_LOD.fullmatch(use) else None
-            rank, dtype = bool(_KEEPS_RANK.fullmatch(use)), bool(_KEEPS_DTYPE.fullmatch(use))
-            if rank or dtype or lost is not None:
-                trails |= dict.fromkeys(results, _Trail(trail.rank and rank, trail.dtype and dtype, lost))
+def _passed_back(use: str, later: _Needs) -> _Needs:
+    """What an operand must have for the result to have what is asked of that."""
+    rank = later.rank if later.rank and _KEEPS_RANK.fullmatch(use) else None
+    dtype = later.dtype if later.dtype and _KEEPS_DTYPE.fullmatch(use) else None
+    if not (later.lod_levels or later.takes_lod) or not _KEEPS_LOD.fullmatch(use):
+        return _Needs(rank, dtype)
+    if use.startswith("sequence_pool."):  # It takes a level away.
+        return _Needs(rank, dtype, later.lod_levels and later.lod_levels + 1)
+    return _Needs(rank, dtype, later.lod_levels, later.takes_lod)
 
 
-def _declare(variable: Variable, uses: list[tuple[str, OperatorRecord, _Trail]]) -> Variable:
-    lod_levels = [
-        levels + trail.lost_lod_levels
-        for use, record, trail in uses
-        for levels, pattern in _LOD_LEVELS.items()
-        if trail.lost_lod_levels is not None and pattern.fullmatch(use) and _needs_lod(record)
-    ]
+def _asked_by(use: str, record: OperatorRecord, place: int) -> _Needs:
+    levels = [levels for levels, pattern in _LOD_LEVELS.items() if pattern.fullmatch(use) and _needs_lod(record)]
+    return _Needs(
+        next(((place, rank) for rank in _ranks(use, record)), None),
+        next(((place, code) for code in _dtypes(use, record)), None),
+        max(levels, default=0),
+        bool(_OPTIONAL_LOD.fullmatch(use)),
+    )
+
+
+def _declare(variable: Variable, needs: _Needs) -> Variable:
     if not (variable.shape and variable.lod_levels):
-        optional = any(trail.lost_lod_levels == 0 and _OPTIONAL_LOD.fullmatch(use) for use, _, trail in uses)
-        levels = max(lod_levels, default=int(optional))
-        variable = replace(variable, lod_levels=levels, lod_optional=optional and not lod_levels)
+        optional = needs.takes_lod and not needs.lod_levels
+        variable = replace(variable, lod_levels=needs.lod_levels or int(optional), lod_optional=optional)
     if variable.shape:
         return replace(variable, dtype_code=_FLOAT32) if variable.dtype_code == _FLOAT16 else variable
     if variable.dtype_code in (_INT32, _INT64):  # A file that states the dtype states the rank too: it is a scalar.
         return variable
-    dtypes = [code for use, record, trail in uses if trail.dtype for code in _dtypes(use, record)]
-    ranks = [rank for use, record, trail in uses if trail.rank for rank in _ranks(use, record)]
-    if not ranks and variable.lod_levels:
-        ranks = [2]
-    shape = (-1,) * ranks[0] if ranks else ()
-    return replace(variable, dtype_code=dtypes[0] if dtypes else _FLOAT32, shape=shape, ranked=bool(ranks))
+    rank = needs.rank[1] if needs.rank else 2 if variable.lod_levels else None
+    dtype_code = needs.dtype[1] if needs.dtype else _FLOAT32
+    return replace(variable, dtype_code=dtype_code, shape=(-1,) * (rank or 0), ranked=rank is not None)
 
 
 def _needs_lod(record: OperatorRecord) -> bool:

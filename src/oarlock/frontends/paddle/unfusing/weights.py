@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from oarlock.allowance import claim_constant
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle.unfusing.draft import Draft
 from oarlock.frontends.paddle.unfusing.fusions import CONVERSIONS
@@ -52,6 +53,7 @@ class Dequantizer:
             # Operators that share a weight may have folded different factors into its scales.
             first = self.weights[original] is weight
             self._names[original, scales] = new = original if first else f"{original}/{len(self._names)}"
+            claim_constant(weight.size * FLOAT32.itemsize)
             self.weights[new] = weight * _spread(op, np.array(scales, FLOAT32), weight.shape)
         return self._names[original, scales]
 
