@@ -62,7 +62,7 @@ def test_each_format_keeps_to_a_limit_that_the_caller_sets(format, limit, tmp_pa
 @pytest.mark.parametrize("backend", ["native", "reference"])
 @pytest.mark.parametrize("form", NESTED)
 def test_nesting_can_be_raised_as_far_as_the_stack_allows(form, backend, tmp_path):
-    deepest, raised = sys.getrecursionlimit() // 16, oarlock.Limits(nesting=10**9)
+    deepest, raised = sys.getrecursionlimit() // 20, oarlock.Limits(nesting=10**9)
     with pytest.raises(oarlock.ModelError, match=r"the limit is 32\. oarlock.Limits\(nesting="):
         oarlock.load(write(tmp_path, NESTED[form](33)))
     model = oarlock.load(write(tmp_path, NESTED[form](deepest)), backend=backend, limits=raised)
@@ -70,6 +70,14 @@ def test_nesting_can_be_raised_as_far_as_the_stack_allows(form, backend, tmp_pat
     for depth in (deepest + 1, 150, 400):
         with pytest.raises(oarlock.ModelError, match=r"net\.\w+.* nested"):
             oarlock.load(write(tmp_path, NESTED[form](depth)), limits=raised)
+
+
+def test_a_caller_with_little_stack_left_gets_a_model_error():
+    def load_at(depth):
+        return load_at(depth - 1) if depth else oarlock.load(*NESTED["loops"](32).values())
+
+    with pytest.raises(oarlock.ModelError, match="nested too deeply"):
+        load_at(sys.getrecursionlimit() - 250)
 
 
 def test_commands_take_limits(tmp_path):

@@ -35,7 +35,7 @@ class Limits:
                 raise InputError(f"the limit {field.name} must be a positive integer, not {given!r}")
 
 
-_FRAMES_PER_LEVEL = 16
+_FRAMES_PER_LEVEL = 20
 """Of Python's stack, that a level of nesting may take at load or in a run."""
 
 USUAL_LIMITS = Limits()

@@ -81,5 +81,7 @@ def naming(place: object) -> Iterator[None]:
         yield
     except UnknownRankError:
         raise UnsupportedError(f"{place}: an input's rank isn't known until the model runs") from None
+    except RecursionError:
+        raise ModelError(f"{place}: it is nested too deeply for what is left of Python's stack") from None
     except (Error, ShapeError) as error:
         raise (type(error) if isinstance(error, Error) else ModelError)(f"{place}: {error}") from None
