@@ -33,7 +33,7 @@ _BLOCK_STEMS = """
     spp swish tanh threshold tile transform window_data
 """
 _BLOCKS = {f"{stem}_param" for stem in _BLOCK_STEMS.split()}
-_VIEWS = ("Split", "Flatten", "Reshape")
+VIEWS = ("Split", "Flatten", "Reshape")
 
 
 def import_caffe(path: File, weights: File | None, selection: Selection, needs_weights: bool) -> ImportedModel:
@@ -48,7 +48,7 @@ def import_caffe(path: File, weights: File | None, selection: Selection, needs_w
     refuse_missing(path, "layers", missing, ADVICE, selection.survey)
 
     store = Weights(path, weights, whole, needs_weights)
-    importer = _Importer(store, selection)
+    importer = NetImporter(store, selection)
     with naming(path):
         read = {name for layer in layers for name in layer.all("bottom", str)}.union(selection.outputs)
         for layer in layers:
@@ -66,7 +66,9 @@ def import_caffe(path: File, weights: File | None, selection: Selection, needs_w
     return ImportedModel(str(path), "Caffe", graph, tuple(importer.inputs), outputs, counts, store.bytes_taken)
 
 
-class _Importer:
+class NetImporter:
+    layer_class = Layer
+
     def __init__(self, weights: Weights, selection: Selection) -> None:
         self.g = DeclaringEmitter()
         self.inputs: list[Port] = []
@@ -132,7 +134,7 @@ class _Importer:
 
     def _apply(self, message: Message) -> None:
         bottoms, tops = message.all("bottom", str), message.all("top", str)
-        layer = Layer(self.g, message, list(map(self._read, bottoms)), self._weights)
+        layer = self.layer_class(self.g, message, list(map(self._read, bottoms)), self._weights)
         importer = find_importer(message)
         assert importer
         results = importer(self.g, layer)
@@ -140,7 +142,7 @@ class _Importer:
         layer.check_blobs_taken()
         if len(results) != len(tops):
             raise ModelError(f"it has {len(tops)} tops, but gives {len(results)}")
-        is_view = layer.type in _VIEWS or (layer.type in ("Concat", "Slice") and len(bottoms) == len(tops) == 1)
+        is_view = layer.type in VIEWS or (layer.type in ("Concat", "Slice") and len(bottoms) == len(tops) == 1)
         for name, value in zip(tops, results, strict=True):
             if is_view:
                 self._memory[name] = self._memory.setdefault(bottoms[0], bottoms[0])
