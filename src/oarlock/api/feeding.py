@@ -74,13 +74,20 @@ def _offsets(port: Port, lod: list[list[int]], array: Array) -> list[Array]:
 
 def hand_over(ports: Sequence[Port], results: Sequence[Array], inputs: Sequence[Array]) -> Outputs:
     """Outputs that share no memory with the model, the inputs or each other."""
-    remaining, others = iter(results), list(inputs)
+    remaining, taken = iter(results), {id(_owner(array)) for array in inputs}
     tensors: list[Array | LoDTensor] = []
     for port in ports:
         array = next(remaining)
-        if not array.flags.carray or any(np.may_share_memory(array, other) for other in others):
+        owner = _owner(array)
+        if not array.flags.carray or not owner.flags.owndata or id(owner) in taken:
             array = array.copy()
-        others.append(array)
+        taken.add(id(owner))
         lod = [next(remaining).tolist() for _ in range(port.lod_levels)]
         tensors.append(LoDTensor(array, lod) if lod and all(lod) else array)
     return Outputs([port.name for port in ports], tensors)
+
+
+def _owner(array: Array) -> Array:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array

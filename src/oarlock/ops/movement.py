@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -184,24 +186,34 @@ class Section(Slice):
     """
 
     def spans(self, x: TensorType, starts: TensorType, ends: TensorType, *steps: TensorType) -> dict[int, range | None]:
-        axis, stated, (number,) = x.axis(self.axes[0]), starts.integers(), ends.integers()
-        size = x.shape[axis]
-        if not isinstance(size, int) or not isinstance(number, int) or not all_known(stated):
+        axis, (number,) = x.axis(self.axes[0]), ends.integers()
+        stated, edges = _division(x.shape[axis], starts)
+        if edges is None or not isinstance(number, int):
             return {axis: None}
-        share = (size - sum(part for part in stated if part != -1)) // max(stated.count(-1), 1)
-        parts = [share if part == -1 else part for part in stated]
-        if number >= len(parts) or min(parts) < 0 or sum(parts) != size:
+        if number + 1 >= len(edges):
             wanted = f"{len(stated)} equal parts" if set(stated) == {-1} else f"parts of {list(stated)}"
             raise ShapeError(f"axis {axis} of {x} can't be split into {wanted}")
-        return {axis: range(sum(parts[:number]), sum(parts[: number + 1]))}
+        return {axis: range(edges[number], edges[number + 1])}
 
     def infer(self, x: TensorType, *bounds: TensorType) -> TensorType:
-        part, stated, (number,) = super().infer(x, *bounds), bounds[0].integers(), bounds[1].integers()
+        part, (number,) = super().infer(x, *bounds), bounds[1].integers()
+        stated, _ = _division(x.shape[self.axes[0]], bounds[0])
         sizes = list(part.shape)
         if sizes[self.axes[0]] is UNKNOWN and isinstance(number, int) and number < len(stated) and stated[number] >= 0:
             sizes[self.axes[0]] = stated[number]
             return TensorType(x.dtype, tuple(sizes))
         return part
+
+
+@functools.lru_cache(maxsize=8)  # Every part asks, and there may be thousands.
+def _division(size: Dim, sizes: TensorType) -> tuple[Sequence[Dim], list[int] | None]:
+    """The stated sizes, and the parts' edges if those can be told. Parts that don't fill the axis have none."""
+    stated = sizes.integers()
+    if not isinstance(size, int) or not all_known(stated):
+        return stated, None
+    share = (size - sum(part for part in stated if part != -1)) // max(stated.count(-1), 1)
+    parts = [share if part == -1 else part for part in stated]
+    return stated, [0, *itertools.accumulate(parts)] if min(parts, default=0) >= 0 and sum(parts) == size else []
 
 
 @dataclass(frozen=True)
