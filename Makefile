@@ -5,7 +5,7 @@ SHARED ?= ../shared
 MODELS ?= $(wildcard $(SHARED)/cases/paddle_models)
 # Paddle 2.6 exports the benchmark's models, and needs Python 3.12 or older.
 PADDLE_PYTHON ?= $(PYTHON)
-# For `bench-paddle` and `bench-caffe`.
+# For `bench-paddle`, `bench-caffe` and `dropins`.
 THREADS ?= 1
 # For `conformance`: Pythons that have the targets, and arguments for tools/conformance/check.py.
 TARGETS := build/conformance
@@ -22,7 +22,7 @@ CHECK := $(BIN)/python $(SHARED)/check_cases.py
 # That case records a fault of Paddle 3.3.1: see "Where answers differ" in docs/models.md.
 PADDLE_CASES := '^(?!p3_quantize_linear_and_back$$)'
 
-.PHONY: demo test lint test-all test-slow test-arm test-shared conformance bench bench-paddle bench-caffe docs clean
+.PHONY: demo test lint test-all test-slow test-arm test-shared conformance dropins bench bench-paddle bench-caffe docs clean
 
 demo: .venv/.installed
 	$(BIN)/oarlock demo
@@ -64,6 +64,9 @@ conformance: .venv/.dev $(OWN_TARGETS:bin/python=.installed)
 	$(BIN)/python tools/conformance/check.py --python paddle2 $(WITH_PADDLE2) --python paddle3 $(WITH_PADDLE3) \
 	  --python lite $(WITH_LITE) --python onnx $(WITH_ONNX) $(ARGS)
 	$(if $(ARGS),,$(BIN)/python tools/conformance/check_arm.py $(WITH_LITE))
+
+dropins: build/dropins/.installed $(filter $(TARGETS)/paddle%,$(OWN_TARGETS:bin/python=.installed))
+	build/dropins/bin/python tools/dropins/check.py $(WITH_PADDLE2) $(WITH_PADDLE3) --threads $(THREADS) $(ARGS)
 
 bench: .venv/.peers build/paddle/.installed $(filter $(TARGETS)/%,$(WITH_LITE:bin/python=.installed))
 	$(PADDLE)/python benchmarks/export_models.py build/bench-models $(if $(MODELS),--models $(MODELS))
@@ -109,6 +112,13 @@ build/paddle/.installed: benchmarks/requirements-export.txt
 build/paddle3/.installed:
 	$(PYTHON) -m venv build/paddle3
 	build/paddle3/bin/pip install -q paddlepaddle==3.2.2 setuptools
+	touch $@
+
+# Made by Paddle's Python, since that imports RapidOCR from here too.
+build/dropins/.installed: tools/dropins/requirements.txt | $(filter $(TARGETS)/%,$(WITH_PADDLE2:bin/python=.installed))
+	$(WITH_PADDLE2) -m venv $(@D)
+	$(@D)/bin/pip install -q -e . -r $<
+	$(@D)/bin/pip install -q --no-deps rapidocr-paddle==1.4.5
 	touch $@
 
 # Paddle Lite's wheel needs Python 3.7, and Paddle 2.6's 3.12 or older.

@@ -1,0 +1,94 @@
+"""A net's weights, as a program reads, edits, loads and saves them."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from oarlock.compat.caffe.loans import Loans
+from oarlock.compat.nets import BlobKey, CaffeNet
+from oarlock.compat.nets.net import existing_file
+from oarlock.errors import InputError, ModelError
+from oarlock.formats.caffemodel import read_caffemodel
+from oarlock.formats.schema import message_classes
+from oarlock.frontends import Source
+from oarlock.ir import Array
+
+# Packed floats are bytes on the wire, and far quicker to write as such.
+_SAVED = message_classes(
+    {
+        "Net": {"layers": (100, "Layer[]")},
+        "Layer": {"name": (1, "bytes"), "type": (2, "bytes"), "blobs": (7, "Blob[]")},
+        "Blob": {"floats": (5, "bytes"), "shape": (7, "Shape")},
+        "Shape": {"sizes": (1, "int64[]")},
+    }
+)
+
+
+class Parameters:
+    """A program gets copies, since compiled models hold the weights in other forms. `settle` finds its edits."""
+
+    def __init__(self, net: CaffeNet) -> None:
+        self._net = net
+        self._copies: Loans[BlobKey] = Loans()
+        self._has_warned = False
+
+    def data(self, key: BlobKey) -> Array:
+        if key not in self._copies:
+            self._copies[key] = self._net.blobs[key].copy()
+        return self._copies[key].view()
+
+    def shape(self, key: BlobKey) -> tuple[int, ...]:
+        return self._net.blobs[key].shape
+
+    def resize(self, key: BlobKey, shape: tuple[int, ...]) -> None:
+        if shape != self.shape(key):
+            raise InputError(f"the prototxt gives this parameter the shape {list(self.shape(key))}, not {list(shape)}")
+
+    def settle(self) -> CaffeNet:
+        """The net with every edit so far."""
+        edits = {key: x.copy() for key, x in self._copies.items() if not _has_same_bits(x, self._net.blobs[key])}
+        for key in list(self._copies):
+            self._copies.drop_unless_held(key)
+        if edits:
+            self._net = self._net.with_blobs(edits)
+        return self._net
+
+    def warn_of_missing(self, first: int, last: int) -> None:
+        if self._net.invented and not self._has_warned and (names := self._net.without_weights(range(first, last + 1))):
+            self._has_warned = True
+            warnings.warn(f"the layers {names} have no weights, and run on their fillers as in Caffe", stacklevel=4)
+
+    def load(self, source: Source) -> None:
+        """Layers that the file lacks keep their weights."""
+        net, path = self.settle(), existing_file(source, "weights")
+        keys = {layer.name: keys for layer, keys in zip(net.layers, net.blob_keys, strict=True) if keys}
+        loaded: dict[BlobKey, Array] = {}
+        for name, blobs in read_caffemodel(path):
+            if name in keys:
+                stored, needed = [blob.shape for blob in blobs], list(map(self.shape, keys[name]))
+                if list(map(_without_ones, stored)) != list(map(_without_ones, needed)):
+                    raise ModelError(f"{path} holds blobs of the shapes {stored} for {name!r}, which needs {needed}")
+                loaded.update((key, x.reshape(self.shape(key))) for key, x in zip(keys[name], blobs, strict=True))
+        self._net = net.with_blobs(loaded)
+        for key in loaded.keys() & self._copies:
+            self._copies[key][...] = loaded[key]
+
+    def save(self, path: Path) -> None:
+        net, saved = self.settle(), _SAVED["Net"]()
+        for layer, keys in zip(net.layers, net.blob_keys, strict=True):
+            blobs = saved.layers.add(name=layer.name.encode(), type=layer.type.encode()).blobs
+            for blob in map(net.blobs.__getitem__, keys):
+                blobs.add(floats=blob.astype("<f4", copy=False).tobytes(), shape={"sizes": blob.shape})
+        path.write_bytes(saved.SerializeToString())
+
+
+def _has_same_bits(x: Array, y: Array) -> bool:
+    return np.array_equal(x.view(np.uint32), y.view(np.uint32))
+
+
+def _without_ones(shape: tuple[int, ...]) -> list[int]:
+    """Old files give every blob four axes."""
+    return [size for size in shape if size != 1]

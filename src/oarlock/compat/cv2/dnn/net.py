@@ -1,0 +1,175 @@
+"""The net that `readNetFromCaffe` gives."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oarlock.compat.cv2.dnn.layers import INPUT_TYPE, Entry, list_layers, needed_for
+from oarlock.compat.cv2.dnn.tables import as_in_opencv
+from oarlock.compat.cv2.real import as_opencv_errors
+from oarlock.compat.manners import StandIn, answering, stay_on_cpu
+from oarlock.compat.nets import BlobKey, CaffeNet, Tap
+from oarlock.errors import InputError, ModelError
+from oarlock.ir import FLOAT32, Array
+
+_CPU_BACKENDS = (0, 1, 2, 3)
+_CPU_TARGETS = (0, 10)
+_TUNING = "enableFusion enableWinograd enableTF32 finalizeNet setHalideScheduler setInputShape"
+
+
+class Net(StandIn, original="cv2.dnn.Net", accepts=_TUNING):
+    def __init__(self, net: CaffeNet) -> None:
+        self._net, self._entries = net, list_layers(net)
+        self._ids = {entry.name: id for id, entry in enumerate(self._entries)}
+        self._needed_for = cache(partial(needed_for, entries=self._entries))
+        self._inputs: dict[str, Array] = {}
+        self._nanoseconds = 0
+
+    @as_opencv_errors()
+    def setInput(self, blob: ArrayLike, name: str = "", scalefactor: float = 1.0, mean: ArrayLike = 0.0) -> None:
+        """The net gets `(blob - mean) * scalefactor`, with a mean for each of the first channels."""
+        names = list(self._net.input_shapes)
+        if (name := name or "".join(names[:1])) not in names:
+            raise InputError(f"the net has no input named {name!r}. Its inputs are {names}")
+        x = np.array(blob, FLOAT32, order="C")
+        x = x.reshape(-1, 1) if x.ndim < 2 else x
+        for channel, offset in enumerate(np.ravel(mean)[: x.shape[1]]):
+            if offset:
+                x[:, channel] -= offset
+        if scalefactor != 1:
+            x *= scalefactor
+        self._inputs[name] = x
+
+    @as_opencv_errors()
+    def forward(
+        self, first: Any = None, second: Any = None, /, *, outputName: str = "", outBlobNames: Any = None
+    ) -> Any:
+        """The first output of the named layer or of the last. A list of names gives a tuple."""
+        names = first if outBlobNames is None else outBlobNames
+        if isinstance(second, str):  # The first argument is a list for OpenCV to fill.
+            return self.forwardAndRetrieve([second])[0]
+        if names is None or isinstance(names, str):
+            return self._run(self._tops(names or outputName)[:1])[0]
+        return self._run(tuple(self._tops(name)[0] for name in list(names) or [""]))
+
+    @as_opencv_errors()
+    def forwardAndRetrieve(self, outBlobNames: Iterable[str]) -> tuple[tuple[Array, ...], ...]:
+        """All the outputs of each named layer."""
+        groups = list(map(self._tops, outBlobNames))
+        results = iter(self._run(sum(groups, ())))
+        return tuple(tuple(next(results) for _ in tops) for tops in groups)
+
+    def getLayerNames(self) -> tuple[str, ...]:
+        return tuple(entry.name for entry in self._entries[1:])
+
+    def getLayerId(self, layer: str) -> int:
+        return self._ids.get(layer, -1)
+
+    @as_opencv_errors()
+    def getLayer(self, layer: int | str | None = None, *, layerId: Any = None, layerName: Any = None) -> Layer:
+        return Layer(self, self._entry(next(key for key in (layer, layerId, layerName, "") if key is not None)))
+
+    def getLayerTypes(self) -> tuple[str, ...]:
+        return tuple(sorted({entry.type for entry in self._entries}))
+
+    def getLayersCount(self, layerType: str) -> int:
+        return sum(entry.type == layerType for entry in self._entries)
+
+    def getUnconnectedOutLayers(self) -> Array:
+        read = {tap for entry in self._entries for tap in entry.bottoms}
+        return np.array([id for id, entry in enumerate(self._entries) if read.isdisjoint(entry.tops)], np.int32)
+
+    def getUnconnectedOutLayersNames(self) -> tuple[str, ...]:
+        return tuple(self._entries[id].name for id in self.getUnconnectedOutLayers())
+
+    @as_opencv_errors()
+    def getParam(self, layer: int | str, numParam: int = 0) -> Array:
+        """A copy, as a matrix if Caffe has it as a vector."""
+        entry = self._entry(layer)
+        blob = self._net.blobs[self._key(entry, numParam)].copy()
+        return blob if blob.ndim > 1 else blob.reshape((1, -1) if entry.type == "InnerProduct" else (-1, 1))
+
+    @as_opencv_errors()
+    def setParam(self, layer: int | str, numParam: int, blob: ArrayLike) -> None:
+        entry, given = self._entry(layer), np.array(blob, FLOAT32)
+        needed = self._net.blobs[key := self._key(entry, numParam)].shape
+        if given.squeeze().shape != tuple(size for size in needed if size != 1):
+            raise InputError(f"blob {numParam} of {entry.name!r} has the shape {list(needed)}, not {list(given.shape)}")
+        self._net = self._net.with_blobs({key: given.reshape(needed)})
+
+    def getPerfProfile(self) -> tuple[int, Array]:
+        """The last pass's ticks. Each layer's are 0, as OpenCV gives for those that it has fused."""
+        return self._nanoseconds, np.zeros(len(self._entries) - 1)
+
+    def setPreferableBackend(self, backendId: int) -> None:
+        if backendId not in _CPU_BACKENDS:
+            stay_on_cpu("cv2.dnn", f"back end {backendId}")
+
+    def setPreferableTarget(self, targetId: int) -> None:
+        if targetId not in _CPU_TARGETS:
+            stay_on_cpu("cv2.dnn", f"target {targetId}")
+
+    empty = answering(False)
+
+    def _entry(self, layer: int | str) -> Entry:
+        id = self.getLayerId(layer) if isinstance(layer, str) else int(layer)
+        if not 0 <= id < len(self._entries):
+            writers = [entry.name for entry in self._entries[1:] if any(top == layer for _, top in entry.tops)]
+            hint = f". That is a top of the layer {writers[-1]!r}" if writers else ". getLayerNames() lists them"
+            raise InputError(f"the net has no layer {layer!r}{hint}")
+        return self._entries[id]
+
+    def _tops(self, name: str) -> tuple[Tap, ...]:
+        entry = self._entry(name) if name else self._entries[-1]
+        if entry.type == INPUT_TYPE or not entry.tops:
+            raise InputError(f"the layer {entry.name!r} computes nothing")
+        return entry.tops
+
+    def _keys(self, entry: Entry) -> Sequence[BlobKey]:
+        return () if entry.index is None else self._net.blob_keys[entry.index]
+
+    def _key(self, entry: Entry, number: int) -> BlobKey:
+        if not 0 <= number < len(keys := self._keys(entry)):
+            raise InputError(f"the layer {entry.name!r} has {len(keys)} blobs, so none has the index {number}")
+        return keys[number]
+
+    def _run(self, taps: tuple[Tap, ...]) -> tuple[Array, ...]:
+        net, (layers, names) = self._net, self._needed_for(taps)
+        if unset := [name for name in names if name not in self._inputs]:
+            raise InputError(f"the inputs {unset} have no data: call setInput")
+        if net.invented and (empty := net.without_weights(layers)):
+            raise ModelError(f"{net.path}: the layers {empty} have no weights. Is the caffemodel another model's?")
+        feeds, start = [self._inputs[name] for name in names], time.perf_counter_ns()
+        results = net.part(layers, {name: self._inputs[name].shape for name in names}, taps).model.run(*feeds)
+        self._nanoseconds = time.perf_counter_ns() - start
+        batch = len(feeds[0]) if feeds else 1
+        return tuple(as_in_opencv(x, net.layers[index], batch) for x, (index, _) in zip(results, taps, strict=True))
+
+
+class Layer(StandIn, original="cv2.dnn.Layer"):
+    def __init__(self, net: Net, entry: Entry) -> None:
+        self._net, self._entry = net, entry
+        self.name, self.type = entry.name, "" if entry.type == INPUT_TYPE else entry.type
+
+    @property
+    def blobs(self) -> tuple[Array, ...]:
+        """Copies, as in OpenCV. Assign a list to change them."""
+        return tuple(self._net.getParam(self.name, number) for number in range(len(self._net._keys(self._entry))))
+
+    @blobs.setter
+    def blobs(self, blobs: Sequence[ArrayLike]) -> None:
+        """A bias that is left out is 0."""
+        for number, blob in enumerate([*blobs, *map(np.zeros_like, self.blobs[len(blobs) :])]):
+            self._net.setParam(self.name, number, blob)
+
+    def outputNameToIndex(self, outputName: str) -> int:
+        """Only layer 0 knows its outputs by name."""
+        if self._entry.type != INPUT_TYPE:
+            return 0
+        return next((index for index, (_, name) in enumerate(self._entry.tops) if name == outputName), -1)

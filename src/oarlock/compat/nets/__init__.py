@@ -1,0 +1,7 @@
+"""A Caffe net as layers and blobs, of which any part can run. `caffe.Net` and OpenCV's `Net` are two faces of it."""
+
+from oarlock.compat.nets.layers import LayerInfo
+from oarlock.compat.nets.net import CaffeNet, Tap
+from oarlock.compat.nets.weights import BlobKey
+
+__all__ = ["BlobKey", "CaffeNet", "LayerInfo", "Tap"]

@@ -1,0 +1,22 @@
+"""Stands in for `paddle.device`, as in a build for the CPU."""
+
+from oarlock.compat.manners import StandIn, accept, answering, missing_from, stay_on_cpu
+
+__getattr__ = missing_from("paddle.device")
+
+get_device = answering("cpu")
+is_compiled_with_cuda = is_compiled_with_rocm = answering(False)
+is_compiled_with_xpu = is_compiled_with_custom_device = answering(False)
+
+
+class _Cuda(StandIn, original="paddle.device.cuda"):
+    device_count = answering(0)
+    empty_cache = accept
+
+
+cuda = _Cuda()
+
+
+def set_device(device: str) -> None:
+    if device.lower() != "cpu":
+        stay_on_cpu("paddle", repr(device))

@@ -1,0 +1,11 @@
+"""Stands in for `paddle.version`, with the release whose interface the drop-in follows."""
+
+from oarlock.compat.manners import answering, missing_from
+
+__getattr__ = missing_from("paddle.version")
+
+full_version = "3.3.1"
+major, minor, patch = full_version.split(".")
+rc = "0"
+commit = "oarlock"
+cuda = cudnn = answering("False")

@@ -1,0 +1,33 @@
+"""Stands in for `paddlelite.lite`."""
+
+from oarlock.compat.manners import missing_from
+from oarlock.compat.paddlelite.lite.config import CxxConfig, MobileConfig
+from oarlock.compat.paddlelite.lite.opt import Opt
+from oarlock.compat.paddlelite.lite.places import (
+    CLPrecisionType,
+    CLTuneMode,
+    DataLayoutType,
+    Place,
+    PowerMode,
+    PrecisionType,
+    TargetType,
+)
+from oarlock.compat.paddlelite.lite.predictor import CxxPredictor, LightPredictor, Tensor, create_paddle_predictor
+
+__all__ = [
+    "CLPrecisionType",
+    "CLTuneMode",
+    "CxxConfig",
+    "CxxPredictor",
+    "DataLayoutType",
+    "LightPredictor",
+    "MobileConfig",
+    "Opt",
+    "Place",
+    "PowerMode",
+    "PrecisionType",
+    "TargetType",
+    "Tensor",
+    "create_paddle_predictor",
+]
+__getattr__ = missing_from("paddlelite.lite")
