@@ -49,8 +49,16 @@ def verified(rewrite):
     return run
 
 
-def check_native(build, *runs, passes=PASSES, numpy_ops=()):
-    """Each run is a list of inputs. Only operators of the types in `numpy_ops` may run in NumPy."""
+def machines():
+    """Thread counts, each with the CPU's cache and with a tiny one."""
+    return list(itertools.product(THREAD_COUNTS, [None, 64]))
+
+
+def check_native(build, *runs, passes=PASSES, numpy_ops=(), on=None):
+    """Each run is a list of inputs. Only operators of the types in `numpy_ops` may run in NumPy.
+
+    It runs `on` some of `machines`, and by default on all.
+    """
     graph = build_graph(build, runs[0])
     wanted = [interpret(graph)(inputs) for inputs in runs]
     in_numpy = NumpyTask.run
@@ -66,7 +74,7 @@ def check_native(build, *runs, passes=PASSES, numpy_ops=()):
         mock.patch.object(strided, "SHORTEST_LINE", 24),
         mock.patch.multiple(chains, MOST_REPEATED=math.inf, FULLEST_CACHE=math.inf),
     ):
-        for threads, cache_bytes in itertools.product(THREAD_COUNTS, [None, 64]):
+        for threads, cache_bytes in on or machines():
             replayer = Replayer(choose_target(), threads, cache_bytes)
             native = NativeBackend(choose_target(), threads, list(map(verified, passes)), replayer).prepare(graph)
             for inputs, outputs in zip(runs, wanted, strict=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from oddities import TEXTS, words_in
 
-from oarlock.formats.caffemodel import _MESSAGES, read_caffemodel
+from oarlock.formats.caffemodel import MESSAGES, read_caffemodel
 from oarlock.formats.prototxt import read_prototxt
 from oarlock.frontends.caffe.layer import LAYERS
 
@@ -32,7 +32,7 @@ class CaffeModel:
         for (name, _), blob in self.weights.items():
             layers.setdefault(name, []).append({"shape": {"sizes": blob.shape}, "floats": blob.astype("f8").flat})
         if layers:
-            net = _MESSAGES["Net"](layers=[{"name": name.encode(), "blobs": blobs} for name, blobs in layers.items()])
+            net = MESSAGES["Net"](layers=[{"name": name.encode(), "blobs": blobs} for name, blobs in layers.items()])
             (folder / "model.caffemodel").write_bytes(net.SerializeToString())
 
     def declare_weight(self, name, array):

@@ -1,4 +1,7 @@
-"""Fuzzes Oarlock with mutants of the project's own models. Every case follows from the seed and its number."""
+"""Fuzzes Oarlock. Every case follows from the seed and its number.
+
+`mutants` loads and runs mutations of the project's own models. `graphs` compares the back ends on random graphs.
+"""
 
 import argparse
 import itertools
@@ -13,18 +16,16 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-from mutants import make_mutant
+from graph_trial import never_triggered, try_graph
+from mutant_trial import try_mutant
 from supervisor import supervise
-from trial import SOUND, try_mutant
 
-
-def attempt(seed, scratch, number):
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        return try_mutant(make_mutant(seed, number, Path(folder)), ("before", "after")[number % 2])
+SUBJECTS = {"mutants": try_mutant, "graphs": try_graph}
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("subject", choices=SUBJECTS)
     parser.add_argument("--seed", type=int, default=0)
     extent = parser.add_mutually_exclusive_group(required=True)
     extent.add_argument("--cases", type=int, help="run so many cases")
@@ -36,22 +37,27 @@ def parse_arguments():
 def main():
     arguments = parse_arguments()
     numbers = arguments.replay or itertools.islice(itertools.count(), arguments.cases)
-    start, counts, faults = time.monotonic(), Counter(), defaultdict(list)
+    start, endings, triggered, faults = time.monotonic(), Counter(), Counter(), defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["OARLOCK_CACHE_DIR"] = str(Path(scratch, "kernels"))
-        for number, outcome in supervise(partial(attempt, arguments.seed, scratch), numbers):
-            counts[outcome.kind if outcome.kind in SOUND else "faults"] += 1
-            if outcome.kind not in SOUND:
+        tempfile.tempdir = scratch  # A worker that crashes leaves its files behind.
+        for number, outcome in supervise(partial(SUBJECTS[arguments.subject], arguments.seed), numbers):
+            endings["failed" if outcome.is_fault else outcome.kind] += 1
+            triggered.update(outcome.triggered)
+            if outcome.is_fault:
                 faults[outcome.kind].append(number)
             if arguments.replay or faults.get(outcome.kind) == [number]:
                 print(f"--- case {number}: {outcome.kind}\n{outcome.details}", flush=True)
             if arguments.minutes and time.monotonic() - start > 60 * arguments.minutes:
                 break
     for kind, found in sorted(faults.items()):
-        print(f"{kind}: --seed {arguments.seed} --replay {' '.join(map(str, found))}")
-    shares = ", ".join(f"{counts[kind]:,} {kind}" for kind in (*SOUND, "faults"))
-    print(f"{counts.total():,} cases in {time.monotonic() - start:.0f} s: {shares}")
-    return bool(faults)
+        print(f"{kind}: {arguments.subject} --seed {arguments.seed} --replay {' '.join(map(str, found))}")
+    missed = never_triggered(triggered) if arguments.subject == "graphs" and not arguments.replay else []
+    for choice in missed:
+        print(f"never triggered: {choice}")
+    shares = ", ".join(f"{count:,} {kind}" for kind, count in endings.most_common())
+    print(f"{endings.total():,} {arguments.subject} in {time.monotonic() - start:.0f} s: {shares}")
+    return bool(faults or missed)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 """Makes a mutant, which is a model's files and its inputs, from a seed and a number."""
 
+import gzip
 import random
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import specimens
 from caffe_models import CaffeModel
 from oddities import Oddities
 from paddle_models import LiteModel, PaddleModel
@@ -23,9 +24,9 @@ class Demo:
     def __str__(self):
         return "demo"
 
-    def write_files(self, folder):
-        for path in (Path(oarlock.__file__).parent / "demo").glob("digits.*"):
-            shutil.copy(path, folder / f"model{path.suffix}")
+    def files(self):
+        paths = sorted((Path(oarlock.__file__).parent / "demo").glob("digits.*"))
+        return {f"model{path.suffix}": path.read_bytes() for path in paths}
 
     def runs(self):
         return [([np.random.default_rng(0).random((1, 1, 32, 48), np.float32)], [])]
@@ -44,7 +45,7 @@ ORIGINALS = [original for original in (Demo(), *read_recordings(RECORDED)) for _
 @dataclass
 class Mutant:
     original: str
-    folder: Path
+    path: Path
     inputs: list
     wild: bool
     """Whether its numbers are too extreme for the back ends to be compared."""
@@ -52,20 +53,38 @@ class Mutant:
 
 def make_mutant(seed, number, folder):
     odd = Oddities(random.Random(f"{seed} {number}"))
+    if odd.chance(0.05):
+        return _damaged_specimen(odd, folder)
     original = odd.pick(ORIGINALS)
-    inputs = odd.pick(original.runs() or [([], [])])[0]
-    original.write_files(folder)
-    if odd.chance(0.12) or not (model := _parsed(folder)):
-        path = odd.pick(sorted(folder.iterdir()))
-        for _ in range(odd.pick((1, 1, 2, 4))):
-            path.write_bytes(odd.damaged(path.read_bytes()))
+    inputs, files = odd.pick(original.runs() or [([], [])])[0], original.files()
+    if odd.chance(0.1) or not (model := _parsed(specimens.write(folder, files))):
+        specimens.write(folder, _damaged(odd, files))
     else:
         for _ in range(odd.pick((1, 1, 2, 2, 3))):
             _mutate(odd, model, inputs)
-        for path in list(folder.iterdir()):
-            path.unlink()
+        for name in files:
+            (folder / name).unlink()
         model.write(folder)
     return Mutant(str(original), folder, inputs, odd.wild)
+
+
+def _damaged_specimen(odd, folder):
+    """These have the layouts of files that no recording has, and may be archives."""
+    format = odd.pick(list(specimens.FORMATS))
+    files, path = specimens.files_of(format), folder
+    if odd.chance(0.3):
+        tar = specimens.tar_of(files)
+        files = odd.pick(({"model.tar": tar}, {"model.tar.gz": gzip.compress(tar, mtime=0)}))
+        path = folder / next(iter(files))
+    specimens.write(folder, _damaged(odd, files))
+    return Mutant(format, path, specimens.recording_of(format).runs()[0][0], odd.wild)
+
+
+def _damaged(odd, files):
+    name = odd.pick(sorted(files))
+    for _ in range(odd.pick((1, 1, 2, 4))):
+        files = files | {name: odd.damaged(files[name])}
+    return files
 
 
 def _parsed(folder):

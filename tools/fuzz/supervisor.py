@@ -7,8 +7,9 @@ import re
 import resource
 import signal
 import tempfile
-
-from trial import Outcome
+import traceback
+from collections import Counter
+from dataclasses import dataclass, field
 
 CASES_PER_WORKER = 1000
 """Kernels stay loaded until their process ends."""
@@ -17,6 +18,14 @@ RESIDENT_BYTES = 2**30
 CPU_SECONDS = 20
 """For one case. Unlike the time on the clock, it doesn't depend on what else the machine is doing."""
 SILENT_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Outcome:
+    kind: str
+    details: str = ""
+    is_fault: bool = True
+    triggered: Counter = field(default_factory=Counter)
 
 
 def supervise(attempt, numbers):
@@ -56,7 +65,11 @@ def _work(attempt, numbers, sender, last_words):
     faulthandler.register(signal.SIGPROF, last_words, chain=True)
     for number in numbers:
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
-        outcome = attempt(number)
+        try:
+            outcome = attempt(number)
+        except Exception as error:
+            stack = "".join(traceback.format_exception(error))
+            outcome = Outcome(_located(type(error).__name__, reversed(stack.splitlines())), stack)
         if (peak := resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024) > RESIDENT_BYTES:
             sender.send(Outcome("too much memory", f"{peak:,} bytes, and then: {outcome.kind}\n{outcome.details}"))
             return
@@ -65,5 +78,10 @@ def _work(attempt, numbers, sender, last_words):
 
 def _post_mortem(status, stack):
     ending = "too slow" if status == -signal.SIGPROF else signal.strsignal(-status) if status < 0 else "exit"
-    place = re.search(r'oarlock/(?:\w+/)*?(\w+/\w+\.py)", line \d+ in (.+)', stack)
-    return Outcome(f"{ending} in {place[1]}:{place[2]}" if place else ending, stack)
+    return Outcome(_located(ending, stack.splitlines()), stack)
+
+
+def _located(ending, stack):
+    """With the innermost of Oarlock's functions, which tells one kind of fault from another."""
+    places = (re.search(r'src/oarlock/(.+)", line \d+,? in (.+)', line) for line in stack)
+    return next((f"{ending} in {place[1]}:{place[2]}" for place in places if place), ending)

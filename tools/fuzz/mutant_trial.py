@@ -1,13 +1,14 @@
 """Loads and runs one mutant on both back ends, and tells how that ended."""
 
-import traceback
+import tempfile
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 from guards import guard_buffers
+from mutants import make_mutant
+from supervisor import Outcome
 
 import oarlock
 from oarlock.passes.folding import fold_constants
@@ -18,46 +19,35 @@ PLAINLY_DIFFERENT = 0.02
 """Of the largest item. The tests hold the back ends to far less, on inputs that are known to be well conditioned."""
 
 
-@dataclass(frozen=True)
-class Outcome:
-    kind: str
-    """One of `SOUND`, or else a kind of fault."""
-    details: str = ""
-
-
-SOUND = ("refused at load", "refused at run", "ran")
-
-
-def try_mutant(mutant, guarded_side):
-    try:
-        with warnings.catch_warnings(), pytest.MonkeyPatch.context() as patches:
-            warnings.simplefilter("error")
-            warnings.filterwarnings("ignore", INTENDED_WARNINGS, UserWarning)
-            guard_buffers(patches, guarded_side)
-            patches.setattr("oarlock.api.model.MemoryError", (), raising=False)  # So that it keeps its traceback.
-            return _try_both(mutant)
-    except Exception as error:
-        return Outcome(f"{type(error).__name__} in {_place(error)}", "".join(traceback.format_exception(error)))
+def try_mutant(seed, number):
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(), pytest.MonkeyPatch.context() as patches:
+        warnings.simplefilter("ignore")
+        mutant = make_mutant(seed, number, Path(folder))
+        warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", INTENDED_WARNINGS, UserWarning)
+        guard_buffers(patches, ("before", "after")[number % 2])
+        patches.setattr("oarlock.api.model.MemoryError", (), raising=False)  # So that it keeps its traceback.
+        return _try_both(mutant)
 
 
 def _try_both(mutant):
     try:
         reference = _load(mutant, "reference")
     except oarlock.Error as error:
-        return Outcome("refused at load", _explained(error))
+        return Outcome("refused at load", _explained(error), is_fault=False)
     wanted = _run(lambda: reference, mutant.inputs)
     got = _run(lambda: _load(mutant, "native"), mutant.inputs)
     if refusals := [result for result in (wanted, got) if isinstance(result, str)]:
-        if len(refusals) == 2 or mutant.wild or "oarlock.Limits" in refusals[0] or _is_needless(reference, wanted):
-            return Outcome("refused at run", refusals[0])
+        if len(refusals) == 2 or mutant.wild or "oarlock.Limits" in refusals[0] or _is_needless(reference, wanted, got):
+            return Outcome("refused at run", refusals[0], is_fault=False)
         return Outcome(f"only one back end refuses {mutant.original}", f"reference: {wanted}\nnative: {got}")
     if not mutant.wild and not _agree(got, wanted) and _is_well_conditioned(reference, mutant.inputs, wanted):
         return Outcome(f"the back ends disagree on {mutant.original}", f"reference: {[*wanted]}\nnative: {[*got]}")
-    return Outcome("ran")
+    return Outcome("ran", is_fault=False)
 
 
 def _load(mutant, backend):
-    return oarlock.load(mutant.folder, backend=backend, threads=1, limits=LIMITS)
+    return oarlock.load(mutant.path, backend=backend, threads=1, limits=LIMITS)
 
 
 def _run(load, inputs):
@@ -75,16 +65,12 @@ def _explained(error):
     return str(error)
 
 
-def _is_needless(reference, result):
-    """Whether an operator has refused that the native back end drops, as it does if only its result's shape is read."""
-    needed = fold_constants(reference._imported.graph).nodes if isinstance(result, str) else None
-    return needed is not None and not any(f"{node.origin}: " in result for node in needed)
-
-
-def _place(error):
-    frames = traceback.extract_tb(error.__traceback__)
-    frame = next((x for x in reversed(frames) if Path(x.filename).is_relative_to(oarlock.__path__[0])), frames[-1])
-    return f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.name}"
+def _is_needless(reference, wanted, got):
+    """Whether the native back end skips the operator that refused: its result is empty, or only its shape is read."""
+    if isinstance(got, str):
+        return False
+    needed = fold_constants(reference._imported.graph).nodes
+    return any(0 in x.shape for x in got) or not any(f"{node.origin}: " in wanted for node in needed)
 
 
 def _agree(first, second):

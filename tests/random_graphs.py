@@ -1,0 +1,233 @@
+"""Seeded random graphs, made of blocks that each bait a rewrite, a layout or a choice of kernel.
+
+Channel counts and epilogues come from small pools, so that graphs share their compiled kernels.
+"""
+
+import math
+
+import numpy as np
+from graphs import floats
+
+from oarlock import ops
+from oarlock.ir import FLOAT32, INT64, UNKNOWN, Graph, Op, TensorType, Value, enclose
+
+CHANNEL_COUNTS = (6, 16, 16, 40)
+HALVING = ops.Window((2, 2), (2, 2), (1, 1), (0, 0), (0, 0))
+GLOBAL_MEAN = ops.AdaptivePool("mean", (1, 1))
+
+
+class Layers:
+    """Adds layers with random weights to a graph."""
+
+    def __init__(self, g, random, channels):
+        self.g, self.random, self.channels = g, random, channels
+
+    def pick(self, *choices):
+        return choices[self.random.integers(len(choices))]
+
+    def constant(self, *shape):
+        return self.g.constant(floats(self.random, *shape))
+
+    def filter(self, *shape):
+        return self.g.constant(floats(self.random, *shape) / math.sqrt(math.prod(shape[1:]) / 2))
+
+    def conv(self, x, size=1, groups=1, *, inputs=None, outputs=None, stride=1, dilation=1, kind=ops.Conv):
+        padding = (size // 2 * dilation,) * 2
+        window = ops.Window((size, size), (stride, stride), (dilation, dilation), padding, padding)
+        weights = self.filter(outputs or self.channels, (inputs or self.channels) // groups, size, size)
+        return self.g.apply(kind(window, groups), x, weights)
+
+    def batch_norm(self, x):
+        statistics = (self.g.constant(floats(self.random, self.channels) / 2 + 1) for _ in range(4))
+        return self.g.apply(ops.BatchNorm(1e-3), x, *statistics)
+
+    def bias(self, x):
+        return self.g.add(x, self.constant(self.channels, 1, 1))
+
+    def widened(self, x):
+        return self.bias(self.conv(self.g.slice(x, 1, 0, 2), inputs=2))
+
+    def shuffled(self, x, groups):
+        grouped = self.g.apply(ops.Unflatten(1, (groups, -1)), x)
+        return self.g.apply(ops.Flatten(1, 2), self.g.transpose(grouped, [0, 2, 1, 3, 4]))
+
+    def resized(self, x, method, like):
+        return self.g.apply(ops.Resize(method, ops.Alignment.EDGES), x, self.g.sizes(like, 2))
+
+    def epilogue(self, y, other):
+        g = self.g
+        return self.pick(
+            lambda: y,
+            lambda: g.relu(self.bias(y)),
+            lambda: g.relu(self.batch_norm(y)),
+            lambda: g.relu(g.add(self.batch_norm(y), other)),
+            lambda: g.multiply(y, g.elementwise("sigmoid", y)),
+        )()
+
+
+def native_blocks(make, x, other):
+    """Each keeps the shape [N, channels, H, W], and has kernels for all that it does."""
+    g, channels, pick, conv = make.g, make.channels, make.pick, make.conv
+
+    def finished(y):
+        return make.epilogue(y, other)
+
+    def constant():
+        return make.constant(*pick((), (1,), (channels, 1, 1), (1, channels, 1, 1)))
+
+    def doubled(image, method):
+        return g.apply(ops.Resize(method, ops.Alignment.ORIGIN), image, g.constant([2, 2], "f4"))
+
+    def tiled(groups):
+        y = g.apply(ops.ConvTranspose(HALVING, groups), x, make.filter(channels, channels // groups, 2, 2))
+        return pick(lambda: g.relu(make.batch_norm(y)), lambda: g.add(y, g.apply(GLOBAL_MEAN, other)), lambda: y)()
+
+    def wide():
+        y = conv(g.relu(conv(x, outputs=176)), 3, inputs=176, outputs=176)
+        return conv(g.relu(y), inputs=176)
+
+    def across_channels(function):
+        return g.transpose(function(g.transpose(x, [0, 2, 3, 1])), [0, 3, 1, 2])
+
+    def attention(rows):
+        shares = g.apply(ops.Softmax(-1), g.multiply(g.apply(ops.MatMul(), rows, g.transpose(rows, [0, 1, 3, 2])), 0.1))
+        return g.relu(g.apply(ops.MatMul(), shares, rows))
+
+    def padded(widths):
+        y = g.apply(ops.Pad(), x, widths, g.integers([0] * 4), g.number(1, FLOAT32))
+        return g.slice(g.slice(y, 1, 0, -1), 2, 1, -1)
+
+    def regrouped():
+        means = g.apply(ops.Reduce("mean", (0,)), g.apply(ops.Flatten(1), g.apply(GLOBAL_MEAN, conv(x))))
+        shares = g.reshape(g.apply(ops.Softmax(-1), g.reshape(means, [2, -1])), [channels])
+        return g.add(x, g.reshape(g.reshape(g.reshape(shares, [1, -1]), [1, channels]), [-1, 1, 1]))
+
+    def sampled():
+        grid = g.transpose(g.elementwise("tanh", g.slice(other, 1, 0, 2)), [0, 2, 3, 1])
+        return finished(g.apply(ops.Sample("linear", ops.Alignment.CORNERS), g.elementwise("tanh", x), grid))
+
+    def filtered_by_itself():
+        means = g.apply(ops.Reduce("mean", (0,), keep_dims=True), g.apply(GLOBAL_MEAN, g.elementwise("tanh", other)))
+        filters = g.multiply(make.filter(channels, channels, 1, 1), means)
+        return g.apply(ops.Conv(ops.Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))), x, filters)
+
+    def fixed_tiles():
+        means = g.apply(ops.Reduce("mean", (0,), keep_dims=True), g.apply(GLOBAL_MEAN, x))
+        tiles = g.apply(ops.ConvTranspose(HALVING), means, make.filter(channels, channels, 2, 2))
+        return g.add(x, g.apply(GLOBAL_MEAN, g.add(tiles, make.constant(1, channels, 2, 2))))
+
+    def long_formula():
+        y = x
+        for _ in range(13):
+            y = g.elementwise("tanh", g.add(y, other))
+        return y
+
+    return [
+        lambda: finished(conv(x, 1, pick(1, 2))),
+        lambda: finished(conv(x, 3, pick(1, 1, 2), dilation=pick(1, 1, 2))),
+        lambda: finished(conv(x, 5)),
+        lambda: finished(conv(x, pick(3, 5), pick(channels, channels, channels // 2))),
+        lambda: make.resized(g.relu(conv(x, 3, pick(1, channels), stride=2)), "linear", x),
+        lambda: finished(conv(x, 3, pick(1, 2), kind=ops.ConvTranspose)),
+        lambda: make.resized(g.relu(conv(x, 3, pick(1, channels), stride=2, kind=ops.ConvTranspose)), "nearest", x),
+        lambda: g.apply(ops.Pool("max", HALVING), tiled(pick(1, 1, 2))),
+        lambda: conv(g.apply(ops.Concat(1), x, other), inputs=2 * channels),
+        lambda: conv(g.add(conv(x, pick(1, 3)), constant())),
+        lambda: g.add(x, g.apply(GLOBAL_MEAN, make.widened(other))),
+        lambda: make.shuffled(conv(x), 2),
+        lambda: g.apply(ops.Pool("mean", HALVING), g.add(doubled(x, "nearest"), doubled(other, "linear"))),
+        lambda: finished(make.resized(g.apply(ops.AdaptivePool("max", (3, 2)), x), pick("nearest", "linear"), x)),
+        lambda: make.batch_norm(x),
+        lambda: g.multiply(constant(), g.multiply(g.add(g.multiply(x, 1), 0), constant())),
+        lambda: g.elementwise(pick("add", "subtract", "maximum"), x, constant()),
+        lambda: g.elementwise("divide", conv(x), 3),
+        lambda: g.elementwise(pick("add", "multiply"), x, g.elementwise("tanh", other)),
+        lambda: g.elementwise("power", g.elementwise("tanh", g.apply(ops.Concat(0), x)), 2),
+        lambda: g.add(g.elementwise("tanh", x), g.multiply(g.elementwise("tanh", x), g.relu(constant()))),
+        lambda: g.multiply(x, g.elementwise("sigmoid", conv(g.apply(GLOBAL_MEAN, x)))),
+        lambda: g.add(x, g.apply(ops.Reduce("max", (pick(0, 1, 2, 3),), keep_dims=True), other)),
+        lambda: g.add(x, g.apply(ops.Reduce("mean", (0,)), other)),
+        lambda: g.apply(ops.Softmax(pick(*range(-4, 4))), x),
+        lambda: pick(g.relu, lambda y: y)(g.apply(ops.LayerNorm(0.1, 1), x)),
+        lambda: g.transpose(conv(g.transpose(x, [0, 1, 3, 2]), 3), [0, 1, 3, 2]),
+        lambda: g.reshape(g.relu(g.apply(ops.Flatten(*pick((2, 3), (1, 2), (0, 1))), x)), g.shape(other)),
+        lambda: g.apply(ops.Gather(1), x, g.constant(make.random.permutation(channels))),
+        lambda: padded(g.integers([0, 1, 2, 0])),
+        lambda: finished(across_channels(lambda y: g.apply(ops.MatMul(), y, make.filter(channels, channels)))),
+        lambda: across_channels(lambda y: g.multiply(g.apply(ops.MatMul(), y, make.filter(channels, channels)), 0.5)),
+        lambda: across_channels(attention),
+        lambda: make.bias(g.multiply(make.bias(conv(x)), constant())),
+        lambda: g.multiply(g.align(y := conv(x), x, 1), g.elementwise("divide", 8, g.cast(g.sizes(y, 1, 2), FLOAT32))),
+        filtered_by_itself,
+        fixed_tiles,
+        long_formula,
+        regrouped,
+        sampled,
+        wide,
+    ]
+
+
+def mixed_blocks(make, x, source):
+    """These need NumPy too. What jumps at a threshold reads the graph's `source`, which no kernel has rounded."""
+    g, swapped = make.g, make.g.transpose(source, [0, 1, 3, 2])
+
+    def as_floats(integers):
+        return g.transpose(g.cast(integers, FLOAT32), [0, 1, 3, 2])
+
+    def unranked():
+        four = g.elementwise("minimum", g.add(g.sizes(x, 0, 1), 4), 4)
+        y = g.relu(g.reshape(x, g.slice(g.shape(x), 0, 0, four)))
+        return make.conv(make.batch_norm(g.add(y, 1)), 3)
+
+    def loop():
+        image, count, body = Value(TensorType(FLOAT32, (UNKNOWN,) * 4)), Value(TensorType(INT64, ())), []
+        with g.collecting(body):
+            invariant = g.multiply(make.conv(x), g.cast(g.sizes(x, 0, 1), FLOAT32))
+            following, counted = g.elementwise("tanh", g.add(make.conv(image, 3), invariant)), g.add(count, 1)
+            again = g.elementwise("less", counted, 2)
+        regions, captured = enclose([Graph((image, count), body, (again, following, counted))])
+        return g.apply_all(ops.While(regions, 2), x, g.constant(0, INT64), *captured)[0]
+
+    def channels_last():
+        window = ops.Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))
+        conv, y = ops.Conv(window, layout=ops.Layout.CHANNELS_LAST), g.transpose(x, [0, 2, 3, 1])
+        return g.transpose(g.apply(conv, y, make.filter(make.channels, make.channels, 1, 1)), [0, 3, 1, 2])
+
+    return [
+        lambda: g.add(x, g.multiply(as_floats(g.apply(ops.ArgBest(1, keep_dims=True), swapped)), 0.1)),
+        lambda: g.add(x, g.slice(g.elementwise("floor", g.add(g.multiply(g.add(source, 0.3), 2), 0.5)), 1, 0, 1)),
+        lambda: g.elementwise("where", g.elementwise("greater", g.slice(source, 1, 0, 1), 0), x, make.conv(x)),
+        lambda: g.elementwise("power", g.elementwise("sigmoid", x), make.pick(1.5, g.elementwise("sigmoid", x))),
+        lambda: g.add(x, g.apply(ops.Reduce("mean", (0, 2), keep_dims=True), x)),
+        channels_last,
+        unranked,
+        loop,
+    ]
+
+
+class RandomGraph:
+    """`length` blocks, inputs of two sizes, and the operators that may run in NumPy. The seed is a list of numbers."""
+
+    def __init__(self, seed, length):
+        self.seed, self.length = seed, length
+        random = np.random.default_rng([*seed, 1])
+        self.channels, self.has_stem = random.choice(CHANNEL_COUNTS).item(), random.random() < 0.7
+        self.numpy_ops = Op if random.random() < 0.25 else ops.Fused
+        sizes = [(2, 13, 9), (1, 1, 1), (1, 8, 1), (1, 16, 16), (1, 8, 8), (3, 2, 5), (1, 30, 7), (1, 4, 23)]
+        channels = 3 if self.has_stem else self.channels
+        shapes = [sizes[pick] for pick in random.permutation(len(sizes))[:2]]
+        self.runs = [[floats(random, batch, channels, *image)] for batch, *image in shapes]
+
+    def build(self, g, source):
+        make = Layers(g, np.random.default_rng(self.seed), self.channels)
+        values = [make.conv(source, 3, inputs=3) if self.has_stem else source]
+        for step in range(self.length):
+            is_mixed = self.numpy_ops is Op and step == 1
+            blocks = (
+                mixed_blocks(make, values[-1], source)
+                if is_mixed
+                else native_blocks(make, values[-1], make.pick(*values))
+            )
+            # The first block goes by the seed, so that a few seeds in a row have all blocks between them.
+            values.append((make.pick(*blocks) if step else blocks[self.seed[-1] % len(blocks)])())
+        return values[-1], make.pick(*values)

@@ -1,0 +1,131 @@
+"""Runs random graphs, and counts what they trigger: each line of the passes, and each choice of layout and kernel."""
+
+import inspect
+import sys
+import warnings
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+from graphs import check_native, machines
+from random_graphs import RandomGraph
+from supervisor import Outcome
+
+import oarlock
+from oarlock import ops
+from oarlock.runtime import plan
+from oarlock.runtime.native import PASSES
+
+BLOCKS = 4
+PACKAGE = Path(oarlock.__file__).parent
+TRACED = {str(path) for path in (PACKAGE / "passes").glob("[a-z]*.py")}
+
+LEAVING_ALONE = ("except", "raise", "return None", "return results", "return super()")
+"""How the lines start that refuse a graph, or leave it as it is."""
+
+WITH_EPILOGUES = {
+    "Conv": ("dense", "dense windows", "depthwise 1", "depthwise 2", "winograd 4", "winograd 6"),
+    "ConvTranspose": ("dense windows", "depthwise 1"),
+    "MatMul": ("dense", "batched"),
+    "Resize": ("resize",),
+    "Sample": ("sample",),
+    "LayerNorm": ("layer_norm",),
+}
+ALONE = {
+    "Conv": ("dense", "dense windows", "pad"),
+    "Pool": ("pool",),
+    "AdaptivePool": ("pool", "reduce_columns"),
+    "Reduce": ("reduce_rows", "reduce_columns"),
+    "Fused": ("apply_formula",),
+    "Softmax": ("softmax",),
+    "Gather": ("gather",),
+    "ArgBest": ("best_of_columns",),
+    **dict.fromkeys(("Transpose", "Slice", "Concat", "Pad"), ("copy",)),
+}
+EXPECTED = {
+    *(f"{op} by {kernel} with an epilogue" for op, kernels in WITH_EPILOGUES.items() for kernel in kernels),
+    *(f"{op} by {kernel}" for op, kernels in ALONE.items() for kernel in kernels),
+    *(f"Conv in the layout {layout}" for layout in ("CHANNELS_LAST", "FIRST_TO_LAST")),
+    *(f"an epilogue's operand of {spread}" for spread in ops.Spread),
+    "bands",
+}
+
+
+def try_graph(seed, number):
+    case = RandomGraph([seed, number], BLOCKS)
+    with warnings.catch_warnings(action="error"), _counting() as (counts, passes):
+        machine = machines()[number % len(machines())]
+        check_native(case.build, *case.runs, passes=passes, numpy_ops=case.numpy_ops, on=[machine])
+    return Outcome("agreed", is_fault=False, triggered=counts)
+
+
+@contextmanager
+def _counting():
+    """Gives the counts, and passes that add to them."""
+    counts, launch, in_bands = Counter(), plan.PlanBuilder.launch, plan.launch_in_bands
+
+    def counted_launch(builder, kernel, *arguments, **options):
+        counts.update(_choices(builder.node.op, kernel))
+        launch(builder, kernel, *arguments, **options)
+
+    def counted_bands(*arguments):
+        counts["bands"] += 1
+        return in_bands(*arguments)
+
+    with (
+        mock.patch.object(plan.PlanBuilder, "launch", counted_launch),
+        mock.patch.object(plan, "launch_in_bands", counted_bands),
+    ):
+        yield counts, [_traced(rewrite, counts) for rewrite in PASSES]
+
+
+def _choices(op, kernel):
+    head, name = getattr(op, "head", None) or op, kernel.generator.__name__
+    for settings in kernel.settings[:1]:
+        variant = getattr(settings, "size", None) or getattr(settings, "group", None)
+        name += f" {variant}" if variant else " windows" * getattr(settings, "windows", False)
+    yield f"{type(head).__name__} by {name}{' with an epilogue' * (head is not op)}"
+    if isinstance(head, ops.Conv):
+        yield f"Conv in the layout {head.layout.name}"
+    for settings in kernel.settings:
+        for spread in getattr(getattr(settings, "epilogue", settings), "spreads", ()):
+            yield f"an epilogue's operand of {spread}"
+
+
+def _traced(rewrite, counts):
+    def note_line(frame, event, _):
+        if frame.f_code.co_filename in TRACED:
+            counts[frame.f_code.co_filename, frame.f_lineno] += 1
+            return note_line
+        return None
+
+    def run(graph):
+        sys.settrace(note_line)
+        try:
+            return rewrite(graph)
+        finally:
+            sys.settrace(None)
+
+    return run
+
+
+def never_triggered(counts):
+    lines = (f"{path}:{number}: {text}" for path, number, text in _rule_lines() if not counts[path, number])
+    return [*sorted(EXPECTED - counts.keys()), *lines]
+
+
+def _rule_lines():
+    for path in sorted(TRACED):
+        source = Path(path).read_text()
+        lines = source.splitlines()
+        for number in sorted(set(_line_numbers(compile(source, path, "exec")))):
+            if not (text := lines[number - 1].strip()).startswith(LEAVING_ALONE):
+                yield path, number, text
+
+
+def _line_numbers(code):
+    if code.co_flags & inspect.CO_NEWLOCALS:
+        yield from (number for _, _, number in code.co_lines() if number and number != code.co_firstlineno)
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _line_numbers(inner)
