@@ -14,15 +14,20 @@ WITH_PADDLE3 ?= $(TARGETS)/paddle3/bin/python
 WITH_LITE ?= $(TARGETS)/lite/bin/python
 WITH_ONNX ?= $(TARGETS)/onnx/bin/python
 ARGS ?=
+# For `fuzz`.
+MINUTES ?= 10
+SEED ?= 1
 
 BIN := .venv/bin
 PADDLE := build/paddle/bin
 NATIVE_TESTS := tests/kernels tests/test_bands.py::test_random_chains tests/test_passes.py tests/test_recorded.py
+FUZZ := $(BIN)/python tools/fuzz/fuzz.py
 CHECK := $(BIN)/python $(SHARED)/check_cases.py
 # That case records a fault of Paddle 3.3.1: see "Where answers differ" in docs/models.md.
 PADDLE_CASES := '^(?!p3_quantize_linear_and_back$$)'
 
-.PHONY: demo test lint test-all test-slow test-arm test-shared conformance dropins bench bench-paddle bench-caffe docs clean
+.PHONY: demo test lint test-all test-slow test-fuzz test-ray test-arm test-shared fuzz
+.PHONY: conformance dropins bench bench-paddle bench-caffe docs clean
 
 demo: .venv/.installed
 	$(BIN)/oarlock demo
@@ -36,13 +41,24 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test-all: test test-slow test-arm test-shared
+test-all: test test-slow test-fuzz test-ray test-arm test-shared
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -q -m slow
 	OARLOCK_TEST_ROUNDS=8 $(BIN)/pytest -q -n auto $(NATIVE_TESTS)
 	$(BIN)/pytest -q -n auto --guard-pages before $(NATIVE_TESTS)
 	$(BIN)/pytest -q -n auto --guard-pages after $(NATIVE_TESTS)
+
+test-fuzz: .venv/.dev
+	$(FUZZ) mutants --cases 1500
+	$(FUZZ) graphs --cases 200
+
+fuzz: .venv/.dev
+	$(FUZZ) mutants --seed $(SEED) --minutes $(MINUTES)
+	$(FUZZ) graphs --seed $(SEED) --cases 10000
+
+test-ray: .venv/.ray
+	$(BIN)/pytest -q -m ray tests/test_ray.py
 
 test-arm: .venv/.dev
 	tools/test_on_arm.sh $(BIN)/python build/arm
@@ -97,6 +113,10 @@ clean:
 
 .venv/.dev: .venv/.installed
 	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+.venv/.ray: .venv/.dev
+	$(BIN)/pip install -q -e '.[ray]'
 	touch $@
 
 .venv/.peers: .venv/.installed benchmarks/requirements-peers.txt

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from oarlock.demo import MODEL, SAMPLE
-from oarlock.formats.caffemodel import _MESSAGES
+from oarlock.formats.caffemodel import MESSAGES
 
 ROOT = Path(__file__).parents[1]
 PAGE = ["Oarlock reads this page", "with two published models.", "Invoice 20481, total 365.90"]
@@ -36,7 +36,7 @@ def published(case):
 
 
 def blob(array):
-    return _MESSAGES["Blob"](shape={"sizes": array.shape}, floats=array.ravel().tolist())
+    return MESSAGES["Blob"](shape={"sizes": array.shape}, floats=array.ravel().tolist())
 
 
 def write_classifier(folder):
@@ -44,7 +44,7 @@ def write_classifier(folder):
     shapes = {b"conv1": [(8, 3, 3, 3), (8,)], b"fc8": [(4, 8), (4,)]}
     layers = [{"name": name, "blobs": [blob(random.normal(0, 0.1, x)) for x in own]} for name, own in shapes.items()]
     (folder / "deploy.prototxt").write_text(CLASSIFIER)
-    (folder / "net.caffemodel").write_bytes(_MESSAGES["Net"](layers=layers).SerializeToString())
+    (folder / "net.caffemodel").write_bytes(MESSAGES["Net"](layers=layers).SerializeToString())
     return folder / "deploy.prototxt"
 
 
