@@ -59,6 +59,6 @@ def test_images_inside_a_chain_take_no_memory(random, threads):
     for cache_bytes in (2**40, 2**19):
         replayer = Replayer(choose_target(), threads, cache_bytes)
         results += NativeBackend(choose_target(), threads, replayer=replayer).prepare(build_graph(build, [x]))([x])
-        memory += [arena.nbytes for arena in replayer._arenas]
+        memory += [replayer._arenas.take(0).memory.nbytes]
     np.testing.assert_array_equal(*results)
     assert memory[1] < memory[0] / 3

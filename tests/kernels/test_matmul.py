@@ -25,3 +25,9 @@ def test_two_operands_whose_batches_broadcast(random, left, right):
 
 def test_vector_times_matrices(random):
     check_native(lambda g, a, b: g.apply(ops.MatMul(), a, b), [floats(random, 5), floats(random, 3, 5, 7)])
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_matrices_times_a_vector(random, constant):
+    x, vector = floats(random, 2, 30, 8), floats(random, 8)
+    check_native(lambda g, x, y: g.apply(ops.MatMul(), x, g.constant(vector) if constant else y), [x, vector])

@@ -64,6 +64,10 @@ class Code:
     def address(self, pointer: Pointer) -> Int:
         return Int(self.function, self.function.pure(f"ptrtoint {pointer} to i64"))
 
+    def address_of(self, symbol: str) -> Int:
+        """Of something else in the function's `module`."""
+        return self.address(Pointer(self.function, f"@{symbol}"))
+
     def select(self, condition: Bool, chosen: V, otherwise: V) -> V:
         """For floats, `maths.where` also takes numbers."""
         return chosen.named(self.function.pure(f"select {condition}, {chosen}, {otherwise}"))
@@ -127,4 +131,4 @@ class Code:
         if self.target.architecture == "x86_64":
             self.function.emit(self.function.intrinsic("void", "x86.sse2.pause"))
         else:
-            self.function.emit(self.function.intrinsic("void", "aarch64.isb", ("i32", "15")))
+            self.function.emit(self.function.intrinsic("void", f"{self.target.architecture}.isb", ("i32", "15")))

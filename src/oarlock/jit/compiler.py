@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from oarlock.jit import cache, llvm
 from oarlock.jit.code import Code, Generator
+from oarlock.jit.function import Function, module
 from oarlock.jit.target import Target
 from oarlock.lazy import lazy
 
@@ -47,10 +48,13 @@ class Routine:
         load_routines([self])
         return _addresses[self.symbol]
 
-    def source(self) -> str:
+    def written(self) -> Function:
         code = self.convention(self.target)
         code.write(self.generator, *self.settings)
-        return code.function.source(self.symbol)
+        return code.function
+
+    def source(self) -> str:
+        return module({self.symbol: self.written()})
 
 
 def load_routines(routines: Iterable[Routine], threads: int = 1) -> None:

@@ -1,9 +1,9 @@
-"""The text of one LLVM function, as it is being written."""
+"""The text of LLVM functions, as they are being written, and of the module that they end up in."""
 
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from oarlock.jit.target import Target
@@ -15,7 +15,7 @@ class Function:
         self._parameters: list[str] = []
         self._slots: list[str] = []
         self._lines: list[str] = []
-        self._declarations: dict[str, None] = {}
+        self.declarations: dict[str, None] = {}
         self._computed: ChainMap[str, str] = ChainMap()
         self._names = 0
 
@@ -56,11 +56,29 @@ class Function:
 
     def intrinsic(self, returns: str, name: str, *arguments: tuple[str, str]) -> str:
         """The instruction that calls an LLVM intrinsic with (type, value) arguments."""
-        self._declarations[f"declare {returns} @llvm.{name}({', '.join(type for type, _ in arguments)})"] = None
+        self.declarations[f"declare {returns} @llvm.{name}({', '.join(type for type, _ in arguments)})"] = None
         return f"call {returns} @llvm.{name}({', '.join(map(' '.join, arguments))})"
 
-    def source(self, symbol: str) -> str:
+    def definition(self, symbol: str, exported: bool) -> str:
         width = 32 * self.target.lanes
         attributes = f'nounwind "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}" "no-builtins"'
-        head = f"define void @{symbol}({', '.join(self._parameters)}) {attributes} {{"
-        return "\n".join([*self._declarations, head, *self._slots, *self._lines, "ret void", "}"])
+        head = f"define {'' if exported else 'internal'} void @{symbol}({', '.join(self._parameters)}) {attributes} {{"
+        return "\n".join([head, *self._slots, *self._lines, "ret void", "}"])
+
+
+def module(
+    exported: Mapping[str, Function],
+    internal: Mapping[str, Function] | None = None,
+    tables: Mapping[str, bytes] | None = None,
+    imported: Sequence[str] = (),
+) -> str:
+    """The text of an object file: functions and constant tables by symbol, and the functions that it is linked with."""
+    functions = {**exported, **(internal or {})}
+    lines = list(dict.fromkeys(line for function in functions.values() for line in function.declarations))
+    lines += [f"declare void @{symbol}()" for symbol in imported]
+    for symbol, table in (tables or {}).items():
+        escaped = "\\" + table.hex("\\")
+        lines.append(f'@{symbol} = private constant [{len(table)} x i8] c"{escaped}", align 8')
+    return "\n".join(
+        lines + [function.definition(symbol, symbol in exported) for symbol, function in functions.items()]
+    )

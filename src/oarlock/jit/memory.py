@@ -111,10 +111,26 @@ class ShortInts(Pointer):
         self.function.emit(f"store i32 {self.function.pure(f'trunc {value} to i32')}, {self + offset}, align 4")
 
 
+class Bytes(Pointer):
+    """To 8-bit integers without a sign."""
+
+    item = "i8"
+
+    def __getitem__(self, offset: Index) -> Int:
+        byte = self.function.result(f"load i8, {self + offset}, align 1")
+        return Int(self.function, self.function.pure(f"zext i8 {byte} to i64"))
+
+    def __setitem__(self, offset: Index, value: Int) -> None:
+        self.function.emit(f"store i8 {self.function.pure(f'trunc {value} to i8')}, {self + offset}, align 1")
+
+
 class Flags(Pointer):
     """To NumPy's bools."""
 
     item = "i8"
+
+    def __getitem__(self, offset: Index) -> Bool:
+        return Bytes(self.function, self.name)[offset] > 0
 
     def __setitem__(self, offset: Index, value: Bool) -> None:
         self.function.emit(f"store i8 {self.function.pure(f'zext {value} to i8')}, {self + offset}, align 1")

@@ -13,7 +13,7 @@ from oarlock.jit import llvm
 @dataclass(frozen=True)
 class Target:
     name: str
-    architecture: Literal["x86_64", "aarch64"]
+    architecture: Literal["x86_64", "aarch64", "arm"]
     features: tuple[str, ...]
     lanes: int
     """Floats in a vector register."""

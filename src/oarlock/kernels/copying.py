@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from oarlock import ops
 from oarlock.jit import Floats, maths
 from oarlock.kernels.binding import Operand, Plan
-from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.kernel import FLOAT_BYTES, Kernel
 from oarlock.kernels.lines import Written, reading, writing
 from oarlock.kernels.lowering import Bind, Site, lowers
 from oarlock.kernels.strided import (
@@ -52,7 +52,7 @@ def copy(k: Kernel, /, source: Floats, destination: Floats) -> None:
             y[row * y_row + column * y_column] = x[row * x_row + column * x_column]
 
 
-def _transpose_squares(k: Kernel, block: Block) -> None:
+def _transpose_squares(k: Kernel, block: Block[Floats]) -> None:
     (x, y), y_row, x_column = block.starts, block.row_strides[1], block.column_strides[0]
     with k.loop(0, block.rows, k.lanes) as row, k.loop(0, block.columns, k.lanes) as column:
         # The last square on each side overlaps the one before.
@@ -65,6 +65,8 @@ def _transpose_squares(k: Kernel, block: Block) -> None:
 class Copier:
     def __init__(self, site: Site[object]) -> None:
         self._kernel, self._lanes = site.compile(copy), site.target.lanes
+        self._is_wide = site.inputs[0].dtype.itemsize > FLOAT_BYTES
+        """Whether each item is copied as two floats."""
 
     def __call__(
         self, plan: Plan, shape: Sequence[int], x: int, x_strides: Sequence[int], y: int, y_strides: Sequence[int]
@@ -72,6 +74,11 @@ class Copier:
         items = math.prod(shape)
         if items == 0:
             return
+        if self._is_wide:
+            shape, (x_strides, y_strides) = (
+                (*shape, 2),
+                ([*(2 * n for n in each), 1] for each in (x_strides, y_strides)),
+            )
         axes = (lined_axes if type(y) is Written else merged_axes)(shape, x_strides, y_strides)
         along = next((index for index, axis in enumerate(axes[:-1]) if axis.strides[0] == 1), None)
         if along is not None and axes[-1].strides[0] not in (0, 1) and type(y) is not Written:
@@ -82,7 +89,7 @@ class Copier:
         plan.launch(self._kernel, blocks, 4 * items // min(self._lanes, axes[-1].size), x, y, *arguments)
 
     def paste(self, plan: Plan, x: Operand, y: Operand, corner: Sequence[int], by_lines: bool = False) -> None:
-        strides = contiguous_strides(y.shape)
+        strides, by_lines = contiguous_strides(y.shape), by_lines and not self._is_wide
         offset = _offset(corner, strides)
         source, destination = (reading(x), writing(y, offset=offset)) if by_lines else (x.at(), y.at(offset))
         self(plan, x.shape, source, contiguous_strides(x.shape), destination, strides)

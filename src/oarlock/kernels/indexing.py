@@ -9,7 +9,7 @@ from oarlock.ir import INT32, INT64
 from oarlock.jit import Floats, Int, Ints
 from oarlock.jit.memory import ShortInts
 from oarlock.kernels.binding import Operand, Plan
-from oarlock.kernels.kernel import Kernel
+from oarlock.kernels.kernel import FLOAT_BYTES, Kernel
 from oarlock.kernels.lowering import Bind, Site, lowers
 
 
@@ -45,9 +45,10 @@ def lower_gather(site: Site[ops.Gather]) -> Bind | None:
     if dtype not in (INT32, INT64):
         return None
     kernel = site.compile(gather, site.op.from_end, dtype == INT32)
+    floats_in_an_item = site.inputs[0].dtype.itemsize // FLOAT_BYTES
 
     def bind(plan: Plan, x: Operand, indices: Operand, y: Operand) -> None:
-        count, width = math.prod(indices.shape), math.prod(x.shape[axis + 1 :])
+        count, width = math.prod(indices.shape), math.prod(x.shape[axis + 1 :]) * floats_in_an_item
         rows = math.prod(x.shape[:axis]) * count
         arguments = x.at(), y.at(), plan.alarm(), rows, count, x.shape[axis], width, indices.at()
         plan.launch(kernel, rows, rows * (4 * width // site.target.lanes + 24), *arguments)

@@ -69,7 +69,7 @@ def lowers(*types: type[Op], epilogue: bool = False) -> Callable[[Lowering], Low
     return register
 
 
-def _lowering(op: Op) -> Lowering | None:
+def lowering_of(op: Op) -> Lowering | None:
     return next((_LOWERINGS[kind] for kind in type(op).__mro__ if kind in _LOWERINGS), None)
 
 
@@ -84,7 +84,7 @@ def is_fusable(node: Node) -> bool:
     if isinstance(node.op, ops.Elementwise):
         wanted = BOOL if node.op.function.startswith("logical_") else FLOAT32
         return node.op.function in FUNCTIONS and node.inputs[-1].type.dtype == wanted
-    return _lowering(node.op) in _TAKE_EPILOGUES and node.inputs[0].type.dtype == FLOAT32
+    return lowering_of(node.op) in _TAKE_EPILOGUES and node.inputs[0].type.dtype == FLOAT32
 
 
 def lower(node: Node, target: Target, kernels: list[Routine]) -> Bind | None:
@@ -98,7 +98,7 @@ def lower(node: Node, target: Target, kernels: list[Routine]) -> Bind | None:
     if any(x.dtype.kind == "f" and x.dtype != FLOAT32 for x in inputs):
         return None
     if not isinstance(op, ops.Fused) or op.head is None:
-        lowering = _lowering(op)
+        lowering = lowering_of(op)
         # A transposition knows its operand's rank, even where nothing before it does.
         usable = _is_ranked(node.inputs) or isinstance(op, ops.Transpose)
         return lowering(Site(op, inputs, outputs, target, kernels)) if lowering and usable else None
@@ -106,7 +106,7 @@ def lower(node: Node, target: Target, kernels: list[Routine]) -> Bind | None:
     arity = op.head_arity
     epilogue = Epilogue.of(op.formula, inputs[arity:], outputs[0])
     (head_result,) = op.head.result_types(inputs[:arity])
-    lowering = _lowering(op.head)
+    lowering = lowering_of(op.head)
     bind_head = lowering(Site(op.head, inputs[:arity], [head_result], target, kernels, epilogue)) if lowering else None
     if bind_head is None:
         return None

@@ -29,13 +29,14 @@ def aligned_zeros(*shape: int) -> Array:
     size = math.prod(shape)
     padded, floats = -(-size // LINE_FLOATS) * LINE_FLOATS, _spare.floats
     if padded > len(floats):
-        floats = _slab(padded * FLOAT_BYTES)
+        floats = slab(padded * FLOAT_BYTES)
     if floats is _spare.floats or len(floats) - padded > len(_spare.floats):
         _spare.floats = floats[padded:]
     return floats[:size].reshape(shape)
 
 
-def _slab(least: int) -> Array:
+def slab(least: int) -> Array:
+    """Floats in at least so many bytes, which go straight back to the system when they are freed."""
     size = -(-least // HUGE_PAGE) * HUGE_PAGE
     private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}
     try:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
-from oarlock.jit import Floats, Int, Ints, Variable
-from oarlock.kernels.kernel import Kernel
+from oarlock.jit import Int, Ints, Variable
+from oarlock.kernels.kernel import Kernel, P
 
 BLOCK_ITEMS = 4096
 SHORTEST_LINE = 2048
@@ -59,7 +59,7 @@ def axis_arguments(axes: Sequence[Axis]) -> list[int]:
     return [number for axis in reversed(axes) for number in (axis.size, *axis.strides)]
 
 
-def locate(k: Kernel, index: Int, axes: Ints, rank: Int, tensors: Sequence[Floats]) -> list[Floats]:
+def locate(k: Kernel, index: Int, axes: Ints, rank: Int, tensors: Sequence[P]) -> list[P]:
     """The `index`th place in each tensor, along axes that `axis_arguments` describes."""
     remaining, places = Variable(index), list(map(Variable, tensors))
     with k.loop(rank) as number:
@@ -79,8 +79,8 @@ def walk_arguments(axes: Sequence[Axis], widest: int = BLOCK_ITEMS) -> tuple[int
     return blocks, [blocks, height, width, len(outer), *axis_arguments(axes)]
 
 
-class Block(NamedTuple):
-    starts: list[Floats]
+class Block(NamedTuple, Generic[P]):
+    starts: list[P]
     rows: Int
     columns: Int
     row_strides: list[Int]
@@ -88,7 +88,7 @@ class Block(NamedTuple):
 
 
 @contextmanager
-def walk(k: Kernel, tensors: Sequence[Floats]) -> Iterator[Block]:
+def walk(k: Kernel, tensors: Sequence[P]) -> Iterator[Block[P]]:
     """A loop over this tile's blocks. It takes all of the kernel's remaining arguments."""
     blocks, height, width, outer_rank = (k.next_int() for _ in range(4))
     columns, *column_strides = (k.next_int() for _ in range(len(tensors) + 1))

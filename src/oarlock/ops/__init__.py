@@ -13,7 +13,7 @@ from oarlock.ops.emitter import TO_THE_END, Emitter, Integers, Operand
 from oarlock.ops.expectation import Expect
 from oarlock.ops.fused import Formula, Fused, Spread, Step, spread_of
 from oarlock.ops.generation import GenerateBeams, GenerateGreedily
-from oarlock.ops.groups import Rank, RowImages, TrimRows
+from oarlock.ops.groups import ListDetections, Rank, RowImages, TrimRows
 from oarlock.ops.indexing import Combination, Gather, GatherAt, NonZero, Range, ScatterAt, Unique
 from oarlock.ops.matrices import Inverse
 from oarlock.ops.movement import Concat, Crop, Repeat, Section, SetSlice, Slice, Tile, Transpose, inverse_order
@@ -110,6 +110,7 @@ __all__ = [
     "KeepOffsets",
     "LayerNorm",
     "Layout",
+    "ListDetections",
     "Lstm",
     "MatMul",
     "MaximumPositions",

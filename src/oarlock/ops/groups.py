@@ -118,3 +118,22 @@ class TrimRows(Op):
         if self.marks_empty and offsets[-1] == 0:
             return np.full((1, 1), -1, rows.dtype), np.arange(2, dtype=INT64)
         return rows[: offsets[-1]], offsets
+
+
+@dataclass(frozen=True)
+class ListDetections(Op):
+    """The rows that the offsets cover, each after its image's number. If there are none, a row of -1 for each image."""
+
+    COLUMNS = 6
+    """Of the rows: label, score and corners."""
+
+    sized_by_data = True
+
+    def infer(self, rows: TensorType, offsets: TensorType) -> TensorType:
+        return TensorType(rows.dtype, (UNKNOWN, 1 + self.COLUMNS))
+
+    def evaluate(self, rows: Array, offsets: Array) -> Array:
+        images = np.arange(len(offsets) - 1, dtype=rows.dtype)
+        if offsets[-1] == 0:
+            return np.column_stack([images, np.full((len(images), self.COLUMNS), -1, rows.dtype)])
+        return np.column_stack([images.repeat(np.diff(offsets)), rows[: offsets[-1]]])

@@ -1,4 +1,4 @@
-"""Turns pointwise convolutions whose filters the model computes into matrix products, which need no packed weights."""
+"""Turns two things that have no kernel into matrix products: products with a vector, and computed pointwise filters."""
 
 from __future__ import annotations
 
@@ -15,11 +15,18 @@ def multiply_computed_filters(graph: Graph) -> Graph:
 
 class _Multiplier(Rewriter):
     def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        if isinstance(node.op, ops.MatMul) and _is_matrix_times_vector(*inputs):
+            column = self.g.apply(ops.Unflatten(0, (-1, 1)), inputs[1])
+            return [self.g.apply(ops.Flatten(-2, -1), self.g.apply(node.op, inputs[0], column))]
         if not _is_pointwise(node) or inputs[1].constant is not None:
             return super().rewrite(node, inputs)
         g, (x, filters) = self.g, inputs
         product = g.apply(ops.MatMul(), g.apply(ops.Flatten(1), filters), g.apply(ops.Flatten(2), x))
         return [g.reshape(product, [g.sizes(product, 0, 2), g.sizes(x, 2)])]
+
+
+def _is_matrix_times_vector(left: Value, right: Value) -> bool:
+    return len(left.type.known_shape or ()) > 1 and len(right.type.known_shape or ()) == 1
 
 
 def _is_pointwise(node: Node) -> bool:

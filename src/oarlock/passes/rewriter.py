@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from oarlock.ir import Graph, Node, ShapeError, Value
 from oarlock.ops import Emitter
@@ -21,6 +21,10 @@ class Rewriter:
 
     def new(self, value: Value) -> Value:
         return self._new.get(value, value)
+
+    def substitute(self, replacements: Mapping[Value, Value]) -> None:
+        """For values that the graph reads and doesn't define."""
+        self._new.update(replacements)
 
     def output(self, value: Value) -> Value:
         return self.new(value)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.ir import INT64, Array
+from oarlock.kernels.storage import HUGE_PAGE, slab
 from oarlock.runtime.replay import SLOT
 
 SECONDS_KEPT = 30
@@ -44,5 +45,7 @@ class Arenas:
 
 def aligned_integers(count: int) -> Array:
     """They start on a pair of cache lines."""
+    if count * INT64.itemsize >= HUGE_PAGE:  # The heap would keep what an outgrown arena leaves.
+        return slab(count * INT64.itemsize).view(INT64)
     spare = np.empty(count + SLOT, INT64)
     return spare[-spare.ctypes.data // INT64.itemsize % SLOT :]

@@ -13,6 +13,7 @@ from oarlock.ir import Graph, Node, Runner, ShapeError, Value
 from oarlock.jit import Routine, Target, load_routines
 from oarlock.kernels.lowering import Bind, is_fusable, lower
 from oarlock.passes import Pass, pipeline, static_values
+from oarlock.runtime.binder import Binder
 from oarlock.runtime.cores import usable_cores
 from oarlock.runtime.interpreter import NumpyTask, Schedule, Task, interpret
 from oarlock.runtime.replayer import Replayer
@@ -59,7 +60,7 @@ class NativeBackend:
             made = dict.fromkeys(value for node in nodes for value in node.outputs)
             inputs = dict.fromkeys(x for node in nodes for x in node.inputs if x not in made and x.constant is None)
             part = Graph(tuple(inputs), nodes, tuple(value for value in made if last_read.get(value, 0) > stage))
-            tasks.append(Segment(part, binds, static, self._replayer, partial(self._without, binds)))
+            tasks.append(Segment(part, Binder(part, binds, static), self._replayer, partial(self._without, binds)))
         return Schedule(graph.inputs, tasks, graph.outputs)
 
     def _without(self, binds: Mapping[Node, Bind], graph: Graph, declined: set[Node]) -> Runner:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
@@ -13,6 +14,7 @@ import numpy as np
 from oarlock.ir import FLOAT32, INT64, Array, Node, TensorType, claim_memory
 from oarlock.jit import Routine
 from oarlock.kernels.kernel import ALARM, ARENA, BUFFER_BITS, FLOAT_BYTES
+from oarlock.lazy import lazy
 from oarlock.runtime.bands import launch_in_bands
 from oarlock.runtime.chains import find_chains
 from oarlock.runtime.launch import LAST_STEP, Launch
@@ -43,6 +45,7 @@ class Plan:
     """What each step is a part of."""
     resources: Mapping[int, Array]
     """The constants that steps refer to, by buffer number."""
+    kernels: Mapping[int, Routine]
     addresses: Array
     """By buffer number. A call adds its arena's address to the offsets there, and fills in its own arrays."""
     in_arena: Array
@@ -54,6 +57,13 @@ class Plan:
     """Whether any step has work for a second thread."""
     work: int
     """Roughly, in vector instructions."""
+
+    @lazy
+    def linked_addresses(self) -> Array:
+        """With the kernels', which they only have on the machine that runs them."""
+        addresses = self.addresses.copy()
+        addresses[list(self.kernels)] = [kernel.address for kernel in self.kernels.values()]
+        return addresses
 
 
 class Tensor:
@@ -96,8 +106,8 @@ class Buffers:
         self.addresses = [0] * count
         self.resources: dict[int, Array] = {}
 
-    def reserve(self, address: int = 0) -> int:
-        self.addresses.append(address)
+    def reserve(self) -> int:
+        self.addresses.append(0)
         return len(self.addresses) - 1 << BUFFER_BITS
 
     def fill(self, place: int, array: Array) -> int:
@@ -127,6 +137,8 @@ class PlanBuilder:
         self._buffers = Buffers(len(shared.addresses))
         self._sizes: dict[int, int] = {}
         """The bytes of each buffer in the arena."""
+        self._kernels: dict[int, Routine] = {}
+        self._kernel_numbers: dict[str, int] = {}
         self._work = self._largest = 0
 
     def launch(self, kernel: Routine, units: int, work: int, *arguments: int, scratch: int = 0) -> None:
@@ -134,9 +146,14 @@ class PlanBuilder:
         per_thread = min(work // (LEAST_TILE_WORK * self.threads), most)
         tiles = min(units, per_thread * self.threads or work // LEAST_TILE_WORK or 1)
         if tiles:
-            number = self._buffers.reserve(kernel.address) >> BUFFER_BITS
-            self._launches.append(Launch(self.node, number, tiles, arguments, scratch))
+            self._launches.append(Launch(self.node, self._number_of(kernel), tiles, arguments, scratch))
             self._work += work
+
+    def _number_of(self, kernel: Routine) -> int:
+        if (number := self._kernel_numbers.get(kernel.symbol)) is None:
+            number = self._kernel_numbers[kernel.symbol] = self._buffers.reserve() >> BUFFER_BITS
+            self._kernels[number] = kernel
+        return number
 
     def alarm(self) -> int:
         return (ARENA << BUFFER_BITS) + ALARM * INT64.itemsize
@@ -177,7 +194,8 @@ class PlanBuilder:
         return Plan(
             np.fromiter(itertools.chain(*(launch.step() for launch in launches), LAST_STEP), INT64),
             tuple(launch.node for launch in launches),
-            self._shared.resources | self._buffers.resources,
+            ChainMap(self._buffers.resources, self._shared.resources),
+            self._kernels,
             addresses,
             in_arena,
             arena_bytes,
@@ -191,7 +209,7 @@ class PlanBuilder:
         threads, cache, run_bands = self._machine
         replaced: dict[Launch, Launch | None] = {}
         for chain in find_chains(self._launches, self._sizes, self._buffers.resources, threads, cache):
-            kernel = self._buffers.reserve(run_bands.address) >> BUFFER_BITS
+            kernel = self._number_of(run_bands)
             replaced.update((launch, None) for stage in chain.stages for launch in stage.launches)
             banded = launch_in_bands(chain, kernel, len(self._buffers.addresses), threads, cache, self.point_to)
             replaced[chain.stages[0].launches[-1]] = banded

@@ -56,7 +56,7 @@ class Replayer:
 
     def _replay(self, plan: Plan, arrays: Sequence[Array], arena: Array) -> None:
         start = arena.ctypes.data
-        addresses = plan.in_arena * start + plan.addresses
+        addresses = plan.in_arena * start + plan.linked_addresses
         addresses[ARENA + 1 : ARENA + 1 + len(arrays)] = [array.ctypes.data for array in arrays]
         self._enter(plan, plan.steps.ctypes.data, addresses.ctypes.data, start + plan.arena_bytes)
 

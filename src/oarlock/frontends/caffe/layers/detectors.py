@@ -37,15 +37,7 @@ def _limit(parameters: Message, name: str) -> int | None:
 
 
 def _table(g: Emitter, rows: Value, offsets: Value) -> Value:
-    """Puts each row's image in front. If nothing was found, each image gets a row of -1."""
-    rows, offsets = g.apply_all(ops.TrimRows(), rows, offsets)
-    count, images = size(g, rows), g.add(size(g, offsets), -1)
-    owners = g.apply(ops.RowImages(from_offsets=True), offsets, count)
-    numbers = g.reshape(g.cast(g.apply(ops.Concat(0), count_up(g, images), owners), FLOAT32), [-1, 1])
-    blanks = g.apply(ops.Expand(), g.number(-1, FLOAT32), g.integers([images, 6]))
-    table = g.apply(ops.Concat(1), numbers, g.apply(ops.Concat(0), blanks, rows))
-    table = g.slice(table, 0, g.multiply(g.elementwise("minimum", count, 1), images), ops.TO_THE_END)
-    return g.apply(ops.Unsqueeze(), table, g.integers([0, 0]))
+    return g.apply(ops.Unsqueeze(), g.apply(ops.ListDetections(), rows, offsets), g.integers([0, 0]))
 
 
 @imports("DetectionOutput")

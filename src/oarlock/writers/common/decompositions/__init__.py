@@ -1,5 +1,5 @@
 """Importing a module registers its decompositions."""
 
-from oarlock.writers.common.decompositions import slices, views
+from oarlock.writers.common.decompositions import detections, slices, views
 
-__all__ = ["slices", "views"]
+__all__ = ["detections", "slices", "views"]

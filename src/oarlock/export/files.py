@@ -1,0 +1,87 @@
+"""Makes all of an export's files in memory, and only then writes them."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from oarlock.errors import InputError, UnsupportedError
+from oarlock.export import sources
+from oarlock.export.binding import Tensor, bind_size
+from oarlock.export.layout import STAMP_BYTES, Layout
+from oarlock.export.library import Library
+from oarlock.export.platforms import Platform
+from oarlock.export.sizes import shape_sets
+from oarlock.frontends import Selection, Source, import_model
+from oarlock.frontends.imported import naming
+from oarlock.frontends.selection import Sizes
+
+EXAMPLE = "main.c"
+MOST_BYTES_IN_32_BITS = 2**31
+
+
+@dataclass(frozen=True)
+class Export:
+    files: dict[Path, int]
+    """With their bytes. An example that the user has changed is left alone, and isn't among them."""
+    arena_bytes: int
+    """For one thread."""
+    inputs: list[list[Tensor]]
+    """For each size."""
+    outputs: list[list[Tensor]]
+
+
+def export(
+    source: Source,
+    weights: Source | None,
+    folder: Path,
+    platform: Platform,
+    shapes: Mapping[str, Sequence[Sizes]],
+    selection: Selection,
+    name: str = "model",
+) -> Export:
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name == "main":
+        raise InputError(f"the name must be a C identifier that starts with a letter, other than main, not {name!r}")
+    layout, inputs, outputs = Layout(), [], []
+    for fixed in shape_sets(shapes, import_model(source, weights, selection).inputs):
+        model = import_model(source, weights, replace(selection, shapes=fixed))
+        with naming(model.path):
+            size = bind_size(model, platform)
+        inputs.append(size.inputs)
+        outputs.append(size.outputs)
+        if [x.name for x in size.outputs] != [x.name for x in outputs[0]]:
+            raise InputError(
+                "the sizes have different outputs, since only a batch needs LoD offsets. Export them apart"
+            )
+        layout.add(size)
+    library = Library(layout, platform, name)
+    arena_bytes = library.arena_bytes + layout.most_scratch_bytes
+    if platform.target.architecture == "arm" and arena_bytes + layout.weights.size > MOST_BYTES_IN_32_BITS:
+        raise UnsupportedError(f"{model.path} needs more memory at that size than a 32-bit process has")
+
+    contents: dict[str, Iterable[bytes | memoryview]] = {
+        f"{name}.o": [library.compile()],
+        f"{name}.h": [sources.header(name, platform, layout, library, inputs, outputs).encode()],
+        f"{name}.weights": [sources.stamp(library).encode().ljust(STAMP_BYTES, b"\0"), *layout.weights.parts],
+        EXAMPLE: [sources.example(name).encode()],
+    }
+    try:
+        return Export(_write(folder, contents), arena_bytes, inputs, outputs)
+    except OSError as error:
+        raise InputError(f"can't write {folder}: {error.strerror}") from None
+
+
+def _write(folder: Path, contents: dict[str, Iterable[bytes | memoryview]]) -> dict[Path, int]:
+    """Files are replaced, not overwritten, since a running program may have the old weights mapped."""
+    if (example := folder / EXAMPLE).exists() and not sources.is_example(example.read_text("latin-1")):
+        del contents[EXAMPLE]
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".oarlock-", dir=folder) as stage:
+        for file, parts in contents.items():
+            with Path(stage, file).open("wb") as stream:
+                stream.writelines(parts)
+        written = [Path(stage, file).replace(folder / file) for file in contents]
+    return {path: path.stat().st_size for path in written}

@@ -1,0 +1,58 @@
+"""The systems and CPUs that a model can be exported for."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from oarlock.errors import InputError
+from oarlock.jit import TARGETS, Target, choose_target, llvm
+from oarlock.runtime.cores import second_level_cache
+
+ARMV7 = Target("neon", "arm", ("neon",), lanes=4, registers=16, rounds=False)
+
+_TRIPLES = {
+    "x86_64-linux-gnu": r"x86[_-]64(-pc|-unknown)?-linux(-gnu|-musl)?",
+    "aarch64-linux-gnu": r"(aarch64|arm64)(-unknown)?-linux(-gnu|-musl)?",
+    "armv7-linux-gnueabihf": r"arm(v7[al]?)?(-unknown)?-linux(-gnueabihf|-musleabihf)?",
+    "aarch64-linux-android": r"(aarch64|arm64)(-unknown|-none)?-linux-android\d*",
+    "arm64-apple-macos11": r"(aarch64|arm64)-apple-(macosx?|darwin)[\d.]*",
+}
+"""With the other ways that toolchains spell them."""
+_X86_CPUS = {
+    "sse": ("sse2", "x86-64", "x86-64-v2"),
+    "avx2": ("x86-64-v3", "haswell"),
+    "avx512": ("x86-64-v4", "skylake-avx512"),
+}
+_CACHE_BYTES = {"avx512": 2**20, "avx2": 2**19, "sse": 2**19, "neon": 2**18}
+"""The second-level cache that a core of such a CPU usually has to itself."""
+
+
+@dataclass(frozen=True)
+class Platform:
+    triple: str
+    target: Target
+    cache_bytes: int
+
+    @property
+    def llvm_triple(self) -> str:
+        """Without a vendor, LLVM would miss the calling convention."""
+        return self.triple.replace("-linux", "-unknown-linux")
+
+
+def choose_platform(triple: str | None, cpu: str | None) -> Platform:
+    """By default the host's system, and on x86-64 AVX2."""
+    triple = triple or llvm.host_triple()
+    known = next((name for name, spelling in _TRIPLES.items() if re.fullmatch(spelling, triple)), None)
+    if known is None:
+        raise InputError(f"Oarlock can't export for {triple!r}. The targets are {', '.join(_TRIPLES)}")
+    usual = TARGETS["avx2"] if known.startswith("x86") else ARMV7 if known.startswith("armv7") else TARGETS["neon"]
+    if cpu in ("host", "native") and llvm.host_architecture() == usual.architecture:
+        return Platform(known, choose_target(), second_level_cache())
+    choices = {"neon": usual}
+    if usual.architecture == "x86_64":
+        choices = {alias: TARGETS[name] for name, aliases in _X86_CPUS.items() for alias in (name, *aliases)}
+    if (target := choices.get(cpu or usual.name)) is None:
+        names = ", ".join(dict.fromkeys(target.name for target in choices.values()))
+        raise InputError(f"the CPU {cpu!r} doesn't go with {known}. Choose {names}, or host on such a machine")
+    return Platform(known, target, _CACHE_BYTES[target.name])
