@@ -9,6 +9,7 @@ import zipfile
 
 import numpy as np
 import pytest
+from google.protobuf.internal.decoder import _DecodeVarint
 from programs import program, serialised
 from specimens import FORMATS, assert_answers, files_of, write
 
@@ -96,8 +97,6 @@ def test_a_file_that_is_cut_short_never_gives_other_answers(format, name, tmp_pa
 
 def field_ends(message):
     """Where each field of a protobuf message ends, if all have a length."""
-    from google.protobuf.internal.decoder import _DecodeVarint
-
     position = 0
     while position < len(message):
         length, position = _DecodeVarint(message, _DecodeVarint(message, position)[1])

@@ -119,11 +119,12 @@ def test_settings_are_fetched_when_asked_for(hub):
 def test_commands_take_an_address(hub, tmp_path):
     for command in (
         ["inspect"],
-        ["convert", "--to", "paddle", "-o", f"{tmp_path}/out"],
+        ["convert", "--to", "paddle", "--force", "-o", f"{tmp_path}/out"],
         ["opt", "--print_model_ops", "--model_dir"],
     ):
         result = CliRunner().invoke(main, [*command, "hf://zoo/many/face"])
         assert result.exit_code == 0, result.output
+        assert "no such file" in CliRunner().invoke(main, [*command, "hf://zoo/many/hand/net.pdmodel"]).stderr
 
 
 def test_a_cached_model_loads_offline(hub, monkeypatch):

@@ -87,7 +87,8 @@ def load(
     """Load a Paddle or Caffe model.
 
     Args:
-        path: The program (`.pdmodel`, `__model__`, `.json`, `.nb` or `.prototxt`), its folder or its bytes.
+        path: The program (`.pdmodel`, `__model__`, `.json`, `.nb` or `.prototxt`), its folder, its bytes, a `.tar` or
+            `.tar.gz` that holds it, or `hf://owner/name`.
         weights: The weights file, or its bytes. By default, the file beside the program.
         outputs: The tensors to give in place of the model's outputs. What they don't need is left out.
         threads: How many threads a run uses. By default, and at most, as many as the process has cores.

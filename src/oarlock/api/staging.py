@@ -6,10 +6,11 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
 from oarlock.errors import InputError, ModelError
 from oarlock.frontends import Source, locate
-from oarlock.frontends.sources import as_file
+from oarlock.frontends.sources import on_disk
 
 
 @contextmanager
@@ -35,15 +36,14 @@ def staged(output: Path, files: Sequence[str], force: bool, source: Source, weig
 
 def _source_files(source: Source, weights: Source | None) -> list[Path]:
     """Those that are on the disk."""
-    program, stored = as_file(source, "program"), None if weights is None else as_file(weights, "weights")
-    if isinstance(program, Path) and not locate.is_archive(program):
-        program = locate.find_program(program)
-    if stored is None:
+    program, stored = on_disk(source), on_disk(weights)
+    if program and not locate.is_archive(program):
+        program = cast("Path", locate.find_program(program))
         is_caffe = locate.matches(program, locate.CAFFE_PROGRAMS)
         with suppress(ModelError):
             patterns = locate.CAFFE_WEIGHTS if is_caffe else locate.PADDLE_WEIGHTS + locate.LITE_WEIGHTS
-            stored = locate.find_weights(program, patterns)
-    return [file for file in (program, stored) if isinstance(file, Path) and file.exists()]
+            stored = stored or cast("Path | None", locate.find_weights(program, patterns))
+    return [file for file in (program, stored) if file and file.exists()]
 
 
 def _check_place(output: Path, files: Sequence[str], force: bool, sources: Sequence[Path]) -> None:

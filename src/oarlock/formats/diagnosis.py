@@ -24,6 +24,7 @@ class Kind(enum.Enum):
 
 
 _ARCHIVE = "is an archive. Unpack it, and load what it holds"
+_WEB_PAGE = "is a web page. Download the file itself, from the page's raw or download link"
 _CHECKPOINT = (
     "is a training checkpoint (a pickle), which Oarlock never reads. "
     "Export the model for inference, as paddle.jit.save does"
@@ -35,7 +36,7 @@ _SIGNS: dict[bytes, str | Kind] = {
     rb"\Z": "is empty. Did its download fail?",
     rb"\0{64,}\Z": "starts with nothing but zeros. Did its download finish?",
     rb"version https://git-lfs": "is a Git LFS pointer. Run `git lfs pull`, or download the file that it stands for",
-    rb"\s*<[!?a-zA-Z][ -~]{2}": "is a web page. Download the file itself, from the page's raw or download link",
+    rb"(?i)\s*<(!|\?xml|html|head|body|meta|script|title|h1)": _WEB_PAGE,
     rb"PK\x03\x04.{26}[^\0]*data\.pkl": "is a PyTorch checkpoint, which Oarlock doesn't read",
     rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|BZh[1-9]|\xfd7zXZ|\x28\xb5\x2f\xfd": _ARCHIVE,
     rb"\x1f\x8b\x08|.{257}ustar": Kind.ARCHIVE,
@@ -43,16 +44,17 @@ _SIGNS: dict[bytes, str | Kind] = {
     rb"\x08[\x80-\xff]{0,4}[\0-\x7f](\x1a|\x12[^\0]*\.caffemodel)": _SOLVER_STATE,
     rb"\x08[\x03-\x10]\x12": "is an ONNX model, which Oarlock doesn't read",
     rb"\xff\xfe[^\0]\0|\xfe\xff\0": "is UTF-16 text. Save it as UTF-8",
-    rb"(.*\n)?[ \t]*(base_lr|lr_policy|max_iter|(train_|test_)?net)[ \t]*:": (
-        "holds a solver's settings for training. Use the net's own prototxt, often named deploy.prototxt"
-    ),
     rb"\0{16}[^\0]\0{3}\x08": Kind.PADDLE_WEIGHTS,
     rb"\n[\x80-\xff]{0,4}[\0-\x7f]\x08\0\x10": Kind.PROGRAM_DESC,
     rb'\s*\{\s*"base_code"': Kind.PIR,
     rb"[\0-\x02]\0[ -~]{4}": Kind.LITE,
+    # The net's name, and then its first layer, or the name and the shape of an input.
     rb"(\n.[ -~]*)?(\xa2\x06|\x12)[\x80-\xff]{0,4}[\0-\x7f][\n\x12\x1a\x22]|\n.[ -~]*\x1a.[ -~]+ ": Kind.CAFFEMODEL,
     rb"\x08\x01\x10[\x01-\x04]\x18": Kind.MEAN,
     rb"(.*\n)?[ \t]*(layers?\s*:?\s*\{|input\s*:)": Kind.PROTOTXT,
+    rb"(.*\n)?[ \t]*(base_lr|lr_policy|max_iter|(train_|test_)?net)[ \t]*:": (
+        "holds a solver's settings for training. Use the net's own prototxt, often named deploy.prototxt"
+    ),
 }
 _TEXT = rb"[\t\n\r -~]+\Z"
 _TEXT_KINDS = (Kind.PIR, Kind.PROTOTXT)

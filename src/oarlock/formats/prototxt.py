@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, cast
 
 from google.protobuf import text_format
 
@@ -38,15 +38,21 @@ def read_prototxt(path: File) -> list[Field]:
 class _Parser:
     def __init__(self, path: File) -> None:
         self.layers = 0
-        self._path = path
-        self._tokens = text_format.Tokenizer(map(decode, read_file(path, "program_bytes").splitlines()))
+        self._path, self._line = path, 0
+        self._tokens = text_format.Tokenizer(self._lines())
+
+    def _lines(self) -> Iterator[str]:
+        """The tokenizer takes a line when its next token is there. It tells the number only in a costly error."""
+        for line in read_file(self._path, "program_bytes").splitlines():
+            self._line += 1
+            yield decode(line)
 
     def message(self, closer: str, depth: int) -> list[Field]:
         """The fields up to `closer`, which is empty for the end of the file."""
         enforce_nesting(depth, "messages", naming_error(self._path))
         tokens, fields = self._tokens, []
         while not tokens.TryConsume(closer):
-            line = self._fault("").GetLine() or 0
+            line = self._line
             name = tokens.ConsumeIdentifier()
             tokens.TryConsume(":")
             if tokens.TryConsume("["):
@@ -67,10 +73,6 @@ class _Parser:
         if token[:1] in ("'", '"'):
             return Field(name, line, decode(self._tokens.ConsumeByteString()), quoted=True)
         if token not in _CLOSERS and not token.lstrip("+-.")[:1].isalnum():
-            raise self._fault("Expected a value.")
+            raise text_format.ParseError("Expected a value.", self._line)
         self._tokens.NextToken()
         return Field(name, line, self.message(_CLOSERS[token], depth + 1) if token in _CLOSERS else token)
-
-    def _fault(self, message: str) -> text_format.ParseError:
-        """An error at the current token. It is also the tokenizer's only public way to tell the line."""
-        return cast("text_format.ParseError", cast("Any", self._tokens).ParseError(message))

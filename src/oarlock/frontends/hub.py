@@ -13,7 +13,7 @@ from oarlock.formats.files import File
 
 try:
     import huggingface_hub
-    from huggingface_hub import errors
+    from huggingface_hub import errors, hf_api
 except ImportError:
     raise UnsupportedError("hf:// needs huggingface_hub: pip install 'oarlock[hub]'") from None
 
@@ -32,7 +32,7 @@ def _top_folder(prefix: str, repository: str, revision: str | None) -> File:
         files = {
             item.path: Contents(item.size, partial(_download, prefix, repository, revision, item.path))
             for item in huggingface_hub.list_repo_tree(repository, revision=revision, recursive=True)
-            if isinstance(item, huggingface_hub.RepoFile)
+            if isinstance(item, hf_api.RepoFile)
         }
     except errors.RepositoryNotFoundError:
         raise ModelError(f"{prefix}: no such model on the hub, or it needs you to log in") from None

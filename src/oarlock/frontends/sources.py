@@ -17,14 +17,22 @@ def is_in_memory(source: Source) -> bool:
     return isinstance(source, bytes | bytearray | memoryview)
 
 
+def on_disk(source: Source | None) -> Path | None:
+    return Path(source) if isinstance(source, str | os.PathLike) and not _is_on_hub(source) else None
+
+
+def _is_on_hub(source: Source) -> bool:
+    return isinstance(source, str) and source.startswith("hf://")
+
+
 def as_file(source: Source, role: str) -> File:
     """`role` names bytes in messages."""
     if isinstance(source, bytes | bytearray | memoryview):
         return Entry.root("", {f"<{role}>": held(bytes(source))}) / f"<{role}>"
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"the {role} must be a path or bytes, not {type(source).__name__}")
-    if isinstance(source, str) and source.startswith("hf://"):
+    if _is_on_hub(source):
         from oarlock.frontends.hub import find_on_hub
 
-        return find_on_hub(source)
+        return find_on_hub(str(source))
     return Path(source)
