@@ -98,6 +98,17 @@ def test_folding_keeps_a_check_against_an_inputs_size(run_operator):
         run_operator("box_coder", inputs, "OutputBox", stored=["TargetBox"], code_type=b"decode_center_size")
 
 
+def test_folding_keeps_that_check_for_a_few_integers_too(run_operator):
+    inputs = {"X": ones(3, 6, 2, 2), "ImgSize": np.int32([[4, 4]])}
+    with pytest.raises(oarlock.InputError, match="ImgSize must have the shape"):
+        run_operator("yolo_box", inputs, "Boxes", stored=["ImgSize"], anchors=[1, 1])
+
+
+def test_a_split_into_nothing_is_refused(run_operator):
+    with pytest.raises(oarlock.ModelError, match="its 0 outputs"):
+        run_operator("split", {"X": ones(2)}, "Elsewhere", axis=0)
+
+
 @pytest.mark.parametrize("backend", ["reference"])
 @pytest.mark.parametrize(
     ("type", "inputs", "attributes"),

@@ -15,6 +15,11 @@ class Expect(View):
     role: str
     """What an error calls the operand."""
 
+    def infer(self, x: TensorType, *others: TensorType) -> TensorType:
+        # Readers would take known contents as they are, and so skip a check that is still to be made.
+        result = super().infer(x, *others)
+        return result if others[0].value is not None else TensorType(x.dtype, result.shape)
+
     def shape(self, x: TensorType, expected: TensorType) -> Shape:
         wanted = [UNKNOWN if size == -1 else size for size in expected.integers()]
         pairs = list(zip(x.dims(len(wanted), self.role), wanted, strict=True))

@@ -72,7 +72,7 @@ def split(g: Emitter, op: Operator) -> None:
     sizes, equal_parts = op.integers("SectionsTensorList", "sections"), op.attribute("num", 0)
     if equal_parts > 0 and not op.has("SectionsTensorList"):
         sizes = g.integers([-1] * min(equal_parts, count + 1))
-    if sizes.type.rank and sizes.type.shape[0] != count:
+    if not count or (sizes.type.rank and sizes.type.shape[0] != count):
         raise ModelError(f"num or sections doesn't fit its {count} outputs")
     parts = along(g, axis, [x], lambda axis, view: _sections(g, view, axis, sizes, count))
     op.outputs(parts, lod=lod_if_rows_stay(g, op, parts[0]))
