@@ -1,12 +1,15 @@
 """The small files that the manual's snippets and the command line's tests work on."""
 
+import json
 import os
 import shutil
 from pathlib import Path
 
 import numpy as np
+from click.testing import CliRunner
 from PIL import Image, ImageDraw, ImageFont
 
+from oarlock.cli import main
 from oarlock.demo import MODEL, SAMPLE
 from oarlock.formats.caffemodel import MESSAGES
 
@@ -21,6 +24,16 @@ layer { name: "pool1" type: "Pooling" bottom: "conv1" top: "pool1" pooling_param
 layer { name: "fc8" type: "InnerProduct" bottom: "pool1" top: "fc8" inner_product_param { num_output: 4 } }
 layer { name: "prob" type: "Softmax" bottom: "fc8" top: "prob" }
 """
+DETECTOR = """
+layer { name: "data" type: "Input" top: "data" input_param { shape { dim: 1 dim: 3 dim: 32 dim: 64 } } }
+layer { name: "cell" type: "Pooling" bottom: "data" top: "cell" pooling_param { pool: AVE global_pooling: true } }
+layer { name: "prior" type: "PriorBox" bottom: "cell" bottom: "data" top: "prior" prior_box_param { min_size: 16 } }
+layer { name: "head" type: "DummyData" top: "shift" top: "scores" dummy_data_param {
+        shape { dim: 1 dim: 4 } shape { dim: 1 dim: 2 } data_filler { value: 0 } data_filler { value: 0.9 } } }
+layer { name: "found" type: "DetectionOutput" bottom: "shift" bottom: "scores" bottom: "prior" top: "found"
+        detection_output_param { num_classes: 2 code_type: CENTER_SIZE keep_top_k: 5 } }
+"""
+"""Finds one box in any picture: the middle quarter of its width, and the middle half of its height."""
 PUBLISHED = {
     "ch_PP-OCRv4_det_infer": "paddle_models/ppocr_v4_det",
     "ch_PP-OCRv4_rec_infer": "paddle_models/ppocr_v4_rec",
@@ -29,6 +42,16 @@ PUBLISHED = {
     "lac_seg_model": "paddle_models/lac_seg",
     "yufacedetectnet": "caffe_models/yufacedetectnet_v1",
 }
+
+
+def oarlock(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), "", catch_exceptions=False, prog_name="oarlock")
+
+
+def json_of(*arguments, status=0):
+    result = oarlock(*arguments, "--json")
+    assert result.exit_code == status, result.stderr
+    return json.loads(result.stdout)
 
 
 def published(case):

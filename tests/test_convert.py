@@ -185,7 +185,7 @@ def test_inspect_shows_what_is_left(headed):
 def test_a_pir_program_is_cut_at_a_values_number(tmp_path):
     program = pir_program(pir_operator("1.relu", [1], [3]), pir_operator("1.mystery", [3], [2]))
     (tmp_path / "inference.json").write_text(json.dumps(program))
-    assert "pd_op.mystery" in command("inspect", tmp_path, "--outputs", "y").stderr
+    assert "pd_op.mystery" in command("inspect", tmp_path, "--outputs", "y").stdout
     summary = json.loads(command("inspect", tmp_path, "--json", "--outputs", "%3", "--shape", "7").stdout)
     assert (summary["outputs"][0]["shape"], summary["operators"]) == ([7], {"pd_op.relu": 1})
 

@@ -66,7 +66,7 @@ def test_a_caffe_layer_gets_its_parameters_and_blobs(tmp_path, kind):
 def test_a_command_imports_plugins(folder):
     (folder / "mine.py").write_text("\ufeff" + EXAMPLE, encoding="utf-8", newline="\r\n")
     (folder / "broken.py").write_text("import oarlock\noarlock.nothing\n")
-    assert "docs/plugins.md" in CliRunner().invoke(main, ["inspect", str(folder)]).stderr
+    assert "docs/plugins.md" in CliRunner().invoke(main, ["inspect", str(folder)]).stdout
     assert (
         "row_median" in CliRunner().invoke(main, ["inspect", str(folder), "--plugin", str(folder / "mine.py")]).stdout
     )

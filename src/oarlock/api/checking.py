@@ -49,7 +49,7 @@ def _compare(model: ImportedModel, reader: Reader) -> tuple[float, str]:
         except UnsupportedError as error:  # Noise may lead where no real input does, such as to an empty tensor.
             verdict = error
             continue
-        differences = [_difference(got, want) for got, want in pairs]
+        differences = [largest_difference(got, want) for got, want in pairs]
         wrong = [index for index, (_, want) in enumerate(pairs) if differences[index] > _allowance(want)]
         if not wrong:
             shapes = ", ".join(f"{port.name} {list(x.shape)}" for port, x in zip(model.inputs, sample, strict=True))
@@ -75,7 +75,7 @@ def _blaming(fault: str) -> Iterator[None]:
         raise UnsupportedError(f"the result {fault}: {' '.join(str(error).split())}") from error
 
 
-def _difference(got: ArrayLike, want: ArrayLike) -> float:
+def largest_difference(got: ArrayLike, want: ArrayLike) -> float:
     got, want = np.asarray(got), np.asarray(want)
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return math.inf
@@ -84,10 +84,13 @@ def _difference(got: ArrayLike, want: ArrayLike) -> float:
     return float(np.nan_to_num(gaps, nan=math.inf, posinf=math.inf).max(initial=0))
 
 
+def largest_item(x: ArrayLike, least: float) -> float:
+    sizes = np.abs(np.asarray(x, np.float64))
+    return float(sizes[sizes < 1e30].max(initial=least))  # The lowest float stands for an empty maximum.
+
+
 def _allowance(want: ArrayLike) -> float:
-    sizes = np.abs(np.asarray(want, np.float64))
-    # The lowest float stands for an empty maximum, and sets no scale.
-    return GROSS * float(sizes[sizes < 1e30].max(initial=LEAST_SCALE)) if np.asarray(want).dtype.kind == "f" else 0
+    return GROSS * largest_item(want, LEAST_SCALE) if np.asarray(want).dtype.kind == "f" else 0
 
 
 def _describe(got: ArrayLike, want: ArrayLike, difference: float) -> str:
@@ -101,7 +104,7 @@ def _is_unsteady(source: Model, sample: Sample, index: int, want: ArrayLike, dif
     """Whether rounding can explain a difference, as it does where near ties are ranked or values are quantised."""
     for seed in range(2):
         try:
-            jump = _difference(source.run(*_nudged(sample, np.random.default_rng(seed)))[index], want)
+            jump = largest_difference(source.run(*_nudged(sample, np.random.default_rng(seed)))[index], want)
         except InputError:
             return True
         if jump > min(difference / 4, _allowance(want) * 4):

@@ -105,12 +105,20 @@ def load(
 
 
 def prepare(imported: ImportedModel, backend: str, threads: int | None = None) -> Model:
+    return Model(imported, make_runner(imported, backend, threads), backend, threads)
+
+
+def make_runner(imported: ImportedModel, backend: str, threads: int | None) -> Runner:
     if backend == "reference":
-        return Model(imported, interpret(imported.graph))
+        return interpret(imported.graph)
     allow_constants(imported.weight_bytes)
-    native = NativeBackend(choose_target(), usable_cores() if threads is None else min(int(threads), visible_cores()))
+    native = NativeBackend(choose_target(), thread_count(threads))
     with naming(imported.path):
-        return Model(imported, native.prepare(imported.graph), backend, threads)
+        return native.prepare(imported.graph)
+
+
+def thread_count(wanted: int | None) -> int:
+    return usable_cores() if wanted is None else min(int(wanted), visible_cores())
 
 
 def _restore(

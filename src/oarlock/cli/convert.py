@@ -10,10 +10,17 @@ import click
 import oarlock
 from oarlock.api.formats import FORMATS
 from oarlock.cli import options
-from oarlock.cli.text import printable
+from oarlock.cli.progress import working
+from oarlock.cli.text import examples, print_json, say
+from oarlock.limits import current_limits
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "convert deploy.prototxt net.caffemodel --to onnx -o net.onnx",
+        "convert model/ --to nb --target arm --shape 1,3,48,320 -o model.nb",
+    )
+)
 @click.argument("model", type=click.Path())
 @click.argument("weights", type=click.Path(), required=False)
 @click.option("--to", type=click.Choice(list(FORMATS)), required=True, help="The format to write.")
@@ -29,19 +36,21 @@ from oarlock.cli.text import printable
 @click.option("--opset", type=int, help="For onnx, the version of its operators.")
 @click.option("--target", type=click.Choice(["x86", "arm"]), help="For nb, the kind of CPU.  [default: x86]")
 @click.option("--force", is_flag=True, help="Replace an existing output.")
+@options.as_json
 @options.limits
 @options.plugin
-def convert(model: str, output: Path, **settings: Any) -> None:
+def convert(model: str, output: Path, as_json: bool, **settings: Any) -> None:
     """Convert a model to another format, and check the result.
 
     MODEL is a program file or its folder. WEIGHTS is needed only if they aren't found beside it.
     """
-    report(oarlock.convert(model, output, **settings))
-
-
-def report(conversion: oarlock.Conversion) -> None:
-    click.echo(printable(f"Wrote {conversion.path}"))
+    with working("Converting"):
+        conversion = oarlock.convert(model, output, limits=current_limits(), **settings)
+    if as_json:
+        print_json({"path": str(conversion.path), "difference": conversion.difference, "note": conversion.note})
+        return
+    say(f"Wrote {conversion.path}")
     if conversion.difference is None:
-        click.echo(printable(f"Not checked: {conversion.note}"))
+        say(f"Not checked: {conversion.note}")
     else:
-        click.echo(printable(f"Largest difference: {conversion.difference:.3g} ({conversion.note})"))
+        say(f"Largest difference: {conversion.difference:.3g} ({conversion.note})")

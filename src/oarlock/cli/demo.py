@@ -9,22 +9,30 @@ import click
 
 import oarlock
 from oarlock.cli import options
+from oarlock.cli.progress import working
+from oarlock.cli.text import examples, print_json, say
 from oarlock.demo import MODEL, SAMPLE, read_digits
 from oarlock.jit import choose_target
 
 
-@click.command()
+@click.command(epilog=examples("demo", "demo digits.png --json"))
 @click.argument("image", type=click.Path(path_type=Path), default=SAMPLE)
+@options.as_json
 @options.plugin
-def demo(image: Path) -> None:
-    """Read a line of digits from IMAGE, or from a sample picture, with a small Paddle model."""
-    start = time.perf_counter()
-    model = oarlock.load(MODEL)
-    loaded = time.perf_counter()
-    text = read_digits(model, image)
-    read = time.perf_counter()
-    click.echo(f"Text: {text or '(no digits found)'}")
-    click.echo(
-        f"Time: {(read - loaded) * 1000:.1f} ms to open and read it, {(loaded - start) * 1000:.0f} ms to load the model"
-    )
-    click.echo(f"Instruction set: {choose_target().name}")
+def demo(image: Path, as_json: bool) -> None:
+    """Read a line of digits, with a small Paddle model.
+
+    IMAGE is a picture of one line. By default, it is a sample.
+    """
+    with working("Loading"):
+        start = time.perf_counter()
+        model = oarlock.load(MODEL)
+        loaded = time.perf_counter()
+        text = read_digits(model, image)
+        read_ms, load_ms = (time.perf_counter() - loaded) * 1000, (loaded - start) * 1000
+    if as_json:
+        print_json({"text": text, "read_ms": read_ms, "load_ms": load_ms, "isa": choose_target().name})
+        return
+    say(f"Text: {text or '(no digits found)'}")
+    say(f"Time: {read_ms:.1f} ms to open and read it, {load_ms:.0f} ms to load the model")
+    say(f"Instruction set: {choose_target().name}")

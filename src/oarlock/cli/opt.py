@@ -12,10 +12,10 @@ import click
 from oarlock.api.choosing import select
 from oarlock.api.staging import staged
 from oarlock.cli import options
-from oarlock.cli.text import print_table, printable
+from oarlock.cli.progress import working
+from oarlock.cli.text import examples, print_json, print_table, say
 from oarlock.frontends import ImportedModel, import_model
 from oarlock.frontends.imported import naming
-from oarlock.limits import Limits, under
 
 _BITS = {"QUANT_INT8": 8, "QUANT_INT16": 16}
 _PLACES = {"1": "host", "2": "x86", "4": "arm"}
@@ -34,7 +34,11 @@ def _first_target(context: click.Context, option: click.Parameter, text: str) ->
     return str(targets[0])
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "opt --model_dir=model/ --optimize_out=net --valid_targets=arm", "opt --model_dir=model/ --print_model_ops"
+    )
+)
 @click.option("--model_dir", metavar="FOLDER", help="The model's folder. --model_file takes its place.")
 @click.option("--model_file", metavar="FILE", help="The program.")
 @click.option("--param_file", metavar="FILE", help="The weights. By default, those beside the program.")
@@ -47,6 +51,7 @@ def _first_target(context: click.Context, option: click.Parameter, text: str) ->
 @click.option("--quant_type", type=click.Choice(list(_BITS)), default="QUANT_INT16", show_default=True)
 @_switch("--print_model_ops", "List the model's operators, and say whether it converts. Writes nothing.")
 @_switch("--print_supported_ops", "List the operators that Oarlock writes for the target.")
+@options.as_json
 @options.limits
 @options.plugin
 def opt(
@@ -60,22 +65,24 @@ def opt(
     quant_type: str,
     print_model_ops: bool,
     print_supported_ops: bool,
-    limits: Limits,
+    as_json: bool,
 ) -> None:
-    """Optimise a model for Paddle Lite, with the flags of paddle_lite_opt. An existing output is replaced."""
+    """Optimise a model for Paddle Lite, as paddle_lite_opt does.
+
+    An existing output is replaced.
+    """
     from oarlock.writers.lite import write_lite, write_lite_protobuf
 
     if print_supported_ops:
-        _print_supported(target)
+        _print_supported(target, as_json)
         return
     if not (model_file or model_dir):
         raise click.UsageError("Give the model, with --model_dir or with --model_file and --param_file.")
     if model_dir and not (model_file and param_file):
         model_file = param_file = None
     source, weights = model_file or model_dir or "", param_file or None
-    click.get_current_context().with_resource(under(limits))
     if print_model_ops:
-        _print_model(_load(source, weights), target)
+        _print_model(_load(source, weights), target, as_json)
         return
     if not optimize_out:
         raise click.UsageError("Give the output's name, with --optimize_out.")
@@ -83,11 +90,14 @@ def opt(
         write, output, files = write_lite_protobuf, Path(optimize_out), ["model", "params"]
     else:
         write, output, files = write_lite, Path(f"{optimize_out}.nb"), []
-    with staged(output, files, True, source, weights) as stage:
+    with working("Optimising"), staged(output, files, True, source, weights) as stage:
         model = _load(source, weights)
         with naming(model.path):
             write(model, stage, target, _BITS[quant_type] if quant_model else None)
-    click.echo(printable(f"Wrote {output}"))
+    if as_json:
+        print_json({"path": str(output)})
+    else:
+        say(f"Wrote {output}")
 
 
 def _load(source: str, weights: str | None) -> ImportedModel:
@@ -96,18 +106,26 @@ def _load(source: str, weights: str | None) -> ImportedModel:
     return with_forced_sizes(import_model(source, weights, select(None, None)))
 
 
-def _print_supported(target: Literal["x86", "arm"]) -> None:
+def _print_supported(target: Literal["x86", "arm"], as_json: bool) -> None:
     from oarlock.writers.lite.kernels import KERNELS
 
     places = {type: next(iter(kernels.values())).split("/")[1] for type, kernels in sorted(KERNELS[target].items())}
+    if as_json:
+        print_json({"target": target, "operators": {type: _PLACES[place] for type, place in places.items()}})
+        return
     print_table(["Operator", "Runs on"], ([type, _PLACES[place]] for type, place in places.items()))
-    click.echo("Many other operators and layers are composed of these. --print_model_ops tells for one model.")
+    say("Many other operators and layers are composed of these. --print_model_ops tells for one model.")
 
 
-def _print_model(model: ImportedModel, target: Literal["x86", "arm"]) -> None:
+def _print_model(model: ImportedModel, target: Literal["x86", "arm"], as_json: bool) -> None:
     from oarlock.writers.lite import optimise
 
-    print_table(["Operator", "Count"], ([name, str(count)] for name, count in sorted(model.operator_counts.items())))
+    counts = dict(sorted(model.operator_counts.items()))
+    if not as_json:
+        print_table(["Operator", "Count"], ([name, str(count)] for name, count in counts.items()), figures=1)
     with naming(model.path):
         optimise(model, target)
-    click.echo(f"Paddle Lite supports this model on {target}.")
+    if as_json:
+        print_json({"target": target, "operators": counts})
+    else:
+        say(f"Paddle Lite supports this model on {target}.")

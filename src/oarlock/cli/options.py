@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 import traceback
+from collections.abc import Callable
 from dataclasses import fields
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec
 from pathlib import Path
+from typing import Any
 
 import click
 
 from oarlock.cli.text import printable
 from oarlock.frontends.selection import Sizes
-from oarlock.limits import Limits
+from oarlock.limits import Limits, under
+
+PATH = click.Path(path_type=Path, readable=False)
+"""Whoever opens it reports a fault, so that one file doesn't stop a batch."""
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+weights = click.option("--weights", type=PATH, help="The weights, if they aren't beside the model.")
+threads = click.option("--threads", type=click.IntRange(min=1), metavar="COUNT", help="By default, one for each core.")
 
 
 def _import_file(file: Path) -> None:
@@ -69,7 +79,7 @@ shapes = click.option(
     metavar="[NAME=]SIZES",
     multiple=True,
     callback=_parse_shapes,
-    help="Fix an input's sizes, as in x=1,3,48,320. A size of -1 stays free. May be repeated.",
+    help="An input's sizes, as in x=1,3,48,320. A size of -1 stays free. May be repeated.",
 )
 
 outputs = click.option(
@@ -92,11 +102,21 @@ def _parse_limits(context: click.Context, option: click.Parameter, texts: tuple[
     return Limits(**numbers)
 
 
-limits = click.option(
+_limit = click.option(
     "--limit",
-    "limits",
     metavar="NAME=NUMBER",
     multiple=True,
     callback=_parse_limits,
     help=f"Change how much a model may ask for: {', '.join(_LIMITS)}. May be repeated.",
 )
+
+
+def limits(command: Callable[..., None]) -> Callable[..., None]:
+    """Runs the command under the limits that are given."""
+
+    @functools.wraps(command)
+    def limited(limit: Limits, **arguments: Any) -> None:
+        with under(limit):
+            command(**arguments)
+
+    return _limit(limited)

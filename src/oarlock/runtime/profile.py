@@ -47,8 +47,8 @@ class Cost:
 class _Stopwatch(Replayer):
     """Replays a plan a node at a time, so that each meets the caches as the one before has left them."""
 
-    def __init__(self, target: Target, bands: bool) -> None:
-        super().__init__(target, 1, None if bands else sys.maxsize)
+    def __init__(self, target: Target) -> None:
+        super().__init__(target, 1, sys.maxsize)  # With such a cache, no kernels are joined in bands.
         self.seconds: dict[Node, float] = defaultdict(float)
         self._lap = 0.0
 
@@ -89,12 +89,9 @@ class _Watched:
         return results
 
 
-def profile(graph: Graph, inputs: Sequence[Array], target: Target, runs: int, bands: bool = False) -> list[Cost]:
-    """The median cost of each node that takes time. A loop or a branch counts as one node.
-
-    With `bands`, so does a chain that runs depth first, as its last. Otherwise no chain is formed.
-    """
-    stopwatch = _Stopwatch(target, bands)
+def profile(graph: Graph, inputs: Sequence[Array], target: Target, runs: int) -> list[Cost]:
+    """The median cost of each node that takes time. A loop or a branch counts as one node."""
+    stopwatch = _Stopwatch(target)
     schedule = NativeBackend(target, 1, replayer=stopwatch).schedule(graph)
     tasks = [_Watched(task, stopwatch) for task in schedule.tasks]
     watched, laps = Schedule(schedule.inputs, tasks, schedule.outputs), []

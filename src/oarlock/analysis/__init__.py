@@ -1,0 +1,1 @@
+"""What `inspect`, `bench` and `check` find out about a model."""

@@ -1,0 +1,89 @@
+"""Compares the native back end with the reference, and finds the layer where they part."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from oarlock.analysis.verdict import Gap, Verdict, first_fault, layer_of, measure
+from oarlock.api.model import make_runner
+from oarlock.frontends import ImportedModel
+from oarlock.ir import Array, Graph, Node, Value
+from oarlock.runtime.interpreter import interpret
+
+FUSED_ONLY = "By itself each layer agrees. The difference shows only when this one is fused with those before it."
+ROUNDING = (
+    "Given the same inputs each layer agrees, so small roundings have added up or tipped a choice. "
+    "That happens in quantised models, and where near ties are ranked."
+)
+
+
+def compare_backends(model: ImportedModel, inputs: Sequence[Array], tolerance: float, threads: int | None) -> Verdict:
+    comparison, graph = _Comparison(model, inputs, tolerance, threads), model.graph
+    wanted, fused = (comparison.run(backend, graph.nodes, graph.outputs) for backend in ("reference", "native"))
+    names = [f"{port.name}{' (LoD)' * (level > 0)}" for port in model.outputs for level in range(port.lod_levels + 1)]
+    pairs = zip(graph.outputs, names, strict=True)
+    outputs = [measure(layer_of(x), name, fused[x], wanted[x], tolerance) for x, name in pairs]
+    layers, unfused = comparison.each_layer()
+    if (first := first_fault(layers)) or not first_fault(outputs):
+        return Verdict(layers, outputs, first)
+    note = ROUNDING if first_fault(comparison.gaps(unfused, wanted)) else FUSED_ONLY
+    return Verdict(layers, outputs, comparison.first_parting() or first_fault(outputs), note)
+
+
+class _Comparison:
+    def __init__(self, model: ImportedModel, inputs: Sequence[Array], tolerance: float, threads: int | None) -> None:
+        self._graph = graph = model.graph
+        self._model, self._inputs, self._tolerance, self._threads = model, inputs, tolerance, threads
+        self._layers = [list(nodes) for _, nodes in itertools.groupby(graph.nodes, lambda node: node.origin)]
+        self._last_reader = {x: place for place, nodes in enumerate(self._layers) for y in nodes for x in y.inputs}
+        self._last_reader |= dict.fromkeys(graph.outputs, len(self._layers))
+        self._results = [self._leaving(nodes, place) for place, nodes in enumerate(self._layers)]
+        self._every_result = dict.fromkeys(itertools.chain(*self._results, graph.outputs))
+
+    def run(self, backend: str, nodes: Sequence[Node], outputs: Collection[Value]) -> dict[Value, Array]:
+        graph = Graph(self._graph.inputs, list(nodes), tuple(outputs))
+        runner = make_runner(replace(self._model, graph=graph), backend, self._threads)
+        return dict(zip(outputs, runner(self._inputs), strict=True))
+
+    def gaps(self, got: Mapping[Value, Array], wanted: Mapping[Value, Array]) -> list[Gap]:
+        """Tensor arrays are judged by what is read from them."""
+        return [
+            measure(layer_of(x), x.name or layer_of(x).name, got[x], want, self._tolerance)
+            for x, want in wanted.items()
+            if not want.dtype.hasobject
+        ]
+
+    def each_layer(self) -> tuple[list[Gap], dict[Value, Array]]:
+        """Asks for every layer's results, which keeps layers from fusing. Gives each one's worst gap, and the arrays.
+
+        The reference takes each layer's inputs from the native run, so that no layer is blamed for an earlier one.
+        """
+        native = self.run("native", self._graph.nodes, self._every_result)
+        native |= zip(self._graph.inputs, self._inputs, strict=True)
+        worst = []
+        for nodes, results in zip(self._layers, self._results, strict=True):
+            operands = tuple({x for node in nodes for x in node.inputs if x in native}.difference(results))
+            wanted = interpret(Graph(operands, nodes, tuple(results)))([native[x] for x in operands])
+            if gaps := self.gaps(native, dict(zip(results, wanted, strict=True))):
+                worst.append(max(gaps, key=lambda gap: (bool(gap.fault), gap.difference)))
+        return worst, native
+
+    def first_parting(self) -> Gap | None:
+        """Bisects for the layer up to which the model, cut off there and fused as usual, first differs."""
+        wanted = self.run("reference", self._graph.nodes, self._every_result)
+        faults: dict[int, Gap | None] = {}
+
+        def differs(last: int) -> bool:
+            nodes = list(itertools.chain(*self._layers[: last + 1]))
+            got = self.run("native", nodes, self._leaving(nodes, last))
+            faults[last] = first_fault(self.gaps(got, {value: wanted[value] for value in got}))
+            return bool(faults[last])
+
+        return faults.get(bisect.bisect_left(range(len(self._layers)), True, key=differs))
+
+    def _leaving(self, nodes: Sequence[Node], last: int) -> list[Value]:
+        """The nodes' results that are read after the layer numbered `last`."""
+        return [value for node in nodes for value in node.outputs if self._last_reader.get(value, 0) > last]

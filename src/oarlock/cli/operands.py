@@ -1,0 +1,37 @@
+"""The files that follow MODEL on the command line."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from oarlock.api.sample import sample_at
+from oarlock.batch.feeding import is_picture, read_feed
+from oarlock.batch.tensor_files import Tensors
+from oarlock.cli.picture_options import settle
+from oarlock.frontends import ImportedModel, locate
+from oarlock.frontends.imported import naming
+from oarlock.frontends.selection import Sizes
+from oarlock.pictures.choosing import Wishes
+
+
+def split_weights(paths: Sequence[Path], weights: Path | None) -> tuple[Path | None, Sequence[Path]]:
+    """Weights may follow the model, as they do for `inspect` and `convert`, if their name shows what they are."""
+    names = locate.CAFFE_WEIGHTS + locate.PADDLE_WEIGHTS + locate.LITE_WEIGHTS
+    return (paths[0], paths[1:]) if paths and not weights and locate.matches(paths[0], names) else (weights, paths)
+
+
+def one_input(
+    model: ImportedModel, paths: Sequence[Path], shapes: Mapping[str, Sizes], wishes: Wishes
+) -> tuple[Tensors, dict[str, Any] | None]:
+    """The inputs from one file, or made-up ones. Also tells how a picture was prepared."""
+    if len(paths) + bool(shapes) > 1:
+        raise click.UsageError("Give one input file, or --shape.")
+    recipe, used = settle(model, wishes, any(map(is_picture, paths)))
+    if not paths:
+        return dict(zip((port.name for port in model.inputs), sample_at(model, shapes), strict=True)), used
+    with naming(paths[0]):
+        return read_feed(paths[0], model, recipe).inputs, used

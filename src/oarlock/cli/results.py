@@ -1,0 +1,73 @@
+"""What `oarlock run` reports of one file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from oarlock.batch.feeding import Feed
+from oarlock.batch.tensor_files import Tensors
+from oarlock.cli.text import say
+from oarlock.pictures.findings import Findings
+
+MOST_LISTED_ITEMS = 16
+
+
+def record(feed: Feed, outputs: Tensors, findings: Findings) -> dict[str, Any]:
+    found = {"classes": findings.classes, "boxes": findings.boxes, "regions": findings.regions}
+    return {
+        **({"width": feed.picture.width, "height": feed.picture.height} if feed.picture else {}),
+        "shapes": {name: tensor.shape for name, tensor in feed.inputs.items()},
+        "outputs": [{"name": name, **_summary(np.asarray(tensor))} for name, tensor in outputs.items()],
+        **{key: [item._asdict() for item in items] for key, items in found.items() if items is not None},
+        **({} if findings.text is None else {"text": findings.text}),
+    }
+
+
+def _summary(x: np.ndarray[Any, Any]) -> dict[str, Any]:
+    contents = {"values": x.tolist()} if x.size <= MOST_LISTED_ITEMS else {}
+    ends = {"min": x.min().item(), "max": x.max().item()} if x.size else {"min": None, "max": None}
+    return {"dtype": x.dtype.name, "shape": x.shape, **ends, **contents}
+
+
+def show(record: dict[str, Any]) -> None:
+    say(record["input"])
+    for line in _lines(record):
+        say(f"  {line}")
+    for key in ("saved", "drawn"):
+        if key in record:
+            say(f"  Wrote {record[key]}")
+
+
+def _lines(record: dict[str, Any]) -> Iterator[str]:
+    yield from record.get("text", [])
+    for score in record.get("classes", []):
+        item = f"[{score['item']}]  " if record["classes"][-1]["item"] else ""
+        yield f"{item}{score['score']:.4f}  {_name(score)}"
+    for box in record.get("boxes", []):
+        left, top, right, bottom = map(round, box["corners"])
+        yield f"{box['score']:.4f}  {_name(box)}  from ({left}, {top}) to ({right}, {bottom})"
+    if record.get("boxes") == []:
+        yield "No box reaches the threshold."
+    for region in record.get("regions", []):
+        yield f"{region['share']:6.1%}  {_name(region)}"
+    if len(record["outputs"]) > 1 or record.keys().isdisjoint(("text", "classes", "boxes", "regions")):
+        yield from map(_describe, record["outputs"] if "boxes" not in record else [])
+
+
+def _name(found: dict[str, Any]) -> str:
+    return f"class {found['id']}" if found["label"] is None else f"{found['label']} ({found['id']})"
+
+
+def _describe(output: dict[str, Any]) -> str:
+    if "values" in output:
+        contents = " ".join(map(_figure, np.ravel(output["values"]).tolist()))
+    else:
+        contents = f"from {_figure(output['min'])} to {_figure(output['max'])}"
+    return f"{output['name']}  {output['dtype']}{list(output['shape'])}  {contents}"
+
+
+def _figure(number: float) -> str:
+    return f"{number:.4g}" if isinstance(number, float) else str(number)

@@ -1,0 +1,140 @@
+"""`oarlock run`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from oarlock.api.choosing import select
+from oarlock.api.model import Model, prepare
+from oarlock.batch.destinations import destinations
+from oarlock.batch.feeding import is_picture, list_files, read_feed
+from oarlock.batch.tensor_files import SUFFIXES, write_tensors
+from oarlock.cli import options, results
+from oarlock.cli.failures import describe, writing
+from oarlock.cli.operands import split_weights
+from oarlock.cli.picture_options import pictures, settle
+from oarlock.cli.progress import tracking, working
+from oarlock.cli.text import counted, examples, print_json, remark
+from oarlock.errors import Error, InputError
+from oarlock.frontends import import_model
+from oarlock.pictures.choosing import Wishes
+from oarlock.pictures.drawing import draw
+from oarlock.pictures.findings import Interpreter
+from oarlock.pictures.labels import read_labels
+
+PICTURE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+
+
+@click.command(
+    epilog=examples(
+        "run model/ photo.jpg --labels labels.txt --top 3",
+        "run detector/ photos/ --draw drawn/",
+        "run deploy.prototxt photo.jpg --size 224 --mean 104,117,123",
+        "run model/ input.npy -o outputs.npz",
+    )
+)
+@click.argument("model", type=click.Path())
+@click.argument("paths", metavar="INPUT...", type=options.PATH, nargs=-1, required=True)
+@click.option("--labels", type=options.PATH, metavar="FILE", help="Names of classes, or characters, one a line.")
+@click.option(
+    "--top", type=click.IntRange(min=1), metavar="COUNT", default=5, help="Show so many classes.  [default: 5]"
+)
+@click.option("--threshold", type=float, metavar="SCORE", help="The least score of a box, or of a pixel in a mask.")
+@click.option("-o", "--output", type=options.PATH, help="Save the outputs in a .npz or .npy file, or in a folder.")
+@click.option("--draw", "drawing", type=options.PATH, help="Draw boxes or masks, to a picture file or to a folder.")
+@options.as_json
+@pictures
+@options.weights
+@options.outputs
+@options.threads
+@options.limits
+@options.plugin
+def run(
+    model: str,
+    paths: tuple[Path, ...],
+    labels: Path | None,
+    top: int,
+    threshold: float | None,
+    output: Path | None,
+    drawing: Path | None,
+    as_json: bool,
+    wishes: Wishes,
+    weights: Path | None,
+    outputs: list[str],
+    threads: int | None,
+) -> None:
+    """Run a model on pictures, folders, .npy and .npz files.
+
+    Pictures are prepared as the inference.yml, infer_cfg.yml or deploy.yaml beside the model says, and flags override
+    that. A file that fails is reported, the others still run, and the exit status is 1.
+    """
+    weights, given = split_weights(paths, weights)
+    if not (files := list_files(given)):
+        raise click.UsageError("Missing argument 'INPUT...'.")
+    with working("Reading the model"):
+        imported = import_model(model, weights, select(None, outputs))
+    recipe, used = settle(imported, wishes, any(map(is_picture, files)))
+    recipe = replace(
+        recipe,
+        labels=read_labels(labels) if labels else recipe.labels,
+        threshold=recipe.threshold if threshold is None else threshold,
+    )
+    if output and output.suffix.lower() == ".npy" and len(imported.outputs) > 1:
+        raise InputError(f"{output} can hold one tensor, but the model has {len(imported.outputs)} outputs. Use .npz")
+    saved = destinations(output, files, SUFFIXES, lambda _: ".npz") if output else [None] * len(files)
+    drawn = destinations(drawing, files, PICTURE_SUFFIXES, _drawing_suffix) if drawing else [None] * len(files)
+    with working("Compiling"):
+        job = _Job(prepare(imported, "native", threads), Interpreter(imported, recipe, top))
+
+    records = []
+    with tracking("Running", list(zip(files, saved, drawn, strict=True))) as items:
+        for item in items:
+            records.append(record := job.run(*item))
+            if "outputs" in record and not as_json:
+                results.show(record)
+            if "error" in record:
+                remark(f"Error: {record['input']}: {record['error']}")
+    if as_json:
+        print_json({"preprocessing": used, "results": records})
+    if failures := sum("error" in record for record in records):
+        if len(records) > 1:
+            remark(f"{failures} of {counted(len(records), 'file')} failed.")
+        click.get_current_context().exit(1)
+
+
+def _drawing_suffix(picture: Path) -> str:
+    return ".jpg" if picture.suffix.lower() in (".jpg", ".jpeg") else ".png"
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: Model
+    interpreter: Interpreter
+
+    def run(self, file: Path, saved: Path | None, drawn: Path | None) -> dict[str, Any]:
+        """The record holds whatever was done before a failure."""
+        record: dict[str, Any] = {"input": str(file)}
+        try:
+            feed = read_feed(file, self.interpreter.model, self.interpreter.recipe)
+            outputs = self.model.run(feed.inputs)
+            tensors = {info.name: tensor for info, tensor in zip(self.model.outputs, outputs, strict=True)}
+            findings = self.interpreter.interpret(list(map(np.asarray, outputs)), feed.frame)
+            record |= results.record(feed, tensors, findings)
+            if saved:
+                with writing(saved):
+                    write_tensors(saved, tensors)
+                record["saved"] = str(saved)
+            if drawn:
+                if not feed.picture or (findings.boxes is None and findings.mask is None):
+                    raise InputError("there is nothing to draw: that takes a picture, and outputs of boxes or a mask")
+                with writing(drawn):
+                    draw(feed.picture, findings).save(drawn, quality=92)
+                record["drawn"] = str(drawn)
+        except (Error, MemoryError) as error:
+            record["error"] = describe(error)
+        return record

@@ -1,0 +1,95 @@
+"""PaddleDetection's `infer_cfg.yml`, of Paddle 1 and later, and the `inference.yml` of PaddleX's detectors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from PIL import Image
+
+from oarlock.errors import UnsupportedError
+from oarlock.pictures.recipe import Channels, Recipe
+from oarlock.pictures.resampling import Method
+from oarlock.pictures.settings import fields
+from oarlock.pictures.settings.fields import Steps
+from oarlock.pictures.sizing import by_factor, to_size
+from oarlock.pictures.steps import Normalize, Pad, Resize, Step
+
+
+def read(settings: Mapping[str, Any]) -> Recipe:
+    channels: Channels = "RGB"
+    steps: Steps = []
+    for entry in settings["Preprocess"]:
+        stated = {key: value for key, value in entry.items() if key != "type"}
+        steps += fields.build(_PADDLE1_STEPS if "max_size" in stated else _STEPS, entry["type"], stated)
+        if stated.get("to_bgr"):
+            channels, steps = "BGR", list(map(_for_reversed_channels, steps))
+    labels, threshold = fields.names(settings.get("label_list")), float(settings.get("draw_threshold", 0.5))
+    return Recipe(channels, tuple(steps), labels, threshold)
+
+
+def _for_reversed_channels(step: Step) -> Step:
+    if isinstance(step, Normalize):
+        return replace(step, mean=step.mean[::-1], std=step.std[::-1])
+    return replace(step, fill=step.fill[::-1]) if isinstance(step, Pad) else step
+
+
+def _within(short: int, long: int, method: Method) -> Resize:
+    def factor(*sides: int) -> float:
+        wanted = short / min(sides)
+        return wanted if round(wanted * max(sides)) <= long else long / max(sides)
+
+    return by_factor(f"a short side of {short}, or a long one of {long}", factor, method, rounding=float)
+
+
+def _resize(target_size: Any, keep_ratio: bool = True, interp: Any = 1) -> Steps:
+    size, method = fields.height_first(target_size), fields.opencv_method(interp)
+    return [_within(min(size), max(size), method) if keep_ratio else to_size(size, method)]
+
+
+def _paddle1_resize(
+    target_size: Any,
+    max_size: int,
+    use_cv2: bool = True,
+    image_shape: Any = None,
+    interp: Any = 1,
+    resize_box: bool = False,
+) -> Steps:
+    method = fields.opencv_method(interp) if use_cv2 else Image.Resampling(interp)
+    if not max_size:
+        return [to_size(fields.height_first(target_size), method)]
+    resize = _within(fields.length(target_size), fields.length(max_size), method)
+    return [resize, Pad(fields.height_first(max_size))] if image_shape else [resize]
+
+
+def _normalize(
+    mean: Any, std: Any, is_scale: bool = True, norm_type: Any = "mean_std", is_channel_first: bool = False
+) -> Steps:
+    centres = fields.one_of({"mean_std": True, "none": False, None: False}, norm_type, "norm_type")
+    return [fields.normalize(1 / 255 if is_scale else 1, mean if centres else 0, std if centres else 1)]
+
+
+def _permute(to_bgr: bool = False, channel_first: bool = True) -> Steps:
+    if not channel_first:
+        raise UnsupportedError("Oarlock doesn't know the step 'Permute' without channel_first")
+    return []
+
+
+def _pad(size: Any, fill_value: Any = 114) -> Steps:
+    return [Pad(fields.height_first(size), fill=fields.numbers(fill_value))]
+
+
+def _pad_stride(stride: int = 0) -> Steps:
+    return [Pad(multiple=fields.length(stride))] if stride > 0 else []
+
+
+_STEPS: dict[str, Callable[..., Steps]] = {
+    "Normalize": _normalize,
+    "NormalizeImage": _normalize,
+    "Pad": _pad,
+    "PadStride": _pad_stride,
+    "Permute": _permute,
+    "Resize": _resize,
+}
+_PADDLE1_STEPS = _STEPS | {"Resize": _paddle1_resize}

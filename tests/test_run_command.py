@@ -1,0 +1,191 @@
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from programs import op, write_model
+from samples import DETECTOR, PAGE, json_of, oarlock, published, render_page
+
+from oarlock.demo import MODEL, SAMPLE
+
+IMAGE = {"image": ("float32", [-1, 3, -1, -1])}
+AVERAGE = op("pool2d", {"X": "image"}, {"Out": "y"}, pooling_type=b"avg", global_pooling=True, ksize=[1, 1])
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """Its model gives the mean of each channel."""
+    monkeypatch.chdir(write_model(tmp_path, IMAGE, [AVERAGE], ["y"]))
+    Image.new("RGB", (200, 100), (255, 102, 0)).save("a.png")
+    return tmp_path
+
+
+def result_of(*arguments):
+    (result,) = json_of("run", *arguments)["results"]
+    return result
+
+
+def changed_area(path, original):
+    with Image.open(path) as drawn, Image.open(original) as plain:
+        return Image.fromarray((np.asarray(drawn) != np.asarray(plain)).any(axis=2)).getbbox()
+
+
+@pytest.mark.parametrize(
+    ("flags", "pixel"),
+    [
+        ("", [1, 0.4, 0]),
+        ("--bgr --scale 1", [0, 102, 255]),
+        ("--mean 0.5 --std 0.5,0.1,0.25", [1, -1, -2]),
+        ("--bgr --mean 104,117,123", [-104, -15, 132]),
+        ("--mean 127.5 --std 127.5", [1, -0.2, -1]),
+        ("--mean 127.5 --scale 1/127.5", [1, -0.2, -1]),
+        ("--mean mean.npy", [155, 2, -100]),
+    ],
+)
+def test_flags_set_the_levels(flags, pixel):
+    np.save("mean.npy", np.full((3, 5, 5), 100))
+    np.testing.assert_allclose(np.ravel(result_of(".", "a.png", *flags.split())["outputs"][0]["values"]), pixel, 1e-3)
+
+
+@pytest.mark.parametrize(("size", "shape"), [("64x16", [16, 64]), ("8", [8, 8]), ("x10", [10, 20]), ("10x", [5, 10])])
+def test_a_size_is_a_width_and_a_height(size, shape):
+    assert result_of(".", "a.png", "--size", size)["shapes"] == {"image": [1, 3, *shape]}
+
+
+def test_flags_override_the_settings_and_it_says_what_it_used(folder):
+    Path("deploy.yaml").write_text("Deploy: {transforms: [{type: Resize, target_size: [8, 4]}, {type: Normalize}]}")
+    with tarfile.open("model.tar", "w") as archive:
+        for name in ("net.pdmodel", "deploy.yaml"):
+            archive.add(name, f"model/{name}")
+    assert (
+        "deploy.yaml: RGB; resize to 8x4 (linear); (pixel / 255 - 0.5) / 0.5"
+        in oarlock("run", "model.tar", "a.png").stderr
+    )
+    used = json_of("run", ".", "a.png", "--size", "6", "--bgr", "--std", "0.25")["preprocessing"]
+    steps = ["resize to 6x6 (linear)", "(pixel / 255 - 0.5) / 0.25"]
+    assert used == {"config": "deploy.yaml", "channels": "BGR", "steps": steps}
+    assert json_of("run", ".", "a.png", "--no-config")["preprocessing"]["steps"] == ["pixel / 255"]
+
+
+def test_top_classes_have_their_labels():
+    Path("labels.txt").write_text("blue\ngreen\n\x1b[2Jred\n")
+    shown = oarlock("run", ".", "a.png", "--bgr", "--labels", "labels.txt", "--top", "2")
+    assert shown.stdout == "a.png\n  1.0000  \\x1b[2Jred (2)\n  0.4000  green (1)\n"
+    assert "\x1b" not in shown.stderr
+
+
+@pytest.mark.filterwarnings("default")
+def test_labels_of_another_model_get_a_warning():
+    Path("labels.txt").write_text("one\ntwo\n")
+    assert (
+        "Warning: the model has 3 classes, but there are 2 labels"
+        in oarlock("run", ".", "a.png", "--labels", "labels.txt").stderr
+    )
+
+
+def test_a_recogniser_gives_text(folder):
+    write_model(folder, {"x": ("float32", [1, -1, 4])}, [], ["x"])
+    np.save("x.npy", np.eye(4)[None, [1, 1, 0, 1, 3, 2]])
+    Path("labels.txt").write_text("a\nb\n")
+    assert result_of(".", "x.npy", "--labels", "labels.txt")["text"] == ["aa b"]
+
+
+def test_a_bad_file_is_reported_and_the_batch_goes_on(folder):
+    Path("cut.png").write_bytes(SAMPLE.read_bytes()[:200])
+    Path("text.jpg").write_text("text")
+    np.save("pickled.npy", np.array([{}]))
+    np.save("flat.npy", np.zeros(3))
+    shown = oarlock("run", ".", "none.png", ".")
+    assert shown.exit_code == 1 and shown.stdout.startswith("a.png\n")
+    failed = [line.split(": ")[1] for line in shown.stderr.splitlines() if line.startswith("Error: ")]
+    assert failed == ["none.png", "cut.png", "flat.npy", "pickled.npy", "text.jpg"]
+    assert ["error" in x for x in json_of("run", ".", "cut.png", "a.png", status=1)["results"]] == [True, False]
+
+
+def test_tensors_go_in_and_out_by_name_with_their_lod(folder):
+    write_model(folder, {"file": ("int64", [-1]), "b/c": ("float32", [-1])}, [], ["b/c", "file"], lod_levels=1)
+    tensors = {"file": [1, 2], "file_lod0": [0, 2], "b/c": [0.5, np.nan], "b/c_lod0": [0, 1, 2]}
+    np.savez("in.npz", in0=[1, 2], in0_lod0=[0, 2], **{name: tensors[name] for name in ("b/c", "b/c_lod0")})
+    assert result_of(".", "in.npz", "-o", "new/out.npz")["outputs"][0]["values"] == [0.5, None]
+    with np.load("new/out.npz") as saved:
+        np.testing.assert_equal(dict(saved), tensors)
+
+
+def test_no_saved_file_replaces_another_or_an_input(folder):
+    Path("other").mkdir()
+    for name in ("a.jpg", "other/a.png", "other/A.png"):
+        shutil.copy("a.png", name)
+    np.savez("b.npz", np.ones((1, 3, 2, 2)))
+    before, inputs = Path("b.npz").read_bytes(), ["a.png", "a.jpg", "other", "b.npz"]
+    saved = [result["saved"] for result in json_of("run", ".", *inputs, "-o", ".")["results"]]
+    assert saved == ["a-png.npz", "a-jpg.npz", "A-png-2.npz", "a-png-3.npz", "b-2.npz"]
+    for output, cause in [("b.npz", "is an input"), ("a.png", "it is a file"), ("a.png/b/c.npz", "can't write")]:
+        shown = oarlock("run", ".", "b.npz", "-o", output)
+        assert shown.exit_code == 1 and cause in shown.stderr and shown.stderr.count("\n") == 1
+    assert "Name a folder" in oarlock("run", ".", *inputs, "-o", "c.npz").stderr
+    assert Path("b.npz").read_bytes() == before
+
+
+def test_caffes_boxes_are_in_the_pictures_coordinates():
+    Path("ssd.prototxt").write_text(DETECTOR)
+    (box,) = result_of("ssd.prototxt", "a.png", "--draw", "b.png")["boxes"]
+    assert box == {"id": 1, "label": None, "score": pytest.approx(0.9), "corners": pytest.approx([75, 25, 125, 75])}
+    left, _, _, bottom = changed_area("b.png", "a.png")
+    assert (left, bottom) == (75, 76)
+    assert result_of("ssd.prototxt", "a.png", "--threshold", "0.95")["boxes"] == []
+
+
+@pytest.mark.parametrize(
+    ("sizes", "box"),
+    [
+        ({}, [0.25, 0.125, 0.5, 0.25]),
+        ({}, [10, 5, 20, 10]),
+        ({"scale_factor": ("float32", [-1, 2])}, [50, 25, 100, 50]),
+    ],
+    ids=["fractions", "the input's pixels", "the picture's pixels"],
+)
+def test_paddles_boxes_are_in_the_pictures_coordinates(folder, sizes, box):
+    limits = {"score_threshold": 0.1, "nms_top_k": 5, "keep_top_k": 5, "nms_threshold": 0.5, "background_label": 0}
+    nms = op("multiclass_nms", {"BBoxes": "boxes", "Scores": "scores"}, {"Out": "y"}, **limits)
+    write_model(
+        folder, IMAGE | sizes, [nms], ["y"], {"boxes": np.float32([[box]]), "scores": np.float32([[[0], [0.4]]])}
+    )
+    steps = "[{type: Resize, target_size: [40, 40]}, {type: Pad, size: [40, 40]}]"
+    Path("infer_cfg.yml").write_text(f"{{Preprocess: {steps}, label_list: [none, oar], draw_threshold: 0.3}}")
+    assert "0.4000  oar (1)  from (50, 25) to (100, 50)" in oarlock("run", ".", "a.png").stdout
+
+
+@pytest.mark.parametrize("head", ["softmax", "sigmoid", "arg_max"])
+def test_a_mask_is_in_the_pictures_coordinates(folder, head):
+    """The model finds what is bright, in a picture that is shrunk and padded."""
+    weights = np.float32([1] if head == "sigmoid" else [-1, 1]).repeat(3).reshape(-1, 3, 1, 1)
+    layers = [
+        op("conv2d", {"Input": "image", "Filter": "w"}, {"Output": "x"}, strides=[1, 1], paddings=[0, 0]),
+        op(head, {"X": "x"}, {"Out": "y"}, **({} if head == "sigmoid" else {"axis": 1})),
+    ]
+    write_model(folder, IMAGE, layers, ["y"], {"w": weights})
+    steps = "{type: ResizeByLong, long_size: 50}, {type: Normalize}, {type: Padding, target_size: [64, 64]}"
+    Path("deploy.yaml").write_text(f"Deploy: {{transforms: [{steps}]}}")
+    picture = Image.new("RGB", (200, 100))
+    picture.paste("white", (120, 20, 200, 60))
+    picture.save("a.png")
+    assert result_of(".", "a.png", "--draw", "drawn")["regions"][1]["share"] == pytest.approx(0.16, abs=0.002)
+    assert changed_area("drawn/a.png", "a.png") == (120, 20, 200, 60)
+
+
+def test_a_declared_height_keeps_the_proportions_and_there_is_nothing_to_draw():
+    (result,) = json_of("run", MODEL, "a.png", "--draw", "b.png", status=1)["results"]
+    assert result["shapes"] == {"image": [1, 1, 32, 64]} and "nothing to draw" in result["error"]
+
+
+@pytest.mark.shared
+def test_published_models_find_and_read_text():
+    page, recogniser = render_page(), published("paddle_models/ppocr_v4_rec")
+    page.save("page.png")
+    page.crop((20, 20, 420, 72)).save("line.png")
+    assert result_of(published("paddle_models/ppocr_v4_det"), "page.png", "--draw", "b.png")["shapes"]["x"][2] == 224
+    assert np.allclose(changed_area("b.png", "page.png"), (40, 40, 440, 175), atol=10)
+    flags = ["--labels", recogniser / "ppocr_keys_v1.txt", "--size", "x48", "--mean", "0.5", "--std", "0.5"]
+    assert result_of(recogniser, "line.png", *flags)["text"][0].strip() == PAGE[0]
