@@ -26,7 +26,7 @@ CHECK := $(BIN)/python $(SHARED)/check_cases.py
 # That case records a fault of Paddle 3.3.1: see "Where answers differ" in docs/models.md.
 PADDLE_CASES := '^(?!p3_quantize_linear_and_back$$)'
 
-.PHONY: demo test lint test-all test-slow test-fuzz test-ray test-arm test-shared fuzz
+.PHONY: demo test lint test-all test-slow test-guards test-rounds test-fuzz test-ray test-export test-arm test-shared fuzz
 .PHONY: conformance dropins bench bench-paddle bench-caffe docs clean
 
 demo: .venv/.installed
@@ -41,13 +41,20 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test-all: test test-slow test-fuzz test-ray test-arm test-shared
+test-all: test test-slow test-guards test-rounds test-fuzz test-ray test-export test-arm test-shared
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -q -m slow
-	OARLOCK_TEST_ROUNDS=8 $(BIN)/pytest -q -n auto $(NATIVE_TESTS)
+
+test-guards: .venv/.dev
 	$(BIN)/pytest -q -n auto --guard-pages before $(NATIVE_TESTS)
 	$(BIN)/pytest -q -n auto --guard-pages after $(NATIVE_TESTS)
+
+test-rounds: .venv/.dev
+	OARLOCK_TEST_ROUNDS=8 $(BIN)/pytest -q -n auto $(NATIVE_TESTS)
+
+test-export: .venv/.dev
+	$(BIN)/pytest -q -n auto -m toolchain tests/export
 
 test-fuzz: .venv/.dev
 	$(FUZZ) mutants --cases 1500

@@ -10,6 +10,7 @@ from unittest import mock
 import chart
 import experience
 from endurance import endurance
+from exported import exported
 from networks import NETWORKS, ONNX
 from speed import compare
 from turns import Engine
@@ -18,7 +19,7 @@ from oarlock.jit import TARGETS
 
 ENGINES = [Engine("oarlock"), Engine("onnxruntime"), Engine("openvino")]
 AVX2_ONLY = {"OARLOCK_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "OV_CPU_MAX_ISA": "AVX2"}
-PARTS = ("headline", "other", "unseen", "avx2", "sizes", "start", "large", "cores", "endurance")
+PARTS = ("headline", "other", "unseen", "avx2", "sizes", "start", "large", "cores", "endurance", "export")
 
 
 def main() -> None:
@@ -59,6 +60,8 @@ def main() -> None:
         experience.shared_cores(headline)
     if "endurance" in parts:
         endurance(headline)
+    if "export" in parts:
+        exported(experience.among(headline, experience.STARTED), threads)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ import oarlock
 SIZES, LOADS, WARMING_LOADS = 2500, 200, 3
 NEW_SHAPES = {
     "ppocr_v4_det": list(itertools.product(range(1, 17), [3], range(32, 1025, 32), range(32, 1025, 32))),
-    "ppocr_v4_rec": list(itertools.product(range(1, 3), [3], [48], range(16, 1266))),
+    "ppocr_v4_rec": list(itertools.product(range(1, 17), [3], [48], range(16, 1000))),
 }
 
 
@@ -28,9 +28,10 @@ def resident_megabytes() -> float:
 
 
 def growth_over_sizes(folder: Path) -> str:
-    """The largest comes first, since a process must hold what that needs."""
+    """The largest comes first, since a process must hold what that needs, and twice, since malloc then keeps more."""
     model, shapes = oarlock.load(folder), sorted(NEW_SHAPES[folder.name], key=np.prod)[: SIZES + 1]
-    model.run(np.ones(shapes.pop(), np.float32))
+    for largest in [shapes.pop()] * 2:
+        model.run(np.ones(largest, np.float32))
     before = resident_megabytes()
     for shape in np.random.default_rng(0).permutation(shapes):
         model.run(np.ones(shape, np.float32))

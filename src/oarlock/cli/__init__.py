@@ -8,13 +8,14 @@ from oarlock.cli.bench import bench
 from oarlock.cli.check import check
 from oarlock.cli.convert import convert
 from oarlock.cli.demo import demo
+from oarlock.cli.export import export
 from oarlock.cli.failures import Commands
 from oarlock.cli.inspect import inspect
 from oarlock.cli.opt import opt
 from oarlock.cli.run import run
 from oarlock.cli.text import examples
 
-COMMANDS = [bench, check, convert, demo, inspect, opt, run]
+COMMANDS = [bench, check, convert, demo, export, inspect, opt, run]
 
 
 @click.group(

@@ -55,17 +55,21 @@ plugin = click.option(
 )
 
 
+def parse_shape(text: str) -> tuple[str, Sizes]:
+    name, _, sizes = text.rpartition("=")
+    try:
+        items = re.split("[,x]", sizes.strip("[]() ")) if sizes else []
+        return name, tuple(None if item.strip() in ("?", "None") else int(item) for item in items)
+    except ValueError:
+        raise click.BadParameter(f"expected a name and sizes, such as x=1,3,48,320, but got {text!r}") from None
+
+
 def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Sizes]:
     shapes: dict[str, Sizes] = {}
-    for text in texts:
-        name, _, sizes = text.rpartition("=")
+    for name, sizes in map(parse_shape, texts):
         if name in shapes:
             raise click.BadParameter(f"{name or 'the input'!r} is given two shapes")
-        try:
-            items = re.split("[,x]", sizes.strip("[]() ")) if sizes else []
-            shapes[name] = tuple(None if item.strip() in ("?", "None") else int(item) for item in items)
-        except ValueError:
-            raise click.BadParameter(f"expected a name and sizes, such as x=1,3,48,320, but got {text!r}") from None
+        shapes[name] = sizes
     return shapes
 
 

@@ -1,0 +1,99 @@
+"""Exported models give the frameworks' answers from C."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from recordings import RECORDED, assert_same, read_recordings
+from toolchains import HOST, TOOLCHAINS, X86_64, shape_flags
+
+import oarlock
+from oarlock.demo import MODEL
+from oarlock.jit import TARGETS
+
+CHOSEN = re.compile(
+    r"caffe_nets.*:a_(residual_classifier|segmenter)|DetectionOutput_by_corners_for_a_batch|paddle3:encoder"
+    r"|paddle2:(arg_max_ties|yolo_box_iou_aware|multiclass_nms(_defaults|_nothing_found|2_ties|3_negative_scores))"
+)
+RECORDINGS = [recording for recording in read_recordings(RECORDED) if CHOSEN.search(str(recording))]
+PUBLISHED = {
+    "paddle_models": "gesture_rec humanseg_v2_lite ppocr_v4_det ppocr_v2_cls ppocr_v4_rec blazeface_fluid",
+    "caffe_models": "yufacedetectnet_v1",
+    "paddle_seeded": "ssdlite_mobilenet_v1 yolov3_darknet53 picodet_layout",
+}
+PUBLISHED_ON = TOOLCHAINS if os.environ.get("OARLOCK_TEST_UNDER_QEMU") else [HOST]
+"""Under qemu they take many minutes."""
+
+
+def check(toolchain, source, folder, runs, *options, compare=assert_same):
+    """All of the runs' sizes go in one export."""
+    ports = oarlock.load(source, backend="reference").inputs
+    toolchain.build(source, folder, *shape_flags([x.name for x in ports], *(inputs for inputs, _ in runs)), *options)
+    for size, (inputs, wanted) in enumerate(runs):
+        inputs = [np.asarray(x, port.dtype) for x, port in zip(inputs, ports, strict=True)]
+        offsets = [np.array(level) for y in wanted for level in getattr(y, "lod", []) if len(level) > 2]
+        like = [*map(np.asarray, wanted), *offsets]
+        for got, want in zip(toolchain.run(folder, inputs, like, "-s", size, "-t", 3 - size % 3), like, strict=True):
+            compare(got, want)
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize("toolchain", TOOLCHAINS, ids=str)
+@pytest.mark.parametrize("recording", RECORDINGS, ids=str)
+def test_recorded_case(toolchain, recording, tmp_path):
+    recording.write_files(tmp_path)
+    check(toolchain, tmp_path, tmp_path / "out", recording.runs())
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize(
+    ("toolchain", "cpu"),
+    [(x, None) for x in TOOLCHAINS] + [(X86_64, cpu) for cpu in ("sse", "avx512") if TARGETS[cpu].runs_here()],
+    ids=str,
+)
+def test_recogniser(toolchain, cpu, tmp_path):
+    with np.load(RECORDED.parent / "data" / "demo_paddle.npz") as paddle:
+        image, answer = paddle["image"], paddle["probabilities"]
+    runs = [([image.repeat(batch, 0)], [answer.repeat(batch, 0)]) for batch in (1, 40)]
+    check(toolchain, MODEL, tmp_path, runs, *(["--cpu", cpu] if cpu else []))
+
+
+@pytest.mark.toolchain
+def test_a_caffe_detector_that_finds_nothing_gives_its_rows_of_minus_one(tmp_path):
+    recording = next(x for x in RECORDINGS if "DetectionOutput" in x.name)
+    recording.write_files(tmp_path)
+    (deltas, scores, priors), _ = recording.runs()[0]
+    wanted = np.float32([[[[image, *[-1] * 6] for image in range(len(scores))]]])
+    check(HOST, tmp_path, tmp_path / "out", [([deltas, np.full_like(scores, -1), priors], [wanted])])
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize("toolchain", PUBLISHED_ON, ids=str)
+@pytest.mark.parametrize("case", [f"{kind}/{name}" for kind in PUBLISHED for name in PUBLISHED[kind].split()])
+def test_published_model(case, toolchain, tmp_path):
+    cases = Path(os.environ["OARLOCK_TEST_CASES"])
+    source, facts = cases / case, json.loads((cases / case / "case.json").read_text())
+    if case.startswith("paddle_seeded"):
+        subprocess.run([sys.executable, cases.parent / "seed_weights.py", source, source := tmp_path], check=True)
+
+    def tensors(file, side):
+        with np.load(file) as run:
+            return [run[f"{side}{index}"] for index in range(len(facts[f"{side}puts"]))]
+
+    def compare(got, want):
+        if facts.get("rows_in_any_order") and want.ndim > 1:
+            rows = got.reshape(-1, got.shape[-1])
+            nearest = np.abs(want.reshape(-1, 1, want.shape[-1]) - rows).max(-1).argmin(-1)
+            assert len(set(nearest)) == len(rows)
+            got = rows[nearest].reshape(want.shape)
+        np.testing.assert_allclose(got, want, rtol=0, atol=facts["tolerance"] * np.abs(want).max(initial=1))
+
+    runs = [(tensors(file, "in"), tensors(file, "out")) for file in sorted((cases / case).glob("run*.npz"))]
+    for batch in {len(inputs[0]) > 1 for inputs, _ in runs}:
+        alike = [run for run in runs if (len(run[0][0]) > 1) == batch]
+        check(toolchain, source / facts["model"], tmp_path / "out", alike, compare=compare)

@@ -1,0 +1,64 @@
+"""Exports a model, builds its example program with a C compiler, and runs that, under qemu if need be."""
+
+import platform
+import re
+import subprocess
+from dataclasses import dataclass
+
+import numpy as np
+from click.testing import CliRunner
+
+from oarlock.cli import main
+
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+
+
+def export(*arguments):
+    result = CliRunner().invoke(main, ["export", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def shape_flags(names, *runs):
+    pairs = (pair for inputs in runs for pair in zip(names, inputs, strict=True))
+    return [f"--shape={name}={','.join(map(str, np.shape(x)))}" for name, x in pairs]
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    target: str
+    qemu: str
+
+    def __str__(self):
+        return self.qemu
+
+    @property
+    def is_host(self):
+        return self.qemu == platform.machine()
+
+    def compile(self, *arguments, compiler="gcc"):
+        subprocess.run([compiler if self.is_host else f"{self.target}-{compiler}", *STRICT, *arguments], check=True)
+
+    def start(self, program, *arguments, cpu=None):
+        emulator = [f"qemu-{self.qemu}", *([] if self.is_host else ["-L", f"/usr/{self.target}"])]
+        emulator = [*emulator, "-cpu", cpu] if cpu else [] if self.is_host else emulator
+        return subprocess.run([*emulator, program, *map(str, arguments)], capture_output=True, text=True, timeout=900)
+
+    def build(self, source, folder, *options):
+        export(source, "--target", self.target, "-o", folder, *options)
+        self.compile(folder / "main.c", folder / "model.o", "-lm", "-pthread", "-o", folder / "run")
+
+    def run(self, folder, inputs, like, *options):
+        """The outputs, with the dtypes and, if they have as many items, the shapes of those that they are `like`."""
+        (folder / "in.bin").write_bytes(b"".join(np.asarray(x).tobytes() for x in inputs))
+        done = self.start(folder / "run", *options, *(folder / x for x in ("model.weights", "in.bin", "out.bin")))
+        assert done.returncode == 0, done.stderr
+        with (folder / "out.bin").open("rb") as stream:
+            counts = map(int, re.findall(r"(\d+) items", done.stdout))
+            return [np.fromfile(stream, y.dtype, n).reshape(y.shape) for y, n in zip(like, counts, strict=False)]
+
+
+X86_64 = Toolchain("x86_64-linux-gnu", "x86_64")
+ARMV7 = Toolchain("arm-linux-gnueabihf", "arm")
+TOOLCHAINS = [X86_64, Toolchain("aarch64-linux-gnu", "aarch64"), ARMV7]
+HOST = next((toolchain for toolchain in TOOLCHAINS if toolchain.is_host), X86_64)
