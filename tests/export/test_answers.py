@@ -94,6 +94,4 @@ def test_published_model(case, toolchain, tmp_path):
         np.testing.assert_allclose(got, want, rtol=0, atol=facts["tolerance"] * np.abs(want).max(initial=1))
 
     runs = [(tensors(file, "in"), tensors(file, "out")) for file in sorted((cases / case).glob("run*.npz"))]
-    for batch in {len(inputs[0]) > 1 for inputs, _ in runs}:
-        alike = [run for run in runs if (len(run[0][0]) > 1) == batch]
-        check(toolchain, source / facts["model"], tmp_path / "out", alike, compare=compare)
+    check(toolchain, source / facts["model"], tmp_path / "out", runs, compare=compare)

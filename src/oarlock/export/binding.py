@@ -60,9 +60,9 @@ class Size:
     """For each of the plans' arrays, its position among the inputs, the outputs and then the outputs' counts."""
 
 
-def bind_size(model: ImportedModel, platform: Platform) -> Size:
+def bind_size(model: ImportedModel, platform: Platform, with_offsets: bool) -> Size:
     """The model's inputs have fixed shapes."""
-    graph, described = _with_counts(model, fold_constants(_without_lod(model)))
+    graph, described = _with_counts(model, fold_constants(_without_lod(model)), with_offsets)
     for rewrite in PASSES:
         graph = rewrite(graph)
     static = static_values(graph)
@@ -101,10 +101,10 @@ def _without_lod(model: ImportedModel) -> Graph:
     return rewriter.run()
 
 
-def _with_counts(model: ImportedModel, graph: Graph) -> tuple[Graph, list[tuple[str, int]]]:
+def _with_counts(model: ImportedModel, graph: Graph, with_offsets: bool) -> tuple[Graph, list[tuple[str, int]]]:
     """The graph with a last output that counts each other's items, and the name and varying axis of those.
 
-    Offsets become outputs of their own, after the model's, unless they just span one sequence.
+    Offsets become outputs of their own, after the model's.
     """
     bounder = Bounder(graph)
     bounder.run()
@@ -112,7 +112,7 @@ def _with_counts(model: ImportedModel, graph: Graph) -> tuple[Graph, list[tuple[
     for port in model.outputs:
         named.append((port.name, next(values)))
         offsets += [(f"{port.name}.lod{level}", next(values)) for level in range(port.lod_levels)]
-    named += [(name, x) for name, x in offsets if not bounder.new(x).type.dims(1)[0] <= 2]
+    named += [(name, x) for name, x in offsets if with_offsets and not bounder.new(x).type.dims(1)[0] < 1]
     g = bounder.g
 
     def count(old: Value) -> Value:

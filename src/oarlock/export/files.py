@@ -46,16 +46,14 @@ def export(
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name == "main":
         raise InputError(f"the name must be a C identifier that starts with a letter, other than main, not {name!r}")
     layout, inputs, outputs = Layout(), [], []
-    for fixed in shape_sets(shapes, import_model(source, weights, selection).inputs):
+    sets = shape_sets(shapes, import_model(source, weights, selection).inputs)
+    has_batches = any(len(shape) > 1 and shape[0] != 1 for fixed in sets for shape in fixed.values())
+    for fixed in sets:
         model = import_model(source, weights, replace(selection, shapes=fixed))
         with naming(model.path):
-            size = bind_size(model, platform)
+            size = bind_size(model, platform, with_offsets=has_batches)
         inputs.append(size.inputs)
         outputs.append(size.outputs)
-        if [x.name for x in size.outputs] != [x.name for x in outputs[0]]:
-            raise InputError(
-                "the sizes have different outputs, since only a batch needs LoD offsets. Export them apart"
-            )
         layout.add(size)
     library = Library(layout, platform, name)
     arena_bytes = library.arena_bytes + layout.most_scratch_bytes
