@@ -182,8 +182,10 @@ def test_caffe_draws_from_a_random_filler(filler, mean, deviation):
 
 def test_caffe_refuses_edits_that_would_have_no_effect():
     net = caffe.Net(*TINY, caffe.TEST)
-    with pytest.raises(oarlock.UnsupportedError, match="changes no weight"):
+    with pytest.raises(oarlock.UnsupportedError, match="change nothing"):
         net.params["fc"] = net.params["conv2"]
+    with pytest.raises(oarlock.UnsupportedError, match="change nothing"):
+        net.blobs["data"] = np.ones((2, 3, 8, 8))
     with pytest.raises(TypeError):
         net.params["fc"][0] = net.params["conv2"][0]
     with pytest.raises(oarlock.InputError, match=r"the shape \[5, 2\]"):

@@ -48,6 +48,7 @@ def test_only_install_changes_what_imports_give(tmp_path):
     assert_passes(code, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_real_package_that_is_imported_stays_and_so_does_opencv_4(tmp_path):
     (tmp_path / "caffe.py").write_text("")
     (tmp_path / "cv2.py").write_text("class dnn: readNetFromCaffe = readNet = 4")
@@ -62,6 +63,7 @@ def test_a_real_package_that_is_imported_stays_and_so_does_opencv_4(tmp_path):
 
 
 @pytest.mark.parametrize("start", ["import cv2; install(); install()", "install(); from oarlock.compat import cv2"])
+@pytest.mark.slow
 def test_opencv_5_gains_caffe_and_keeps_the_rest(start):
     code = f"""
         import pytest
@@ -86,9 +88,10 @@ sys.exit(3) if "--exit" in sys.argv else "--fail" in sys.argv and 1 / 0
 """
 
 
-@pytest.mark.parametrize(
-    "arguments", ["app/tool.py -h --exit", "link.py --fail", "-m app.tool -m x", "app --exit", "absent.py", "-m absent"]
-)
+RARER = [pytest.param(x, marks=pytest.mark.slow) for x in ("app --exit", "absent.py", "-m absent")]
+
+
+@pytest.mark.parametrize("arguments", ["app/tool.py -h --exit", "link.py --fail", "-m app.tool -m x", *RARER])
 def test_a_program_runs_as_python_runs_it(arguments, tmp_path):
     (tmp_path / "app").mkdir()
     for name in ("tool.py", "__main__.py"):
@@ -97,6 +100,7 @@ def test_a_program_runs_as_python_runs_it(arguments, tmp_path):
     assert run([*ON_OARLOCK, *arguments.split()], tmp_path) == run([sys.executable, *arguments.split()], tmp_path)
 
 
+@pytest.mark.slow
 def test_a_spawned_process_has_the_drop_ins_too(tmp_path):
     code = """
         import multiprocessing, caffe
@@ -109,6 +113,7 @@ def test_a_spawned_process_has_the_drop_ins_too(tmp_path):
     assert run([*ON_OARLOCK, "pool.py"], tmp_path) == (0, "1.0.0\n", "")
 
 
+@pytest.mark.slow
 def test_no_program_gives_the_usage(tmp_path):
     status, _, message = run(ON_OARLOCK, tmp_path)
     assert status == 2 and message.startswith("usage:")

@@ -38,7 +38,7 @@ We thank all who gave their time to coach and to cook."""
 
 def render_page(path: Path) -> None:
     page = Image.new("RGB", (960, 800), "white")
-    ImageDraw.Draw(page).text((50, 40), PAGE, "black", ImageFont.load_default(30), spacing=30)
+    ImageDraw.Draw(page).text((50, 40), PAGE, "black", ImageFont.load_default(28), spacing=24, stroke_width=1)
     page.save(path)
 
 
@@ -61,7 +61,7 @@ def compare_rapidocr(paddles: list[str], threads: int, rounds: int, folder: Path
     commands = [([*ON_OARLOCK, *script], {}), *(([python, *script], same_client) for python in paddles)]
     ours, *others = results = read_in_turns(commands, 1 + rounds)
     lines = ours[0]["lines"]
-    print(f"RapidOCR read {len(lines)} lines. On {threads} threads, the first page and the median of {rounds} more:")
+    print(f"RapidOCR read {len(lines)} lines. With threads={threads}, the first page and the median of {rounds} more:")
     for first, *later in results:
         print(f"  {first['runtime']:14}{first['seconds']:7.3f} s{median(x['seconds'] for x in later):7.3f} s")
     for reply in (reply for replies in others for reply in replies):

@@ -4,6 +4,9 @@ import json
 import sys
 import time
 
+import pyclipper  # noqa: F401  # It crashes if Paddle 2.6 has loaded its own zlib first.
+
+# isort: split
 import paddle
 from rapidocr_paddle import RapidOCR
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, TypeAlias
 
 from oarlock.errors import Error, UnsupportedError
+
+AnyPath: TypeAlias = str | os.PathLike[str]
 
 
 class MissingAttributeError(UnsupportedError, AttributeError):

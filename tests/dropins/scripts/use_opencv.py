@@ -82,6 +82,15 @@ net.getLayer(net.getLayerId("gain")).blobs = [np.full([1, 2], 2.606, "float32")]
 net.setParam("conv1", 1, net.getParam("conv1", 1) + 1)
 note("given weights", net.getLayerNames()[-3:], fed(net).forward())
 
+text = """
+    input: "x" input_shape { dim: 1 dim: 3 dim: 5 dim: 4 }
+    layer { name: "y" type: "TanH" bottom: "x" top: "y" }
+    layer { name: "split" type: "Split" bottom: "y" top: "a" top: "b" }
+    layer { name: "relu" type: "ReLU" bottom: "a" top: "a" }
+    layer { name: "sum" type: "Eltwise" bottom: "a" bottom: "b" top: "sum" }
+"""
+note("in place on a view", fed(cv2.dnn.readNetFromCaffe(np.frombuffer(text.encode(), "uint8"))).forward())
+
 for name, images, scale in (("some", 2, 0.65), ("too many", 1, 9), ("a batch", 2, 1), ("none", 2, 0)):
     net = cv2.dnn.readNetFromCaffe("detector.prototxt")
     net.setInput(floats(images, 3, 2, 2), "image")

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +17,10 @@ from oarlock.compat.caffe.memory import Memory
 from oarlock.compat.caffe.parameters import Parameters
 from oarlock.compat.caffe.proto.caffe_pb2 import TEST
 from oarlock.compat.caffe.splits import ListedLayer, with_splits
-from oarlock.compat.manners import StandIn, catchable, lacks
+from oarlock.compat.manners import AnyPath, StandIn, catchable, lacks
 from oarlock.compat.nets import CaffeNet
 from oarlock.errors import InputError, UnsupportedError
 from oarlock.ir import Array
-
-AnyPath: TypeAlias = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,9 @@ class Net(StandIn, original="caffe.Net"):
             raise UnsupportedError(lacks("caffe.Net for the TRAIN phase: pass caffe.TEST"))
         if level:
             raise UnsupportedError(lacks("caffe.Net for a level other than 0"))
-        net = CaffeNet(network_file, weights, stages or (), threads=None)
+        net = CaffeNet(network_file, weights, stages=stages or ())
+        if any(layer.type == "MemoryData" for layer in net.layers[1:]):
+            raise UnsupportedError(f"{net.path}: only a net's first layer can be MemoryData")
         self._listed = with_splits(net.layers)
         self._layer_names = [layer.name for layer in self._listed]
         self.top_names = OrderedDict((layer.name, layer.tops) for layer in self._listed)
@@ -58,7 +58,7 @@ class Net(StandIn, original="caffe.Net"):
         self.outputs = sorted(_unread_tops(self._listed))
 
         self._memory, self._parameters = Memory(net, self.outputs), Parameters(net)
-        self.blobs: OrderedDict[str, Blob] = OrderedDict()
+        self.blobs: OrderedDict[str, Blob] = _Fixed()
         self.layers: list[Layer] = []
         for layer in self._listed:
             for top in layer.tops:
@@ -67,7 +67,7 @@ class Net(StandIn, original="caffe.Net"):
             self.layers.append(Layer(layer.type, tuple(Blob(self._parameters, key) for key in keys)))
         self._blob_names = list(self.blobs)
         self.layer_dict = OrderedDict(zip(self._layer_names, self.layers, strict=True))
-        self.params = _Params((name, layer.blobs) for name, layer in self.layer_dict.items() if layer.blobs)
+        self.params = _Fixed((name, layer.blobs) for name, layer in self.layer_dict.items() if layer.blobs)
         self._batches: Iterator[list[Array]] | None = None
 
     @catchable()
@@ -144,13 +144,13 @@ class Net(StandIn, original="caffe.Net"):
             self.blobs[name].data[...] = array
 
 
-class _Params(OrderedDict[str, tuple[Blob, ...]]):
+class _Fixed(OrderedDict[str, Any]):
     """Caffe lets a program replace an entry, and takes no notice."""
 
-    def __setitem__(self, name: str, blobs: tuple[Blob, ...]) -> None:
+    def __setitem__(self, name: str, entry: Any) -> None:
         if name in self:
-            raise UnsupportedError(f"assigning to params[{name!r}] changes no weight: write to its blobs' data[...]")
-        super().__setitem__(name, blobs)
+            raise UnsupportedError(f"replacing the entry {name!r} would change nothing: write to a blob's data[...]")
+        super().__setitem__(name, entry)
 
 
 def _unread_tops(layers: Sequence[ListedLayer]) -> set[str]:

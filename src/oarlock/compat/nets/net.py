@@ -56,9 +56,18 @@ class Part:
 class CaffeNet:
     """Its weights never change: `with_blobs` makes another."""
 
-    def __init__(self, prototxt: Source, weights: Source | None, stages: Sequence[str], threads: int | None) -> None:
+    def __init__(
+        self,
+        prototxt: Source,
+        weights: Source | None,
+        *,
+        stages: Sequence[str] = (),
+        threads: int | None = None,
+        importer_class: type[NetImporter] = NetImporter,
+    ) -> None:
         path = existing_file(prototxt, "prototxt")
-        self.path, self.layers, self._threads = str(path), read_layers(path, stages), threads
+        self.path, self.layers = str(path), read_layers(path, stages)
+        self._threads, self._importer_class = threads, importer_class
         with naming(path):
             declared = [declared_shapes(layer) for layer in self.layers if layer.is_input]
         self.input_shapes = {name: shape for shapes in declared for name, shape in shapes.items()}
@@ -106,7 +115,7 @@ class CaffeNet:
         messages = [layer.message for layer in self.layers]
         blobs = ([self.blobs[key] for key in keys] for keys in self.blob_keys)
         weights = GivenWeights(dict(zip(messages, blobs, strict=True)))
-        importer = NetImporter(weights, EVERYTHING)
+        importer = self._importer_class(weights, EVERYTHING)
         values = self._walk(importer, layers, {name: tuple(shape) for name, shape in inputs.items()}, taps)
         graph = importer.g.finish(values[tap] for tap in taps)
         outputs = tuple(Port(name, FLOAT32, (), ranked=False) for _, name in taps)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from oarlock.compat.cv2 import real
+from oarlock.compat.cv2.dnn.layers import UnsharingImporter
 from oarlock.compat.cv2.dnn.net import Net as CaffeBackedNet
 from oarlock.compat.nets import CaffeNet
 from oarlock.errors import InputError, UnsupportedError
@@ -56,7 +57,7 @@ def readNetFromCaffe(
     program, weights = _source(prototxt) or _source(bufferProto), _source(caffeModel) or _source(bufferModel)
     if program is None:
         raise InputError("a Caffe model needs its prototxt")
-    net = CaffeNet(program, weights, (), real.threads())
+    net = CaffeNet(program, weights, threads=real.threads(), importer_class=UnsharingImporter)
     if replaced := sorted(_registered_types.intersection(layer.type for layer in net.layers)):
         advice = "Use oarlock.register_operator: see docs/plugins.md"
         raise UnsupportedError(f"{net.path} has the layers {replaced}, which cv2.dnn_registerLayer replaces. {advice}")

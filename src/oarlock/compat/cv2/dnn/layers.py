@@ -6,8 +6,16 @@ from collections import Counter
 from dataclasses import dataclass
 
 from oarlock.compat.nets import CaffeNet, Tap
+from oarlock.frontends.caffe.importer import NetImporter
+from oarlock.ir import Value
 
 INPUT_TYPE = "__NetInputLayer__"
+
+
+class UnsharingImporter(NetImporter):
+    def blob(self, name: str) -> Value:
+        """In Caffe, a layer that works in place changes every view of its blob. In OpenCV, it changes only that."""
+        return self.blobs[name]
 
 
 @dataclass(frozen=True)

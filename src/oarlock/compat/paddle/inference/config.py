@@ -6,14 +6,11 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
 
 from oarlock import InputError, Model, ModelError, load
-from oarlock.compat.manners import StandIn, answering, catchable, stay_on_cpu
+from oarlock.compat.manners import AnyPath, StandIn, answering, catchable, stay_on_cpu
 from oarlock.compat.paddle.inference.enums import PrecisionType
 from oarlock.compat.session import leading
-
-AnyPath: TypeAlias = str | os.PathLike[str]
 
 _TUNING = """
     delete_pass enable_custom_passes enable_memory_optim enable_new_executor enable_profile enable_save_optim_model

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import TypeAlias
 
 from oarlock import InputError, Model, load
-from oarlock.compat.manners import StandIn, catchable, stay_on_cpu
+from oarlock.compat.manners import AnyPath, StandIn, catchable, stay_on_cpu
 from oarlock.compat.paddlelite.lite.places import CPU_TARGETS, Place, PowerMode, TargetType
 from oarlock.compat.session import leading
-
-AnyPath: TypeAlias = str | os.PathLike[str]
 
 # Settings of devices, which don't ask for one by themselves.
 _FOR_DEVICES = """

@@ -9,8 +9,7 @@ import click
 
 from oarlock import InputError
 from oarlock.cli.opt import opt
-from oarlock.compat.manners import StandIn, answering, catchable, stay_on_cpu
-from oarlock.compat.paddlelite.lite.config import AnyPath
+from oarlock.compat.manners import AnyPath, StandIn, answering, catchable, stay_on_cpu
 from oarlock.compat.paddlelite.lite.places import VERSION
 
 _DEVICES = "opencl metal xpu npu nnadapter mlu bm fpga intel_fpga apu rknpu imagination_nna huawei_ascend_npu"

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from oarlock import InputError, convert
-from oarlock.compat.manners import answering, catchable, stay_on_cpu
-from oarlock.compat.paddlelite.lite.config import AnyPath, BaseConfig, CxxConfig
+from oarlock.compat.manners import AnyPath, answering, catchable, stay_on_cpu
+from oarlock.compat.paddlelite.lite.config import BaseConfig, CxxConfig
 from oarlock.compat.paddlelite.lite.places import CPU_TARGETS, VERSION, PrecisionType, TargetType
 from oarlock.compat.session import Handle, Session, Slot, named
 
