@@ -192,6 +192,13 @@ def test_caffe_refuses_edits_that_would_have_no_effect():
         net.params["fc"][0].reshape(2, 5)
 
 
+def test_caffe_explains_an_input_that_does_not_fit():
+    net = caffe.Net(*TINY, caffe.TEST)
+    net.blobs["data"].reshape(1, 5, 8, 8)
+    with pytest.raises(ValueError, match=r"\[1, 5, 8, 8\] \(declared \[2, 3, 8, 8\]\).*'conv1'"):
+        net.forward()
+
+
 def test_caffe_refuses_training(tmp_path):
     with pytest.raises(oarlock.UnsupportedError, match="TRAIN"):
         caffe.Net(TINY[0], caffe.TRAIN)

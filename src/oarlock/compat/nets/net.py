@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -119,7 +120,20 @@ class CaffeNet:
         values = self._walk(importer, layers, {name: tuple(shape) for name, shape in inputs.items()}, taps)
         graph = importer.g.finish(values[tap] for tap in taps)
         outputs = tuple(Port(name, FLOAT32, (), ranked=False) for _, name in taps)
-        return ImportedModel(self.path, "Caffe", graph, tuple(importer.inputs), outputs, Counter(), weights.bytes_taken)
+        return ImportedModel(
+            self.path,
+            "Caffe",
+            graph,
+            tuple(map(self._as_declared, importer.inputs)),
+            outputs,
+            Counter(),
+            weights.bytes_taken,
+        )
+
+    def _as_declared(self, port: Port) -> Port:
+        """For messages, which compare an input with what the prototxt states."""
+        shape = self.input_shapes.get(port.name, ())
+        return replace(port, shape=shape if len(shape) == len(port.shape) else (None,) * len(port.shape))
 
     def _walk(
         self, importer: NetImporter, layers: Sequence[int], inputs: Mapping[str, Sizes], taps: Sequence[Tap] = ()
