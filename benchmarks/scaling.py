@@ -1,6 +1,6 @@
 """Shows that the time to load a model and run it once grows in step with its operators, in every format.
 
-Each cell is CPU time in microseconds an operator, with the kernels cached. A row should be about level.
+Each cell is CPU time in microseconds an operator, with the kernels cached. Only the garbage collector makes a row rise.
 """
 
 import argparse
