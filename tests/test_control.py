@@ -101,6 +101,19 @@ def test_endless_loop_is_an_error():
         run(graph, 51)
 
 
+@pytest.mark.parametrize("step", [[], [op("scale", "i", X="i", attributes={"bias": 0.0})]], ids=["none", "of 0"])
+def test_a_loop_whose_counter_stands_still_is_refused_long_before_the_limit(step):
+    graph = imported([*START, loop(1)], [op("scale", "y", X="x"), *step, counting()[1]])
+    with under(Limits(iterations=2000)), pytest.raises(ShapeError, match="can never end"):
+        run(graph, 5)
+
+
+def test_a_loop_that_counts_through_another_variable_is_left_to_end():
+    late = [op("floor", "i", X="slow"), op("scale", "slow", X="slow", attributes={"bias": 2.0**-11})]
+    graph = imported([*START, fill("slow", 0.0), loop(1)], [op("relu", "y", X="x"), counting()[1], *late])
+    assert run(graph, 1) == X.tolist()
+
+
 def test_what_a_skipped_block_would_write_cannot_be_read():
     graph = imported([fill("i", 0.0), *counting(), when(1, "go")], [op("relu", "y", X="x")])
     assert run(graph, 2) == X.tolist()

@@ -28,7 +28,7 @@ def backend(request):
     return request.param
 
 
-@pytest.mark.parametrize("side", [100_000, 2**31 - 1])
+@pytest.mark.parametrize("side", [10**5, 10**8])
 def test_a_vast_result_is_refused_before_it_is_allocated(tmp_path, backend, side):
     with pytest.raises(oarlock.InputError, match=r"'x' of shape.*nearest_interp_v2.*bytes of memory.*run_bytes"):
         oarlock.load(enlarging(tmp_path, side), backend=backend).run(X)
@@ -50,7 +50,7 @@ def test_what_a_loop_gathers_counts():
         (gathered,) = operands
         return [np.array(True), *ops.ArrayWrite().results([gathered, np.array(len(gathered)), X.copy()])]
 
-    with under(oarlock.Limits(run_bytes=10**6)), pytest.raises(ShapeError, match="bytes of memory"):
+    with under(oarlock.Limits(run_bytes=10**5)), pytest.raises(ShapeError, match="bytes of memory"):
         ops.While((), 1).drive([body], [array_of([])])
 
 

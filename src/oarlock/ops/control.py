@@ -7,8 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oarlock.ir import Array, Op, RegionOp, Runner, ShapeError, TensorType, common_type
+from oarlock.ir import Array, Node, Op, RegionOp, Runner, ShapeError, TensorType, common_type
+from oarlock.lazy import lazy
 from oarlock.limits import current_usage, enforce
+from oarlock.ops.custom import Custom
+
+PATIENCE = 1000
+"""The iterations after which a loop is suspected of having no end."""
 
 
 def one_number(x: Array, role: str) -> int:
@@ -53,7 +58,7 @@ class While(RegionOp):
 
     def drive(self, regions: Sequence[Runner], operands: Sequence[Array]) -> Sequence[Array]:
         (body,), carried, fixed = regions, self.carried, operands[self.carried :]
-        usage, done, next_count = current_usage(), 0, 1
+        usage, done, next_look = current_usage(), 0, 1
         held_outside = usage.held_bytes
         while True:
             usage.iterations += 1
@@ -63,9 +68,41 @@ class While(RegionOp):
             if not one_number(again, "the condition"):
                 usage.held_bytes = held_outside
                 return results
-            operands, done = [*results[:carried], *fixed], done + 1
-            if done == next_count:  # Tensor arrays take long to count, so that is done ever more rarely.
-                usage.held_bytes, next_count = held_outside + _bytes_in(results), done + done // 8 + 1
+            done += 1
+            if done == next_look:  # This takes long, so it is done ever more rarely.
+                usage.held_bytes, next_look = held_outside + _bytes_in(results), done + done // 8 + 1
+                if done > PATIENCE and self._is_stuck(operands, results):
+                    raise ShapeError("the loop can never end, since nothing that its condition depends on changes")
+            operands = [*results[:carried], *fixed]
+
+    def _is_stuck(self, before: Sequence[Array], after: Sequence[Array]) -> bool:
+        return self._deciding is not None and all(
+            not before[index].dtype.hasobject and np.array_equal(before[index], after[index])
+            for index in self._deciding
+        )
+
+    @lazy
+    def _deciding(self) -> set[int] | None:
+        """The carried operands that the condition depends on, now or later. None if a user's function has a say."""
+        (body,), deciding = self.regions, set[int]()
+        positions = {value: index for index, value in enumerate(body.inputs[: self.carried])}
+        pending, seen = [body.outputs[0]], set()
+        while pending:
+            if (value := pending.pop()) not in seen:
+                seen.add(value)
+                if value in positions:
+                    deciding.add(positions[value])
+                    pending.append(body.outputs[1 + positions[value]])
+                elif (node := value.producer) and _has_custom(node):
+                    return None
+                elif node:
+                    pending += node.inputs
+        return deciding
+
+
+def _has_custom(node: Node) -> bool:
+    regions = node.op.regions if isinstance(node.op, RegionOp) else ()
+    return isinstance(node.op, Custom) or any(_has_custom(inner) for region in regions for inner in region.nodes)
 
 
 @dataclass(frozen=True)
