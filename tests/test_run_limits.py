@@ -45,6 +45,13 @@ def test_tensors_that_are_held_at_once_count_together(tmp_path, backend, others)
     assert [y.shape for y in run(9)] == [(1, 1, 500, 500)] * 4
 
 
+def test_weights_that_many_layers_pack_count(tmp_path):
+    layers = [op("matmul_v2", {"X": f"x{n}", "Y": "w"}, {"Out": f"x{n + 1}"}) for n in range(20)]
+    write_model(tmp_path, {"x0": ("float32", [1, 256])}, layers, ["x20"], {"w": np.eye(256, dtype=np.float32)})
+    with pytest.raises(oarlock.InputError, match=r"matmul_v2.*bytes of memory"):
+        oarlock.load(tmp_path, limits=oarlock.Limits(run_bytes=10**6)).run(np.ones((1, 256)))
+
+
 def test_what_a_loop_gathers_counts():
     def body(operands):
         (gathered,) = operands

@@ -9,8 +9,9 @@ import threading
 
 import numpy as np
 
-from oarlock.ir import FLOAT32, Array
+from oarlock.ir import FLOAT32, Array, claim_memory
 from oarlock.kernels.kernel import FLOAT_BYTES, LINE_FLOATS
+from oarlock.limits import current_usage
 
 HUGE_PAGE = 2**21
 
@@ -27,6 +28,8 @@ _spare = _Spare()
 def aligned_zeros(*shape: int) -> Array:
     """Floats that start on a cache line."""
     size = math.prod(shape)
+    claim_memory(size * FLOAT_BYTES)  # Many layers may each pack one weight that the file holds once.
+    current_usage().held_bytes += size * FLOAT_BYTES
     padded, floats = -(-size // LINE_FLOATS) * LINE_FLOATS, _spare.floats
     if padded > len(floats):
         floats = slab(padded * FLOAT_BYTES)
