@@ -27,9 +27,9 @@ def read_snippets(page):
         comment = re.fullmatch(r"(?s)<!--(.*)-->\s*", token.content) if token.type == "html_block" else None
         if comment and (setup := re.fullmatch(r"(?s) setup\n(.*)", comment[1])):
             snippets.append(Snippet(place, "python", setup[1]))
-        elif token.type in ("fence", "code_block") and token.info != "text":
+        elif token.type in ("fence", "code_block") and token.info not in ("text", "c", "cmake"):
             language = "sh" if token.type == "code_block" else token.info
-            assert language in ("python", "sh"), f"{place}: a fenced block is python, sh or text"
+            assert language in ("python", "sh"), f"{place}: a fenced block is python, sh, c, cmake or text"
             excuse = mark.removeprefix("not run:").strip() if mark.startswith("not run:") else ""
             snippets.append(Snippet(place, language, token.content, mark == "published models", excuse))
         mark = comment[1].strip() if comment else ""
