@@ -122,6 +122,16 @@ def test_check_traces_a_fault_that_only_shows_when_fused(monkeypatch):
     assert result["first_difference"]["layer"] == "relu1" and "fused" in result["note"]
 
 
+def test_check_tells_rounding_from_a_fault(folder):
+    """Merged into one factor, the two round differently, and the sine of a large number shows it."""
+    scales = [
+        op("scale", {"X": x}, {"Out": y}, scale=factor) for x, y, factor in [("x", "a", 1234.5), ("a", "b", 987.3)]
+    ]
+    write_model(folder, {"x": ("float32", [-1, 64])}, [*scales, op("sin", {"X": "b"}, {"Out": "y"})], ["y"])
+    result = json_of("check", "net.pdmodel", status=1)
+    assert result["first_difference"]["type"] == "sin" and "rounding" in result["note"]
+
+
 def test_check_names_the_first_saved_tensor_that_differs(random):
     image, names = random.random((1, 3, 9, 9), np.float32), ["prob", "fc8", "pool1"]
     right = dict(zip(names, load(NET, outputs=names, backend="reference").run(image), strict=True))

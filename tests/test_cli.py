@@ -81,22 +81,23 @@ def test_a_closed_pipe_is_one_line():
     assert (finished.returncode, finished.stderr) == (1, b"Error: the pipe was closed before all was written\n")
 
 
-def test_a_terminal_shows_progress_and_ctrl_c_is_one_line():
+def test_a_terminal_shows_progress_below_the_results_and_ctrl_c_is_one_line():
     screen, terminal = pty.openpty()
-    command, shown = [*COMMAND, "bench", MODEL, "--runs", "100000000", "--threads", "1"], b""
+    command, shown = [*COMMAND, "run", MODEL, *[SAMPLE] * 5000, "--threads", "1"], b""
     with subprocess.Popen(
         command,
-        stdout=subprocess.PIPE,
+        stdout=terminal,
         stderr=terminal,
         env={**os.environ, "TERM": "xterm"},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job inherits SIG_IGN.
     ) as process:
         os.close(terminal)
-        while shown.count(b"Timing") < 2:
+        while shown.count(b"float32") < 2:
             shown += os.read(screen, 4096)
         process.send_signal(signal.SIGINT)
         while b"Error: interrupted\r\n" not in shown:
             shown += os.read(screen, 4096)
-        assert (process.wait(), process.stdout.read()) == (130, b"")
+        assert process.wait() == 130
     os.close(screen)
-    assert b"Traceback" not in shown
+    erased_bar = b"\x1b[2K"
+    assert b"Running" in shown and erased_bar + bytes(SAMPLE)[:20] in shown and b"Traceback" not in shown

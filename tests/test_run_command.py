@@ -175,6 +175,18 @@ def test_a_mask_is_in_the_pictures_coordinates(folder, head):
     assert changed_area("drawn/a.png", "a.png") == (120, 20, 200, 60)
 
 
+def test_each_kept_box_has_its_mask_drawn(folder):
+    masks = np.zeros((2, 100, 200), np.int32)
+    masks[0, :50], masks[1, 80:, 150:] = 1, 1
+    rows = np.float32([[0, 0.1, 0, 0, 9, 9], [0, 0.9, 0, 40, 9, 49]])
+    write_model(
+        folder, IMAGE | {"im_shape": ("float32", [-1, 2])}, [], ["rows", "masks"], {"rows": rows, "masks": masks}
+    )
+    assert len(result_of(".", "a.png", "--draw", "b.png")["boxes"]) == 1
+    _, top, right, bottom = changed_area("b.png", "a.png")
+    assert top > 10 and (right, bottom) == (200, 100)
+
+
 def test_a_declared_height_keeps_the_proportions_and_there_is_nothing_to_draw():
     (result,) = json_of("run", MODEL, "a.png", "--draw", "b.png", status=1)["results"]
     assert result["shapes"] == {"image": [1, 1, 32, 64]} and "nothing to draw" in result["error"]

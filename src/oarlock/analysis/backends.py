@@ -7,15 +7,18 @@ import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from oarlock.analysis.verdict import Gap, Verdict, first_fault, layer_of, measure
 from oarlock.api.model import make_runner
 from oarlock.frontends import ImportedModel
 from oarlock.ir import Array, Graph, Node, Value
 from oarlock.runtime.interpreter import interpret
 
+NUDGE = 1e-5
 FUSED_ONLY = "By itself each layer agrees. The difference shows only when this one is fused with those before it."
 ROUNDING = (
-    "Given the same inputs each layer agrees, so small roundings have added up or tipped a choice. "
+    "By itself each layer agrees, and the least rounding moves these outputs past the tolerance. "
     "That happens in quantised models, and where near ties are ranked."
 )
 
@@ -29,8 +32,15 @@ def compare_backends(model: ImportedModel, inputs: Sequence[Array], tolerance: f
     layers, unfused = comparison.each_layer()
     if (first := first_fault(layers)) or not first_fault(outputs):
         return Verdict(layers, outputs, first)
-    note = ROUNDING if first_fault(comparison.gaps(unfused, wanted)) else FUSED_ONLY
+    nudged = dict(zip(graph.outputs, interpret(graph)(list(map(_nudged, inputs))), strict=True))
+    is_unsteady = any(first_fault(comparison.gaps(other, wanted)) for other in (unfused, nudged))
+    note = ROUNDING if is_unsteady else FUSED_ONLY
     return Verdict(layers, outputs, comparison.first_parting() or first_fault(outputs), note)
+
+
+def _nudged(x: Array) -> Array:
+    """Changed by little more than rounding."""
+    return np.asarray(x * np.random.default_rng(0).normal(1, NUDGE, x.shape), x.dtype) if x.dtype.kind == "f" else x
 
 
 class _Comparison:

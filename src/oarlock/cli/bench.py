@@ -24,6 +24,7 @@ from oarlock.cli.operands import one_input, split_weights
 from oarlock.cli.picture_options import pictures
 from oarlock.cli.progress import tracking, working
 from oarlock.cli.text import counted, describe_shapes, examples, print_json, print_table, say
+from oarlock.formats.files import read_head
 from oarlock.frontends import ImportedModel, import_model
 from oarlock.frontends.selection import Sizes
 from oarlock.jit import choose_target
@@ -73,7 +74,7 @@ def bench(
 
     INPUT is a picture, a .npy or a .npz file. Without one, the model runs on noise.
     """
-    if trace and trace.is_file() and b'"traceEvents"' not in trace.read_bytes()[:100] and trace.stat().st_size:
+    if trace and trace.is_file() and (head := read_head(trace)) and b'"traceEvents"' not in head:
         raise click.BadParameter(f"{trace} exists, and is no trace", param_hint="'--trace'")
     weights, given = split_weights(paths, weights)
     with working("Loading"):
@@ -100,7 +101,7 @@ def bench(
         "idle_memory_bytes": idle_bytes,
     }
     if not as_json:
-        _print_times(result)
+        _print_times(result, is_noise=not given)
     if profiles or trace:
         with working("Profiling"):
             result["profile"] = found = _profile(imported, inputs, min(len(times), MOST_PROFILED_RUNS), trace)
@@ -129,9 +130,9 @@ def _ms(number: float) -> str:
     return f"{number:.0f} ms" if number >= 100 else f"{number:.3g} ms"
 
 
-def _print_times(result: dict[str, Any]) -> None:
+def _print_times(result: dict[str, Any], is_noise: bool) -> None:
     latency = {name: _ms(number) for name, number in result["latency_ms"].items()}
-    say(f"Input:      {describe_shapes(result['shapes'])}")
+    say(f"Input:      {describe_shapes(result['shapes'])}{' of noise' * is_noise}")
     say(f"Runs:       {result['runs']:,}, on {counted(result['threads'], 'thread')} with {result['isa']}")
     say("Latency:    {p50} median, {p90} p90, {p99} p99 ({min} to {max})".format_map(latency))
     say(f"First run:  {_ms(result['first_run_ms'])}")

@@ -139,7 +139,8 @@ def _print_verdict(verdict: Verdict) -> None:
         say("All agree.")
         return
     say(f"The first layer that differs is {verdict.first.layer}:")
-    say(f"  {verdict.first.tensor!r} {verdict.first.fault}")
+    tensor = "Its result" if verdict.first.tensor == verdict.first.layer.name else repr(verdict.first.tensor)
+    say(f"  {tensor} {verdict.first.fault}")
     advise(verdict.note)
 
 

@@ -34,7 +34,7 @@ from oarlock.frontends.survey import Survey
 def inspect(
     model: str, weights: str | None, lists_layers: bool, shapes: dict[str, Sizes], outputs: list[str], as_json: bool
 ) -> None:
-    """Show a model's inputs, outputs and layers, and what Oarlock lacks.
+    """Show a model's inputs, outputs and layers, and what is missing.
 
     MODEL is a program file or its folder. WEIGHTS is needed only if they aren't found beside it.
     """
@@ -109,8 +109,8 @@ def _size(size: int | None) -> str:
 
 
 def _briefly(count: int) -> str:
-    unit, suffix = filesize.pick_unit_and_suffix(count, ["", " k", " M", " G", " T"], 1000)
-    return f"{count / unit:.{int(unit > 1)}f}{suffix}"
+    units = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
+    return next((f"{count / unit:.1f} {name}" for name, unit in units.items() if count >= unit), str(count))
 
 
 def _total_flops(layers: Sequence[LayerFacts]) -> int | None:

@@ -107,6 +107,6 @@ def settle(model: ImportedModel, wishes: Wishes, has_pictures: bool) -> tuple[Re
     steps = list(map(str, recipe.steps))
     source = " and ".join(filter(None, [config, "the flags" * wishes.changes_pixels]))
     advise(f"Pictures{source and f', by {source}'}: {'; '.join([recipe.channels, *steps])}")
-    if not source:
-        advise("That is a guess, as no settings file tells. --mean, --std, --scale, --bgr and --size change it.")
+    if not (config or wishes.changes_levels):
+        advise("No settings file tells, so this is a guess. See --mean, --std and --bgr.")
     return recipe, {"config": config, "channels": recipe.channels, "steps": steps}

@@ -52,9 +52,10 @@ def _lines(record: dict[str, Any]) -> Iterator[str]:
     if record.get("boxes") == []:
         yield "No box reaches the threshold."
     for region in record.get("regions", []):
-        yield f"{region['share']:6.1%}  {_name(region)}"
-    if len(record["outputs"]) > 1 or record.keys().isdisjoint(("text", "classes", "boxes", "regions")):
-        yield from map(_describe, record["outputs"] if "boxes" not in record else [])
+        yield f"{region['share']:6.1%} of the picture is {_name(region)}"
+    is_told = len(record["outputs"]) == 1 and record.keys() & {"text", "classes", "regions"}
+    if not (is_told or "boxes" in record):
+        yield from map(_describe, record["outputs"])
 
 
 def _name(found: dict[str, Any]) -> str:

@@ -25,12 +25,12 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    click.echo(printable(text), sys.stdout)  # Left to itself, click would write past a progress bar's redirection.
 
 
 def remark(text: str) -> None:
     """On standard error, which keeps it out of a result that is piped."""
-    click.echo(printable(text), err=True)
+    click.echo(printable(text), sys.stderr)
 
 
 def advise(text: str) -> None:

@@ -36,7 +36,11 @@ class Wishes:
 
     @property
     def changes_pixels(self) -> bool:
-        return any(wish is not None for wish in (self.size, self.channels, self.scale, self.mean, self.std))
+        return bool(self.size or self.channels) or self.changes_levels
+
+    @property
+    def changes_levels(self) -> bool:
+        return any(wish is not None for wish in (self.scale, self.mean, self.std))
 
 
 def choose_recipe(model: ImportedModel, wishes: Wishes) -> tuple[Recipe, str | None]:
@@ -45,7 +49,7 @@ def choose_recipe(model: ImportedModel, wishes: Wishes) -> tuple[Recipe, str | N
     channel_count, *sides = _declared(port)
     path, stated = _stated(model, wishes)
     recipe = stated or Recipe("BGR" if is_caffe else "RGB", (Normalize(1 if is_caffe else 1 / 255),))
-    steps = _with_levels(list(recipe.steps), wishes)
+    steps = _with_levels(list(recipe.steps), wishes) if wishes.changes_levels else list(recipe.steps)
     if wishes.size or not any(isinstance(step, Resize | Crop) for step in steps):
         method: Method = next((step.method for step in steps if isinstance(step, Resize)), "linear")
         resize = [replace(step, method=method) for step in _resize(model, *(wishes.size or sides))]
@@ -100,12 +104,12 @@ def _with_levels(steps: list[Step], wishes: Wishes) -> list[Step]:
     place = next((index for index, step in enumerate(steps) if isinstance(step, Normalize)), len(steps))
     old = next((step for step in steps if isinstance(step, Normalize)), Normalize())
     mean, std = old.mean if wishes.mean is None else wishes.mean, wishes.std or old.std
-    in_levels = wishes.mean is not None and np.abs(mean).max() > 1
+    in_levels = np.abs(mean).max() > 1
     if wishes.scale:
         scale = wishes.scale
     elif max(wishes.std or (1,)) > 1 or (in_levels and min(std) >= 1):
         scale = 1
-    elif (wishes.mean is not None and np.any(mean)) or min(wishes.std or (1,)) < 1:
+    elif (wishes.mean is not None and np.any(mean)) or (min(wishes.std or (1,)) < 1 and not in_levels):
         scale = 1 / 255
     else:
         scale = old.scale
