@@ -29,8 +29,8 @@ def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[
 
 @click.command(
     epilog=examples(
-        "export model/ --shape x=1,3,48,320 --target aarch64-linux-gnu -o out",
-        "export model/ --shape x=1,3,48,160 --shape x=1,3,48,320 --name rec -o out",
+        "export model/ --shape 1,3,48,320 --target aarch64-linux-gnu -o out",
+        "export model/ --shape 1,3,48,160 --shape 1,3,48,320 -o out",
     )
 )
 @click.argument("model", type=click.Path())

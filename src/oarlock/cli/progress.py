@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import stat
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,10 +18,10 @@ REFRESHES_PER_SECOND = 4
 """Few, since each takes the GIL from whatever is being timed."""
 
 
-def _bar() -> Progress:
+def _bar(hidden: bool = False) -> Progress:
     return Progress(
         console=Console(stderr=True),
-        disable=not sys.stderr.isatty(),
+        disable=hidden or not sys.stderr.isatty(),
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
         refresh_per_second=REFRESHES_PER_SECOND,
@@ -34,12 +36,14 @@ def working(label: str) -> Iterator[None]:
 
 
 @contextmanager
-def tracking(label: str, items: Sequence[T]) -> Iterator[Iterator[T]]:
+def tracking(label: str, items: Sequence[T], prints: bool = False) -> Iterator[Iterator[T]]:
+    """What is printed meanwhile to a pipe may reach the terminal at any moment, so there is no bar then."""
+
     def advancing() -> Iterator[T]:
         for item in items:
             yield item
             bar.advance(task)
 
-    with _bar() as bar:
+    with _bar(hidden=prints and sys.stderr.isatty() and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)) as bar:
         task = bar.add_task(label, total=len(items))
         yield advancing()

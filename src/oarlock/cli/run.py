@@ -92,7 +92,7 @@ def run(
         job = _Job(prepare(imported, "native", threads), Interpreter(imported, recipe, top))
 
     records = []
-    with tracking("Running", list(zip(files, saved, drawn, strict=True))) as items:
+    with tracking("Running", list(zip(files, saved, drawn, strict=True)), prints=not as_json) as items:
         for item in items:
             records.append(record := job.run(*item))
             if "outputs" in record and not as_json:
