@@ -21,6 +21,7 @@ def run_page(page, folder, *options):
     """Each page has a process, since a snippet may patch modules or register operators."""
     write_samples(folder)
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process would compile all of the source again.
     command = [sys.executable, ROOT / "tests/snippets.py", page, *options]
     finished = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +51,7 @@ class Findings:
     text: list[str] | None = None
     boxes: list[Box] | None = None
     regions: list[Region] | None = None
-    mask: Array | None = field(default=None, repr=False)
+    mask: Array | None = None
     """A class for each of the picture's pixels, with 0 for the background."""
 
 
@@ -80,12 +80,16 @@ class Interpreter:
     def _label(self, id: int) -> str | None:
         return self.recipe.labels[id] if 0 <= id < len(self.recipe.labels) else None
 
-    def _uses(self, *kinds: str) -> bool:
-        return any(kind in name.lower() for name in self.model.operator_counts for kind in kinds)
+    def _uses(self, kind: str) -> bool:
+        return any(kind in name.lower() for name in self.model.operator_counts)
 
     @property
     def _takes_sizes(self) -> bool:
         return any(port.name in SIZE_INPUTS for port in self.model.inputs)
+
+    @property
+    def _detects(self) -> bool:
+        return self._takes_sizes or self._uses("nms")
 
     def _box_rows(self, x: Array) -> Array | None:
         """Rows of a class, a score and four corners."""
@@ -93,17 +97,16 @@ class Interpreter:
             return None
         if x.ndim == 4 and x.shape[-1] == 7 and self._uses("detectionoutput"):
             return x.reshape(-1, 7)[:, 1:]
-        if x.ndim == 2 and (self._takes_sizes or self._uses("nms")):
-            return x if x.shape[1] == 6 else np.empty((0, 6)) if x.tolist() == [[-1]] else None
-        return None
+        if x.ndim != 2 or not self._detects:
+            return None
+        if x.shape == (1, 1) and x.item() == -1:  # What the first NMS gives for nothing.
+            return np.empty((0, 6))
+        return x if x.shape[1] == 6 else None
 
     def _detections(self, rows: Array, outputs: Sequence[Array], frame: Frame) -> Findings:
         found = (rows[:, 0] >= 0) & np.isfinite(rows).all(axis=1)
-        kept = [
-            row
-            for row in np.argsort(-rows[:, 1], kind="stable")
-            if found[row] and rows[row, 1] >= self.recipe.threshold
-        ]
+        passes = found & (rows[:, 1] >= self.recipe.threshold)
+        kept = [row for row in np.argsort(-rows[:, 1], kind="stable") if passes[row]]
         corners = rows[kept, 2:].reshape(-1, 2, 2).astype(np.float64)
         if kept and not self._takes_sizes:
             if np.median(np.abs(rows[found, 4:])) < LARGEST_FRACTION:
@@ -130,8 +133,7 @@ class Interpreter:
     def _is_scores(self, x: Array, is_alone: bool) -> bool:
         if x.dtype.kind != "f" or x.ndim < 2 or x.shape[1] < 2 or set(x.shape[2:]) - {1} or not x.size:
             return False
-        is_likely = is_alone and not self._takes_sizes and not self._uses("nms")
-        return is_likely or x.shape[1] == len(self.recipe.labels) or _are_probabilities(x)
+        return (is_alone and not self._detects) or x.shape[1] == len(self.recipe.labels) or _are_probabilities(x)
 
     def _best(self, scores: Array) -> list[Score]:
         if len(self.recipe.labels) not in (0, count := scores.shape[1]):
