@@ -73,6 +73,7 @@ def test_every_result_can_be_json(tmp_path):
     assert json_of("opt", "--print_supported_ops")["operators"]["conv2d"] == "arm"
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_one_line():
     reader, writer = os.pipe()
     os.close(reader)
@@ -81,6 +82,7 @@ def test_a_closed_pipe_is_one_line():
     assert (finished.returncode, finished.stderr) == (1, b"Error: the pipe was closed before all was written\n")
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_progress_below_the_results_and_ctrl_c_is_one_line():
     screen, terminal = pty.openpty()
     command, shown = [*COMMAND, "run", MODEL, *[SAMPLE] * 5000, "--threads", "1"], b""
