@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,10 +32,9 @@ def compare_backends(model: ImportedModel, inputs: Sequence[Array], tolerance: f
     layers, unfused = comparison.each_layer()
     if (first := first_fault(layers)) or not first_fault(outputs):
         return Verdict(layers, outputs, first)
-    nudged = dict(zip(graph.outputs, interpret(graph)(list(map(_nudged, inputs))), strict=True))
-    is_unsteady = any(first_fault(comparison.gaps(other, wanted)) for other in (unfused, nudged))
-    note = ROUNDING if is_unsteady else FUSED_ONLY
-    return Verdict(layers, outputs, comparison.first_parting() or first_fault(outputs), note)
+    first, is_unsteady = comparison.first_parting()
+    note = ROUNDING if is_unsteady or first_fault(comparison.gaps(unfused, wanted)) else FUSED_ONLY
+    return Verdict(layers, outputs, first or first_fault(outputs), note)
 
 
 def _nudged(x: Array) -> Array:
@@ -74,16 +73,18 @@ class _Comparison:
         native = self.run("native", self._graph.nodes, self._every_result)
         native |= zip(self._graph.inputs, self._inputs, strict=True)
         worst = []
-        for nodes, results in zip(self._layers, self._results, strict=True):
-            operands = tuple({x for node in nodes for x in node.inputs if x in native}.difference(results))
-            wanted = interpret(Graph(operands, nodes, tuple(results)))([native[x] for x in operands])
-            if gaps := self.gaps(native, dict(zip(results, wanted, strict=True))):
+        for place in range(len(self._layers)):
+            if gaps := self.gaps(native, self._alone(place, native)):
                 worst.append(max(gaps, key=lambda gap: (bool(gap.fault), gap.difference)))
         return worst, native
 
-    def first_parting(self) -> Gap | None:
-        """Bisects for the layer up to which the model, cut off there and fused as usual, first differs."""
+    def first_parting(self) -> tuple[Gap | None, bool]:
+        """Bisects for the layer up to which the model, cut off there and fused as usual, first differs.
+
+        Also tells whether the least change of that layer's inputs has the same effect.
+        """
         wanted = self.run("reference", self._graph.nodes, self._every_result)
+        wanted |= zip(self._graph.inputs, self._inputs, strict=True)
         faults: dict[int, Gap | None] = {}
 
         def differs(last: int) -> bool:
@@ -92,7 +93,19 @@ class _Comparison:
             faults[last] = first_fault(self.gaps(got, {value: wanted[value] for value in got}))
             return bool(faults[last])
 
-        return faults.get(bisect.bisect_left(range(len(self._layers)), True, key=differs))
+        place = bisect.bisect_left(range(len(self._layers)), True, key=differs)
+        if place == len(self._layers):
+            return None, False
+        return faults[place], bool(first_fault(self.gaps(wanted, self._alone(place, wanted, _nudged))))
+
+    def _alone(
+        self, place: int, arrays: Mapping[Value, Array], change: Callable[[Array], Array] = np.asarray
+    ) -> dict[Value, Array]:
+        """The reference's results of one layer, which takes its inputs from `arrays`."""
+        nodes, results = self._layers[place], tuple(self._results[place])
+        operands = tuple(dict.fromkeys(x for node in nodes for x in node.inputs if x in arrays and x not in results))
+        run = interpret(Graph(operands, nodes, results))
+        return dict(zip(results, run([change(arrays[x]) for x in operands]), strict=True))
 
     def _leaving(self, nodes: Sequence[Node], last: int) -> list[Value]:
         """The nodes' results that are read after the layer numbered `last`."""
