@@ -31,8 +31,6 @@ def read_snippets(page):
             language = "sh" if token.type == "code_block" else token.info
             assert language in ("python", "sh"), f"{place}: a fenced block is python, sh, c, cmake or text"
             excuse = mark.removeprefix("not run:").strip() if mark.startswith("not run:") else ""
-            if language not in ("python", "sh"):
-                excuse = excuse or f"only python and sh blocks run here, and this is {language!r}"
             snippets.append(Snippet(place, language, token.content, mark == "published models", excuse))
         mark = comment[1].strip() if comment else ""
     return snippets
