@@ -104,6 +104,14 @@ def test_folding_keeps_that_check_for_a_few_integers_too(run_operator):
         run_operator("yolo_box", inputs, "Boxes", stored=["ImgSize"], anchors=[1, 1])
 
 
+@pytest.mark.parametrize(("tokens", "scores"), [(np.float32, np.float32), (np.int64, np.bool_)])
+def test_a_beam_takes_integer_tokens_and_float_scores(run_operator, tokens, scores):
+    dtypes = {"ids": tokens, "pre_ids": tokens, "scores": scores, "pre_scores": scores}
+    inputs = {slot: oarlock.LoDTensor(np.ones((1, 1), dtype), [[0, 1]]) for slot, dtype in dtypes.items()}
+    with pytest.raises(oarlock.ModelError, match="expected integer tokens and float scores"):
+        run_operator("beam_search", inputs, "selected_ids")
+
+
 def test_a_split_into_nothing_is_refused(run_operator):
     with pytest.raises(oarlock.ModelError, match="its 0 outputs"):
         run_operator("split", {"X": ones(2)}, "Elsewhere", axis=0)

@@ -35,6 +35,8 @@ class BeamStep(Op):
         rows, columns = scores.dims(2, "the scores")
         if self.width < 1:
             raise ShapeError(f"a beam can't have width {self.width}")
+        if tokens.dtype.kind not in "iu" or scores.dtype.kind != "f" or last_scores.dtype.kind != "f":
+            raise ShapeError(f"expected integer tokens and float scores, but got {tokens}, {scores} and {last_scores}")
         if tokens.dims(2, "the tokens")[0] != rows or tokens.dims(2)[1] != columns:
             raise ShapeError(f"the tokens are {tokens}, but their scores {scores}")
         for last in (last_tokens, last_scores):
@@ -119,7 +121,7 @@ class BeamSentences(ArrayOp):
             sentences.append(words[::-1])
         if len(sentences) > self.width:
             raise ShapeError(f"a source has {len(sentences)} sentences, but the beam has width {self.width}")
-        sentences.sort(key=lambda words: -steps[-1].scores[words[-1][1]])
+        sentences.sort(key=lambda words: -float(steps[-1].scores[words[-1][1]]))
         return sentences + [[]] * (self.width - len(sentences))
 
 
