@@ -133,7 +133,5 @@ def _restore(
 ) -> Model:
     root = Entry.root("", {path: held(data) for path, data in contents.items()})
     with under(Limits(**limits)):
-        imported = import_files(
-            root / program, None if weights is None else root / weights, select(shapes, outputs), True
-        )
+        imported = import_files(root / program, None if weights is None else root / weights, select(shapes, outputs))
         return prepare(imported, backend, threads)

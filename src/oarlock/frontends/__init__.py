@@ -17,7 +17,6 @@ from oarlock.frontends.sources import Source, as_file, is_in_memory
 __all__ = ["ImportedModel", "Port", "Selection", "Source", "import_files", "import_model"]
 
 
-@np.errstate(all="ignore")  # As in a run, a number that overflows just becomes infinite.
 def import_model(
     source: Source, weights: Source | None, selection: Selection = EVERYTHING, *, needs_weights: bool = True
 ) -> ImportedModel:
@@ -27,17 +26,18 @@ def import_model(
     if weights_file is not None:
         locate.check_exists(weights_file)
     model = import_files(program, weights_file, selection, needs_weights)
-    allow_constants(model.weight_bytes)
     return model if is_in_memory(source) else replace(model, source=source)
 
 
-def import_files(program: File, weights: File | None, selection: Selection, needs_weights: bool) -> ImportedModel:
+@np.errstate(all="ignore")  # As in a run, a number that overflows just becomes infinite.
+def import_files(
+    program: File, weights: File | None, selection: Selection, needs_weights: bool = True
+) -> ImportedModel:
     with keeping() as files:
         model = _import_format(program, weights, selection, needs_weights)
-    return replace(
-        model,
-        provenance=Provenance(portable(program), None if weights is None else portable(weights), files, selection),
-    )
+    allow_constants(model.weight_bytes)
+    paths = portable(program), None if weights is None else portable(weights)
+    return replace(model, provenance=Provenance(*paths, files, selection))
 
 
 def _import_format(program: File, weights: File | None, selection: Selection, needs_weights: bool) -> ImportedModel:
