@@ -112,6 +112,11 @@ def test_a_beam_takes_integer_tokens_and_float_scores(run_operator, tokens, scor
         run_operator("beam_search", inputs, "selected_ids")
 
 
+def test_an_index_is_checked_even_if_the_rows_are_empty(run_operator):
+    with pytest.raises(oarlock.InputError, match="the index 4 is outside"):
+        run_operator("gather", {"X": ones(4, 0), "Index": np.int64([4])})
+
+
 def test_a_split_into_nothing_is_refused(run_operator):
     with pytest.raises(oarlock.ModelError, match="its 0 outputs"):
         run_operator("split", {"X": ones(2)}, "Elsewhere", axis=0)

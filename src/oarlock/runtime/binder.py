@@ -118,6 +118,8 @@ class Binder:
             if any(0 not in y.shape for y in outputs):
                 plan.node = node
                 self._binds[node](plan, *inputs, *outputs)
+            elif isinstance(op, ops.Gather) and 0 not in inputs[1].shape:  # Its indices must still be checked.
+                raise DeclinedError
 
 
 def _read_only(array: Array) -> Array:
