@@ -66,11 +66,11 @@ def _explained(error):
 
 
 def _is_needless(reference, wanted, got):
-    """Whether the native back end skips the operator that refused: its result is empty, or only its shape is read."""
+    """Whether the native back end skips the operator that refused, since only its result's shape is read."""
     if isinstance(got, str):
         return False
     needed = fold_constants(reference._imported.graph).nodes
-    return any(0 in x.shape for x in got) or not any(f"{node.origin}: " in wanted for node in needed)
+    return not any(f"{node.origin}: " in wanted for node in needed)
 
 
 def _agree(first, second):
