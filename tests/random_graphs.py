@@ -89,6 +89,9 @@ def native_blocks(make, x, other):
     def across_channels(function):
         return g.transpose(function(g.transpose(x, [0, 2, 3, 1])), [0, 3, 1, 2])
 
+    def weighed_channels():
+        return g.apply(ops.MatMul(), g.transpose(other, [0, 2, 3, 1]), g.multiply(make.constant(channels), 0.2))
+
     def attention(rows):
         shares = g.apply(ops.Softmax(-1), g.multiply(g.apply(ops.MatMul(), rows, g.transpose(rows, [0, 1, 3, 2])), 0.1))
         return g.relu(g.apply(ops.MatMul(), shares, rows))
@@ -156,6 +159,7 @@ def native_blocks(make, x, other):
         lambda: finished(across_channels(lambda y: g.apply(ops.MatMul(), y, make.filter(channels, channels)))),
         lambda: across_channels(lambda y: g.multiply(g.apply(ops.MatMul(), y, make.filter(channels, channels)), 0.5)),
         lambda: across_channels(attention),
+        lambda: g.add(x, g.apply(ops.Unsqueeze(), weighed_channels(), g.integers([1]))),
         lambda: make.bias(g.multiply(make.bias(conv(x)), constant())),
         lambda: g.multiply(g.align(y := conv(x), x, 1), g.elementwise("divide", 8, g.cast(g.sizes(y, 1, 2), FLOAT32))),
         filtered_by_itself,

@@ -19,7 +19,7 @@ from oarlock.runtime.native import PASSES
 
 BLOCKS = 4
 PACKAGE = Path(oarlock.__file__).parent
-TRACED = {str(path) for path in (PACKAGE / "passes").glob("[a-z]*.py")}
+TRACED = {str(path) for path in (PACKAGE / "passes").glob("*.py") if path.stem not in ("__init__", "rewriter")}
 
 LEAVING_ALONE = ("except", "raise", "return None", "return results", "return super()")
 """How the lines start that refuse a graph, or leave it as it is."""
