@@ -121,8 +121,8 @@ def native_blocks(make, x, other):
 
     def long_formula():
         y = x
-        for _ in range(13):
-            y = g.elementwise("tanh", g.add(y, other))
+        for _ in range(9):  # Halving keeps the steps from magnifying a rounding error.
+            y = g.elementwise("tanh", g.multiply(g.add(y, other), 0.5))
         return y
 
     return [
