@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from oarlock.ir.dims import UNKNOWN, Shape, all_known
+from oarlock.ir.dims import UNKNOWN, Shape, all_known, product
 from oarlock.limits import current_usage, enforce
 
 Array: TypeAlias = NDArray[Any]
@@ -95,6 +95,8 @@ class TensorType:
         items, shape = 1, self.known_shape or ()
         if len(shape) > HIGHEST_RANK:
             raise ShapeError(f"a tensor can have at most {HIGHEST_RANK} axes, not {len(shape)}")
+        if 0 < product(shape) <= MOST_ITEMS and min(shape or (1,)) > 0:  # Bind meets nothing else, and has no time.
+            return
         for size in shape:
             if isinstance(size, int) and size and not 0 < (items := items * size) <= MOST_ITEMS:
                 raise ShapeError(f"no tensor can have the shape {list(shape)}")
