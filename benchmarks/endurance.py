@@ -4,6 +4,7 @@ import _thread
 import itertools
 import multiprocessing
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from tables import print_heading, print_row
 
 import oarlock
 
-SIZES, LOADS, WARMING_LOADS = 2500, 200, 3
+WARMING_SIZES, SIZES, WARMING_LOADS, LOADS = 100, 2500, 3, 200
 NEW_SHAPES = {
     "ppocr_v4_det": list(itertools.product(range(1, 17), [3], range(32, 1025, 32), range(32, 1025, 32))),
     "ppocr_v4_rec": list(itertools.product(range(1, 17), [3], [48], range(16, 1000))),
@@ -28,14 +29,13 @@ def resident_megabytes() -> float:
 
 
 def growth_over_sizes(folder: Path) -> str:
-    """The largest comes first, since a process must hold what that needs, and twice, since malloc then keeps more."""
-    model, shapes = oarlock.load(folder), sorted(NEW_SHAPES[folder.name], key=np.prod)[: SIZES + 1]
-    for largest in [shapes.pop()] * 2:
-        model.run(np.ones(largest, np.float32))
-    before = resident_megabytes()
+    """Over the first sizes, the process comes to hold what the most demanding one needs."""
+    shapes = sorted(NEW_SHAPES[folder.name], key=np.prod)[: WARMING_SIZES + SIZES]
+    model, levels = oarlock.load(folder), []
     for shape in np.random.default_rng(0).permutation(shapes):
         model.run(np.ones(shape, np.float32))
-    return f"{resident_megabytes() - before:+.1f} MB"
+        levels.append(resident_megabytes())
+    return f"{levels[WARMING_SIZES - 1] - levels[0]:+.1f} MB | {levels[-1] - levels[WARMING_SIZES - 1]:+.1f} MB"
 
 
 def growth_over_loads(folder: Path) -> str:
@@ -59,6 +59,7 @@ def delay_of_ctrl_c(folder: Path) -> str:
     model, one = oarlock.load(folder), np.ones(NETWORKS[folder.name].shape, np.float32)
     many, sent = one.repeat(2**27 // one.size, 0), []
     model.run(one)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
     threading.Timer(0.5, lambda: (sent.append(time.perf_counter()), _thread.interrupt_main())).start()
     try:
         model.run(many)
@@ -72,7 +73,13 @@ def endurance(folders: Sequence[Path]) -> None:
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             return pool.apply(measure, [folder])
 
-    columns = f"{SIZES:,} new sizes", f"{LOADS} loads", "Idle, of a core", "Ctrl-C, and the next run"
+    columns = (
+        f"First {WARMING_SIZES} sizes",
+        f"{SIZES:,} more",
+        f"{LOADS} loads",
+        "Idle, of a core",
+        "Ctrl-C, and the next run",
+    )
     print_heading("A long-lived process", "Model", *columns)
     for folder in among(folders, NEW_SHAPES):
         measures = growth_over_sizes, growth_over_loads, idle_share, delay_of_ctrl_c

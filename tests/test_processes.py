@@ -40,6 +40,15 @@ def run_python(source, *arguments):
     return done.returncode, done.stdout, done.stderr
 
 
+@pytest.fixture
+def hearing_ctrl_c():
+    """A shell's background job ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("hearing_ctrl_c")
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_a_long_run_and_its_threads(endless, threads, random, monkeypatch):
     """That the interrupting thread runs at all shows that the GIL is free."""

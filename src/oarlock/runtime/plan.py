@@ -22,7 +22,7 @@ from oarlock.runtime.placement import place_buffers, whole_lines
 
 LEAST_TILE_WORK = 8000
 """Vector instructions. Handing out less costs more than it gains."""
-MOST_TILE_WORK = 2**26
+MOST_TILE_WORK = 2**23
 """A run can only be cancelled between tiles."""
 TILES_PER_THREAD = 8
 
