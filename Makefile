@@ -44,7 +44,7 @@ lint: .venv/.dev
 test-all: test test-slow test-guards test-rounds test-fuzz test-ray test-export test-arm test-shared
 
 test-slow: .venv/.dev
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -n auto -m slow
 
 test-guards: .venv/.dev
 	$(BIN)/pytest -q -n auto --guard-pages before $(NATIVE_TESTS)
