@@ -79,7 +79,7 @@ else
 	$(CHECK) $(SHARED)/cases/paddle_models --match '^(ppocr_v4_|ppocr_v2_cls$$|mtcnn_)' --backend reference
 	$(CHECK) $(SHARED)/cases/caffe_*
 	$(CHECK) $(SHARED)/cases/caffe_layers --backend reference
-	OARLOCK_TEST_CASES=$(SHARED)/cases $(BIN)/pytest -q -m shared
+	OARLOCK_TEST_CASES=$(abspath $(SHARED))/cases $(BIN)/pytest -q -m shared
 endif
 
 OWN_TARGETS := $(filter $(TARGETS)/%,$(WITH_PADDLE2) $(WITH_PADDLE3) $(WITH_LITE) $(WITH_ONNX))
