@@ -15,6 +15,7 @@ from oarlock.jit.code import Code, Generator
 from oarlock.jit.function import Function, module
 from oarlock.jit.target import Target
 from oarlock.lazy import lazy
+from oarlock.threads import started
 
 MOST_THREADS = 4
 """More would wait for the GIL, which generators hold."""
@@ -86,9 +87,8 @@ def _compile_ahead(routines: Sequence[Routine], threads: int) -> dict[str, bytes
     # An executor would refuse work once the main thread has ended, and has a lock of its own around `fork`.
     helpers = [threading.Thread(target=work) for _ in range(1, min(threads, len(routines), MOST_THREADS))]
     try:
-        with contextlib.suppress(RuntimeError):  # The process may have no thread to spare.
-            for helper in helpers:
-                helper.start()
+        for helper in helpers:
+            started(helper)
         work()
     finally:
         waiting.clear()

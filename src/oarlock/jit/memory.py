@@ -98,30 +98,26 @@ class Ints(Pointer):
         return Bool(self.function, self.function.pure(f"extractvalue {{i64, i1}} {outcome}, 1"))
 
 
-class ShortInts(Pointer):
-    """To 32-bit integers."""
+class _NarrowInts(Pointer):
+    """To integers that are widened as they are read, and cut as they are written."""
 
-    item = "i32"
-
-    def __getitem__(self, offset: Index) -> Int:
-        short = self.function.result(f"load i32, {self + offset}, align 4")
-        return Int(self.function, self.function.pure(f"sext i32 {short} to i64"))
-
-    def __setitem__(self, offset: Index, value: Int) -> None:
-        self.function.emit(f"store i32 {self.function.pure(f'trunc {value} to i32')}, {self + offset}, align 4")
-
-
-class Bytes(Pointer):
-    """To 8-bit integers without a sign."""
-
-    item = "i8"
+    widening = ""
 
     def __getitem__(self, offset: Index) -> Int:
-        byte = self.function.result(f"load i8, {self + offset}, align 1")
-        return Int(self.function, self.function.pure(f"zext i8 {byte} to i64"))
+        narrow = self.function.result(f"load {self.item}, {self + offset}")
+        return Int(self.function, self.function.pure(f"{self.widening} {self.item} {narrow} to i64"))
 
     def __setitem__(self, offset: Index, value: Int) -> None:
-        self.function.emit(f"store i8 {self.function.pure(f'trunc {value} to i8')}, {self + offset}, align 1")
+        narrow = self.function.pure(f"trunc {value} to {self.item}")
+        self.function.emit(f"store {self.item} {narrow}, {self + offset}")
+
+
+class ShortInts(_NarrowInts):
+    item, widening = "i32", "sext"
+
+
+class Bytes(_NarrowInts):
+    item, widening = "i8", "zext"
 
 
 class Flags(Pointer):

@@ -137,8 +137,8 @@ class PlanBuilder:
         self._buffers = Buffers(len(shared.addresses))
         self._sizes: dict[int, int] = {}
         """The bytes of each buffer in the arena."""
-        self._kernels: dict[int, Routine] = {}
-        self._kernel_numbers: dict[str, int] = {}
+        self._kernels: dict[str, tuple[int, Routine]] = {}
+        """By symbol, each with its buffer number."""
         self._work = self._largest = 0
 
     def launch(self, kernel: Routine, units: int, work: int, *arguments: int, scratch: int = 0) -> None:
@@ -150,10 +150,9 @@ class PlanBuilder:
             self._work += work
 
     def _number_of(self, kernel: Routine) -> int:
-        if (number := self._kernel_numbers.get(kernel.symbol)) is None:
-            number = self._kernel_numbers[kernel.symbol] = self._buffers.reserve() >> BUFFER_BITS
-            self._kernels[number] = kernel
-        return number
+        if kernel.symbol not in self._kernels:
+            self._kernels[kernel.symbol] = self._buffers.reserve() >> BUFFER_BITS, kernel
+        return self._kernels[kernel.symbol][0]
 
     def alarm(self) -> int:
         return (ARENA << BUFFER_BITS) + ALARM * INT64.itemsize
@@ -185,7 +184,7 @@ class PlanBuilder:
         return self.allocate(TensorType(FLOAT32, shape))
 
     def finish(self) -> Plan:
-        launches, threads = self._with_bands(), self.threads
+        launches = self._with_bands()
         offsets, arena_bytes = place_buffers(launches, self._sizes)
         shared = self._shared.addresses
         addresses = np.array(shared + self._buffers.addresses[len(shared) :], INT64)
@@ -195,12 +194,12 @@ class PlanBuilder:
             np.fromiter(itertools.chain(*(launch.step() for launch in launches), LAST_STEP), INT64),
             tuple(launch.node for launch in launches),
             ChainMap(self._buffers.resources, self._shared.resources),
-            self._kernels,
+            dict(self._kernels.values()),
             addresses,
             in_arena,
             arena_bytes,
             whole_lines(max((launch.scratch for launch in launches), default=0) * FLOAT_BYTES),
-            threads > 1 and any(launch.tiles > 1 for launch in launches),
+            self.threads > 1 and any(launch.tiles > 1 for launch in launches),
             self._work,
         )
 

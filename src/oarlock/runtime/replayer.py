@@ -15,7 +15,8 @@ from oarlock.runtime.arenas import Arenas
 from oarlock.runtime.bands import run_bands
 from oarlock.runtime.cores import second_level_cache
 from oarlock.runtime.plan import Machine, Plan
-from oarlock.runtime.team import Native, started, team_of
+from oarlock.runtime.team import Native, team_of
+from oarlock.threads import started
 
 LONG_WORK = 2**29
 """Vector instructions for each thread, which take a tenth of a second or more."""

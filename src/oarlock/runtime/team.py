@@ -9,19 +9,9 @@ from collections.abc import Callable
 
 from oarlock.runtime import replay
 from oarlock.runtime.arenas import aligned_integers
+from oarlock.threads import started
 
 Native = Callable[[int, int, int], None]
-
-
-def started(thread: threading.Thread) -> bool:
-    """False if the process has no thread to spare, or is ending. A caller can always finish alone."""
-    try:
-        thread.start()
-    except RuntimeError:
-        if thread.ident is not None:  # It came from a signal handler.
-            raise
-        return False
-    return True
 
 
 def _yielding_function() -> int:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TypeVar
 
 from oarlock.errors import ModelError
@@ -14,6 +13,7 @@ from oarlock.frontends.caffe.message import Message
 from oarlock.frontends.caffe.net import IS_TRAINING
 from oarlock.frontends.caffe.weights import DETERMINISTIC_FILLERS, Weights, fill, shared_names
 from oarlock.ir import FLOAT32, Array, Dim, Shape, TensorType, Value, all_known
+from oarlock.lazy import lazy
 from oarlock.ops import Emitter
 
 Importer = Callable[[Emitter, "Layer"], Value | list[Value]]
@@ -94,7 +94,7 @@ class Layer:
         """What a blob's shape follows from. A filler needs every size, so it takes them from the declared inputs."""
         return x.type.shape if self.blobs else self.declared_shape(x)
 
-    @cached_property
+    @lazy
     def blobs(self) -> list[Array]:
         return self.weights.claim(self.message)
 

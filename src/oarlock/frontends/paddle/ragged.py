@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from oarlock import ops
 from oarlock.errors import UnsupportedError
 from oarlock.frontends.paddle.operator import Operator
 from oarlock.ir import INT64, Value
+from oarlock.lazy import lazy
 from oarlock.ops import Concat, Emitter, Expand, Unsqueeze
 
 
@@ -88,15 +88,15 @@ class Ragged:
         fits = g.elementwise("equal", g.shape(self.lengths), g.sizes(x, 0, 1))
         return Ragged(g, checked(g, self.lengths, fits, "its inputs have different numbers of sequences"))
 
-    @cached_property
+    @lazy
     def offsets(self) -> Value:
         return self._g.apply(ops.SequenceOffsets(), self.lengths)
 
-    @cached_property
+    @lazy
     def starts(self) -> Value:
         return self._g.slice(self.offsets, 0, 0, -1)
 
-    @cached_property
+    @lazy
     def _owners_and_places(self) -> tuple[Value, ...]:
         return self._g.apply_all(ops.SequencePlaces(), self.lengths)
 
