@@ -15,15 +15,17 @@ from oarlock.ir.weightless import hollow
 from oarlock.jit import Target
 from oarlock.kernels.fusion import is_fusable
 from oarlock.passes import Pass, pipeline
-from oarlock.program import HostStep, NativeStep, Program
+from oarlock.program import HostStep, NativeStep, Precision, Program
 from oarlock.program.storage import detached
 
 PASSES = pipeline(is_fusable)
 
 
 @np.errstate(all="ignore")
-def compile_graph(graph: Graph, target: Target, passes: Sequence[Pass] = PASSES) -> Program:
-    return _program(optimize(graph, passes), target)
+def compile_graph(
+    graph: Graph, target: Target, passes: Sequence[Pass] = PASSES, precision: Precision = "float32"
+) -> Program:
+    return _program(optimize(graph, passes), target, precision)
 
 
 def optimize(graph: Graph, passes: Sequence[Pass] = PASSES) -> Graph:
@@ -42,14 +44,14 @@ def _optimized_region(region: Graph, passes: Sequence[Pass]) -> Graph:
     return region
 
 
-def _program(graph: Graph, target: Target) -> Program:
+def _program(graph: Graph, target: Target, precision: Precision) -> Program:
     steps: list[NativeStep | HostStep] = []
     for part in partition(graph):
         if isinstance(part, Graph):
-            steps.append(NativeStep(part.inputs, part.outputs, compile_segment(part, target)))
+            steps.append(NativeStep(part.inputs, part.outputs, compile_segment(part, target, precision)))
         else:
             node = Node(hollow(part.op), tuple(map(_kept, part.inputs)), part.outputs, part.origin)
-            steps.append(HostStep(node, tuple(_program(region, target) for region in regions_of(part.op))))
+            steps.append(HostStep(node, tuple(_program(region, target, precision) for region in regions_of(part.op))))
     return Program(target, graph.inputs, tuple(steps), tuple(map(_kept, graph.outputs)))
 
 

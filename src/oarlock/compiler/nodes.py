@@ -57,7 +57,9 @@ class NodeLowerer:
                 tape.emit(Command.REQUIRE, 0)
                 outputs = list(map(self._never_computed, types))
         slots = (tuple(slot_of(tape, x) for x in tensors) for tensors in (inputs, outputs))
-        self.sources[number] = NodeInfo(op, origin, next(slots), next(slots), within)
+        self.sources[number] = NodeInfo(
+            op, origin, next(slots), next(slots), within, self.plan.arithmetic.get(number, "")
+        )
         tape.node = within
         return outputs
 

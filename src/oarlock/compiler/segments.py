@@ -6,13 +6,13 @@ from oarlock.compiler.control import lower_regions
 from oarlock.compiler.nodes import NodeLowerer
 from oarlock.ir import Graph, TensorType, agreed, ensure
 from oarlock.jit import Target
-from oarlock.program import Segment
+from oarlock.program import Precision, Segment
 from oarlock.program.assembly import assemble, slot_of
 from oarlock.program.plan import Plan, PlannedBuffer
 
 
-def compile_segment(graph: Graph, target: Target) -> Segment:
-    plan = Plan(target)
+def compile_segment(graph: Graph, target: Target, precision: Precision = "float32") -> Segment:
+    plan = Plan(target, precision)
     shapes = [tuple(plan.tape.variable() for _ in x.type.shape) for x in graph.inputs]
     given, inputs, fixed_sizes = [], [], dict[int, int]()
     for value, shape in zip(graph.inputs, shapes, strict=True):

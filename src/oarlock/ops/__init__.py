@@ -23,6 +23,7 @@ from oarlock.ops.padding import Pad, PadMode
 from oarlock.ops.patches import Patches, PatchGrid
 from oarlock.ops.perspective import Homography, RoiWarp
 from oarlock.ops.pooling import AdaptivePool, Divisor, MaximumPositions, Pool, Pooling, PoolKind
+from oarlock.ops.quantization import Dequantize, Quantize
 from oarlock.ops.ranking import ArgBest, TopK
 from oarlock.ops.recurrent import CELL_ACTIVATIONS, Gru, Lstm, Recurrent, SimpleRnn
 from oarlock.ops.reduction import AlongAxes, Reduce, ReduceKind, Scan, ScanKind
@@ -86,6 +87,7 @@ __all__ = [
     "Crop",
     "Custom",
     "Decay",
+    "Dequantize",
     "Detect",
     "Divisor",
     "DropLabels",
@@ -130,6 +132,7 @@ __all__ = [
     "Pooling",
     "PriorShape",
     "Priors",
+    "Quantize",
     "Range",
     "Rank",
     "Recurrent",

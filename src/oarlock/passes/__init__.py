@@ -13,6 +13,7 @@ from oarlock.passes.hoisting import hoist_invariants
 from oarlock.passes.layout import choose_layout
 from oarlock.passes.linear import reorder_linear
 from oarlock.passes.products import multiply_computed_filters
+from oarlock.passes.quantization import use_levels
 from oarlock.passes.specializing import specialize
 from oarlock.passes.widening import widen_transposed
 
@@ -26,6 +27,7 @@ def pipeline(fusable: Callable[[Node], bool]) -> Sequence[Pass]:
     return [
         hoist_invariants,
         specialize,
+        use_levels,
         fold_constants,
         multiply_computed_filters,
         merge_affine,

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from oarlock.frozen import Frozen
 from oarlock.ir import Array, DType, Node, Op, Origin, Value
 from oarlock.jit import Routine, Target
+
+Precision = Literal["float32", "fast"]
+"""With "fast", large products round their operands to 16 bits."""
 
 
 class Slot(NamedTuple):
@@ -32,6 +35,8 @@ class NodeInfo(NamedTuple):
     outputs: tuple[Slot, ...]
     within: int
     """The number of the loop or the branch around it, or 0."""
+    arithmetic: str = ""
+    """The dtype that its products round their operands to, if that is narrower than float32."""
 
 
 class Segment(Frozen, eq=False):

@@ -13,6 +13,7 @@ import numpy as np
 from oarlock.ir import FLOAT32, Array, Dim, DType, ShapeError, Size, TensorType, ceil_divide, ensure, select
 from oarlock.ir.sizes import Tape
 from oarlock.jit import Generator, Routine, Target
+from oarlock.program import Precision
 from oarlock.program.kernel import Kernel
 from oarlock.program.layout import BUFFER_BITS, FIRST_INPUT, FLOAT_BYTES, Command, State, Step
 from oarlock.program.storage import detached
@@ -49,8 +50,10 @@ class PlannedBuffer:
 
 
 class Plan:
-    def __init__(self, target: Target) -> None:
-        self.target, self.tape = target, Tape(State.WORDS)
+    def __init__(self, target: Target, precision: Precision) -> None:
+        self.target, self.precision, self.tape = target, precision, Tape(State.WORDS)
+        self.arithmetic: dict[int, str] = {}
+        """For `NodeInfo`, by the node's number."""
         self.threads = Size(self.tape, State.threads)
         self.buffers = [PlannedBuffer(is_input=True) for _ in range(FIRST_INPUT)]
         self.launches: list[int] = []

@@ -34,6 +34,8 @@ class Cost(Frozen):
     outputs: list[TensorType]
     seconds: float
     native: bool
+    arithmetic: str = ""
+    """See `NodeInfo`."""
 
     @property
     def operations(self) -> int:
@@ -76,10 +78,11 @@ class _TimedSegment:
     def costs(self) -> list[Cost]:
         costs = []
         for number in filter(self._sources.__contains__, sorted(self._laps[0])):
-            op, origin, *slots, _ = self._sources[number]
+            op, origin, *slots, _, arithmetic = self._sources[number]
             inputs, outputs = ([type_in(self._execution.words, slot) for slot in side] for side in slots)
+            seconds = _median([lap[number] for lap in self._laps])
             assert origin
-            costs.append(Cost(op, origin, inputs, outputs, _median([lap[number] for lap in self._laps]), native=True))
+            costs.append(Cost(op, origin, inputs, outputs, seconds, native=True, arithmetic=arithmetic))
         return costs
 
 

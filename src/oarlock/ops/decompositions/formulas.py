@@ -1,4 +1,4 @@
-"""Roundings and remainders."""
+"""Roundings, remainders and quantisation."""
 
 from __future__ import annotations
 
@@ -45,3 +45,13 @@ def formula(g: Emitter, op: ops.Elementwise, x: Value, *others: Value) -> Value 
     if op.function.startswith("round") and x.type.dtype.kind != "f":
         return x
     return _FORMULAS[op.function](g, x, *others) if op.function in _FORMULAS else None
+
+
+@DECOMPOSITIONS.register(ops.Quantize)
+def quantize(g: Emitter, op: ops.Quantize, x: Value, factor: Value) -> Value:
+    return g.elementwise(op.rounding, g.clip(g.multiply(x, factor), op.lowest, op.highest))
+
+
+@DECOMPOSITIONS.register(ops.Dequantize)
+def dequantize(g: Emitter, op: ops.Dequantize, levels: Value, step: Value) -> Value:
+    return g.multiply(g.cast(levels, step.type.dtype), step)

@@ -17,9 +17,9 @@ def axpy(g: Emitter, op: Operator) -> None:
     op.output(g.apply(ops.Elementwise("add", broadcasts=False), g.multiply(x, factors), op.input("Bias")))
 
 
-def round_to_int8(g: Emitter, x: Value) -> Value:
+def _quantize(g: Emitter, x: Value, step: float) -> Value:
     """Lite leaves -128 unused."""
-    return g.elementwise("round_half_away", g.clip(x, -127, 127))
+    return g.apply(ops.Quantize(-127, 127, halves_to_even=False), x, g.number(1 / step, x.type.dtype))
 
 
 @imports("calib")
@@ -28,7 +28,7 @@ def calib(g: Emitter, op: Operator) -> None:
     x, step = op.input("Input"), op.attribute("scale", 1.0)
     if not step > 0:
         raise ModelError(f"the scale must be positive, but is {step}")
-    op.output(g.multiply(round_to_int8(g, g.multiply(x, 1 / step)), step), lod=op.lod("Input"))
+    op.output(g.apply(ops.Dequantize(), _quantize(g, x, step), g.number(step, x.type.dtype)), lod=op.lod("Input"))
 
 
 def _one_scale(op: Operator, name: str) -> float:
@@ -54,7 +54,7 @@ def fused_attention(g: Emitter, op: Operator) -> None:
     if bias:
         projected = g.add(projected, bias)
     if quantized:
-        projected = round_to_int8(g, projected)
+        projected = _quantize(g, projected, 1)
 
     heads = g.reshape(projected, [g.sizes(x, 0, 2), 3 * shape[2], shape[3]])
     queries, keys, values = (g.slice(heads, 2, part * shape[2], (part + 1) * shape[2]) for part in range(3))
@@ -62,6 +62,6 @@ def fused_attention(g: Emitter, op: Operator) -> None:
     scores = g.multiply(scores, _one_scale(op, "fc1_scale") if quantized else op.attribute("scale", 1.0))
     shares = g.apply(ops.Softmax(op.attribute("softmax_axis", -1)), g.add(scores, op.input("Residual")))
     if quantized:
-        levels = round_to_int8(g, g.multiply(shares, 1 / _one_scale(op, "calib1_scale")))
+        levels = _quantize(g, shares, _one_scale(op, "calib1_scale"))
         shares = g.multiply(levels, _one_scale(op, "fc2_scale"))
     op.output(g.apply(ops.MatMul(), shares, g.transpose(values, [0, 2, 1, 3])), lod=op.lod("Input"))

@@ -1,4 +1,4 @@
-"""Quantisation, in float arithmetic: the integers are held as floats, and a scale is the value of the largest one."""
+"""Quantisation. Paddle holds levels as floats, and its scale is the value of the largest level."""
 
 from __future__ import annotations
 
@@ -37,12 +37,15 @@ def _quantize(g: Emitter, x: Value, scale: Value, largest: int, halves_to_even: 
     divisor = g.where(g.elementwise("less_equal", scale, 1e-30), g.add(scale, 1e-6), scale)
     factor = g.multiply(g.divide(1, divisor), largest)
     if halves_to_even:
-        return g.clip(g.elementwise("round_half_even", g.multiply(x, factor)), -largest - 1, largest)
+        return g.apply(ops.Quantize(-largest - 1, largest, halves_to_even), x, factor)
+    # Paddle clips to the scale first. With a usual one, that gives the same levels.
+    if (known := g.evaluate_now(scale)) is not None and (known > 1e-30).all() and largest < 2**15:
+        return g.apply(ops.Quantize(-largest, largest, halves_to_even), x, factor)
     return g.elementwise("round_half_away", g.multiply(g.clip(x, g.elementwise("negative", scale), scale), factor))
 
 
 def _dequantize(g: Emitter, levels: Value, scale: Value, largest: float) -> Value:
-    return g.multiply(g.cast(levels, scale.type.dtype), g.divide(scale, largest))
+    return g.apply(ops.Dequantize(), levels, g.divide(scale, largest))
 
 
 def _output_quantized(g: Emitter, op: Operator, scales: Value, axis: int | None) -> None:

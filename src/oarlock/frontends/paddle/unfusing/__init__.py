@@ -21,7 +21,7 @@ __all__ = ["unfuse"]
 
 
 def unfuse(program: ProgramRecord, weights: Mapping[str, Array]) -> tuple[ProgramRecord, dict[str, Array]]:
-    """The same model with float weights and no fused operators. Any other program comes back as it is."""
+    """The same model with no fused operators, and none that carries scales. Any other program comes back as it is."""
     optimised = any(KERNEL in record.attributes for block in program.blocks for record in block.operators)
     dequantizer, blocks = Dequantizer(weights), []
     for block in program.blocks:

@@ -61,9 +61,13 @@ class Draft:
             self.attributes.pop(name, None)
 
     def round_input(self, slot: str, scale: float) -> None:
-        rounded = [f"{self.result}/{slot}"]
-        self._leaders.append(OperatorRecord("calib", {"Input": self.inputs[slot]}, {"Out": rounded}, {"scale": scale}))
-        self.inputs[slot] = rounded
+        self.inputs[slot] = [self.before(f"{slot}/rounded", "calib", {"Input": self.inputs[slot]}, "Out", scale=scale)]
+
+    def before(self, role: str, type: str, inputs: dict[str, list[str]], output: str, **attributes: Any) -> str:
+        """Adds an operator ahead of this one, and gives the name of its result."""
+        name = f"{self.result}/{role}"
+        self._leaders.append(OperatorRecord(type, inputs, {output: [name]}, attributes))
+        return name
 
     def then(self, type: str, inputs: dict[str, list[str]] | None = None, slot: str = "X", **attributes: Any) -> None:
         """Adds an operator that takes the result so far in `slot`, and gives the new one."""

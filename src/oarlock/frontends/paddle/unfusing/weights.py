@@ -1,7 +1,8 @@
-"""Turns quantised weights back into floats, by the scales that their operators carry."""
+"""Dequantises weights by the scales that their operators carry."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -13,6 +14,8 @@ from oarlock.frontends.paddle.unfusing.fusions import CONVERSIONS
 from oarlock.ir import FLOAT32, Array
 
 _WEIGHT_SLOTS = ("Filter", "W", "Y", "Weight")
+_PRODUCTS = re.compile(r"(depthwise_)?conv2d(_transpose)?|fc|mul|matmul(_v2)?")
+"""The operators whose kernels can use the levels. Other weights just become floats."""
 
 
 class Dequantizer:
@@ -21,7 +24,7 @@ class Dequantizer:
         self._stored = stored
         self._originals: dict[str, str] = {}
         """The weight behind each copy that was made for another device or precision."""
-        self._names: dict[tuple[str, tuple[float, ...]], str] = {}
+        self._names: dict[tuple[str, tuple[float, ...], bool], str] = {}
 
     def visit(self, op: Draft) -> None:
         if op.type in CONVERSIONS:
@@ -49,13 +52,17 @@ class Dequantizer:
             scales = for_kernel if op.quantized and main and (np.rint(weight) == weight).all() else ()
         if not scales:
             return name
-        if (original, scales) not in self._names:
-            # Operators that share a weight may have folded different factors into its scales.
-            first = self.weights[original] is weight
-            self._names[original, scales] = new = original if first else f"{original}/{len(self._names)}"
+        steps = _spread(op, np.array(scales, FLOAT32), weight.shape)
+        keeps_levels = main and bool(_PRODUCTS.fullmatch(op.type)) and steps.size == max(steps.shape, default=1)
+        # Operators that share a weight may have folded different factors into its scales.
+        if (key := (original, scales, keeps_levels)) not in self._names:
+            self._names[key] = f"{original}/{len(self._names)}"
             claim_constant(weight.size * FLOAT32.itemsize)
-            self.weights[new] = weight * _spread(op, np.array(scales, FLOAT32), weight.shape)
-        return self._names[original, scales]
+            self.weights[self._names[key]] = steps if keeps_levels else weight * steps
+        if not keeps_levels:
+            return self._names[key]
+        settings = {"quant_axis": weight.ndim - steps.ndim if steps.ndim else -1, "qmax": 1}
+        return op.before(slot, "dequantize_linear", {"X": [original], "Scale": [self._names[key]]}, "Y", **settings)
 
 
 def _spread(op: Draft, scales: Array, shape: tuple[int, ...]) -> Array:
