@@ -72,12 +72,12 @@ def left_to_numpy(program):
             yield from (op for region in step.regions for op in left_to_numpy(region))
 
 
-def compile_for_tests(graph, passes=PASSES):
+def compile_for_tests(graph, passes=PASSES, precision="float32"):
     with mock.patch.object(strided, "SHORTEST_LINE", 24):
-        return compile_graph(graph, choose_target(), list(map(verified, passes)))
+        return compile_graph(graph, choose_target(), list(map(verified, passes)), precision)
 
 
-def check_native(build, *runs, passes=PASSES, numpy_ops=(), on=None):
+def check_native(build, *runs, passes=PASSES, numpy_ops=(), on=None, compare=assert_same):
     """Each run is a list of inputs. Only operators of the types in `numpy_ops` may run in NumPy.
 
     It runs `on` some of `machines`, and by default on all.
@@ -89,8 +89,8 @@ def check_native(build, *runs, passes=PASSES, numpy_ops=(), on=None):
         native = link(program, machine)
         for inputs, outputs in zip(runs, wanted, strict=True):
             for got, want in zip(native(inputs), outputs, strict=True):
-                assert_same(got, want)
-    if SPOILS_INPUTS:
+                compare(got, want)
+    if SPOILS_INPUTS and not any(isinstance(node.op, ops.Quantize) for node in graph.nodes):  # Integers refuse NaN.
         check_wild_floats(native, interpret(graph), runs[0])
 
 

@@ -8,7 +8,7 @@ import pytest
 from graphs import build_graph, floats
 
 import oarlock
-from oarlock import engine
+from oarlock import engine, ops
 from oarlock.cli.demo import MODEL
 from oarlock.compiler import compile_graph
 from oarlock.frontends import import_model
@@ -19,6 +19,7 @@ from oarlock.ops import Conv, Window
 from oarlock.ops.functions import ARITHMETIC
 from oarlock.runtime.host import kernels_of
 
+SPILL = r"\bq\d+, \[sp|\(%r[sb]p\), %[yz]mm|%[yz]mm\d+, -?\d*\(%r[sb]p\)"
 STORE = r"\s(stu?r|stp)\s+q.*\[x|vmovups\s+%[yz]mm\d+, -?\d*\(%(?!rsp)"
 
 
@@ -51,8 +52,8 @@ def test_an_instruction_set_that_the_cpu_lacks_is_refused(monkeypatch):
         oarlock.load(MODEL)
 
 
-def kernels_for(graph, target):
-    return list(kernels_of(compile_graph(graph, target)))
+def kernels_for(graph, target, precision="float32"):
+    return list(kernels_of(compile_graph(graph, target, precision=precision)))
 
 
 def routines_for(target):
@@ -69,7 +70,7 @@ def routines_for(target):
     return [*own, *(kernel for graph in graphs for kernel in kernels_for(graph, target))]
 
 
-@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize("name", ["avx512", "avx2", "sse", "neon"])
 def test_every_target_gets_vector_code_that_calls_no_library(name):
     target = TARGETS[name]
     sources = {routine.source() for routine in routines_for(target)}
@@ -80,11 +81,11 @@ def test_every_target_gets_vector_code_that_calls_no_library(name):
     assert not re.search(r"\s(callq?|bl)\s+(?!__chkstk)[A-Za-z_]", assembly)
 
 
-def multiplying_loops(assembly):
+def multiplying_loops(assembly, instruction="fmla|vfmadd"):
     """The loops of one block that multiply and add, and store no result."""
     blocks = re.findall(r"^(\.?LBB\w+):(.*?)(?=^\.?LBB|\Z)", assembly, re.MULTILINE | re.DOTALL)
     loops = [found[0] for label, code in blocks if (found := re.match(rf".*?{label}$", code, re.DOTALL | re.MULTILINE))]
-    return [loop for loop in loops if re.search("fmla|vfmadd", loop) and not re.search(STORE, loop)]
+    return [loop for loop in loops if re.search(instruction, loop) and not re.search(STORE, loop)]
 
 
 @pytest.mark.parametrize("name", ["avx512", "avx2", "neon"])
@@ -102,4 +103,36 @@ def test_inner_loops_keep_their_vectors_in_registers(random, name, outputs, inpu
     ]
     assert loops
     for loop in loops:
-        assert not re.search(r"\bq\d+, \[sp|\(%rsp\), %[yz]mm|%[yz]mm\d+, -?\d*\(%rsp", loop), loop
+        assert not re.search(SPILL, loop), loop
+
+
+@pytest.mark.parametrize(
+    ("name", "bits", "instruction"),
+    [
+        ("avx512-vnni", 8, r"vpdpbusd\s.*zmm"),
+        ("avx512-vnni", 16, r"vpdpwssd\s.*zmm"),
+        ("avx-vnni", 8, r"\{vex\}\s+vpdpbusd"),
+        ("avx-vnni", 16, r"\{vex\}\s+vpdpwssd"),
+        ("avx512", 16, r"vpmaddwd\s.*zmm"),
+        ("avx2", 8, r"vpmaddwd\s.*ymm"),
+        ("avx2", 16, r"vpmaddwd\s.*ymm"),
+        ("neon-dot", 8, r"sdot.*\[3\]"),
+        ("neon-dot", 16, r"fmla.*\.8h"),
+        ("neon-i8mm", 8, "smmla"),
+    ],
+)
+@pytest.mark.parametrize(("inputs", "outputs", "size"), [(256, 192, 1), (48, 48, 1), (64, 128, 3)])
+def test_narrow_products_use_their_instruction_and_keep_to_registers(name, bits, instruction, inputs, outputs, size):
+    def build(g, x):
+        weights, one = g.constant(np.ones((outputs, inputs, size, size), FLOAT32)), g.constant(1, FLOAT32)
+        x = g.apply(ops.Quantize(-128, 127, halves_to_even=True), x, one) if bits == 8 else x
+        return g.apply(Conv(Window((size, size), (2, 2), (1, 1), (0, 0), (0, 0))), x, weights)
+
+    target = TARGETS[name]
+    kernels = kernels_for(build_graph(build, [np.zeros((1, 1, 1, 1), FLOAT32)]), target, "fast")
+    (source,) = (kernel.source() for kernel in kernels if kernel.generator.__name__ == "dense")
+    loops = multiplying_loops(llvm.emit_assembly(source, target.triple(), target.features), instruction)
+    assert loops
+    for loop in loops:
+        assert not re.search(SPILL, loop), loop
+        assert "vnni" not in name or "vpmaddwd" not in loop

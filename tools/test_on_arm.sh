@@ -26,6 +26,9 @@ if [ ! -e "$folder/.ready" ]; then
   touch "$folder/.ready"
 fi
 
-PYTHONPATH=src:$folder/packages PYTHONHOME=$root/usr \
-  qemu-aarch64 -cpu cortex-a72 -L "$root" "$root/usr/bin/python3" \
-  -m pytest -q -p no:cacheprovider tests/kernels tests/test_threads.py tests/test_demo.py
+run() {
+  PYTHONPATH=src:$folder/packages PYTHONHOME=$root/usr \
+    qemu-aarch64 -cpu "$1" -L "$root" "$root/usr/bin/python3" -m pytest -q -p no:cacheprovider "${@:2}"
+}
+run cortex-a72 tests/kernels tests/test_threads.py tests/test_demo.py
+run max,sve=off,pauth=off tests/kernels/test_narrow.py -k "neon-dot or neon-i8mm"

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from oarlock.engine.workspace import WHOLE, LineSpan, Stage, Workspace, ceil_divide, round_up
-from oarlock.jit import Bool, Int, Variable
+from oarlock.jit import Bool, Floats, Int, Variable
 from oarlock.program.kernel import Kernel
 from oarlock.program.layout import CACHE_LINE_FLOATS, FLOAT_BYTES, RUN_BANDS, WORD_BYTES, WORKSPACE, Read, State, Step
 
@@ -36,7 +36,7 @@ def step_for(w: Workspace, chain: Stage) -> Step:
     words = w.state.buffer_count + chain.stage_count * LineSpan.WORDS
     scratch = Variable(chain.spare + round_up(words * FLOATS_PER_WORD, CACHE_LINE_FLOATS))
     with _inner_stages(w, chain) as stage:
-        floats = round_up(stage.window * _line_floats(w, stage), CACHE_LINE_FLOATS)
+        floats = round_up(stage.window * _line_bytes(w, stage) // FLOAT_BYTES + 1, CACHE_LINE_FLOATS)
         stage.window, scratch.value = scratch.value, scratch.value + floats
     step = Step.at((chain + Stage.WORDS).address)
     step.kernel, step.tiles, step.scratch = RUN_BANDS, chain.batch * chain.parts, scratch.value
@@ -55,10 +55,11 @@ def run_bands(k: Kernel, /, address: Int) -> None:
         image, part = divmod(unit, chain.parts)
         _advance(w, chain, spans, part * chain.bands + band, band.equals(0))
         with _inner_stages(w, chain) as stage:
-            span, window, line = _span(spans, stage), k.scratch + stage.window, _line_floats(w, stage)
-            for position, count in k.vectors((span.first - span.top) * line):
-                window.store(position, window.load(span.dropped * line + position, count), count)
-            addresses[stage.buffer] = k.address(window + (0 - (image * stage.height + span.top) * line))
+            span, window, line = _span(spans, stage), k.scratch + stage.window, _line_bytes(w, stage)
+            kept = k.pointer(Floats, k.address(window) + span.dropped * line)
+            for position, count in k.vectors(ceil_divide((span.first - span.top) * line, FLOAT_BYTES)):
+                window.store(position, kept.load(position, count), count)
+            addresses[stage.buffer] = k.address(window) - (image * stage.height + span.top) * line
         with w.members(chain.first_member) as step:
             span = _span(spans, stage := w.stage(step.written))
             first, stop, strips = (ceil_divide(lines, stage.strip) for lines in (span.first, span.stop, stage.height))
@@ -71,8 +72,8 @@ def _span(spans: LineSpan, stage: Stage) -> LineSpan:
     return spans + stage.order * LineSpan.WORDS
 
 
-def _line_floats(w: Workspace, stage: Stage) -> Int:
-    return w.buffer(stage.buffer).bytes // (stage.batch * stage.height * FLOAT_BYTES)
+def _line_bytes(w: Workspace, stage: Stage) -> Int:
+    return w.buffer(stage.buffer).bytes // (stage.batch * stage.height)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from oarlock.errors import InputError
 from oarlock.jit import TARGETS, Target, choose_target, llvm
+from oarlock.jit.features import APPLE_FEATURES
 from oarlock.runtime.cores import second_level_cache
 
 ARMV7 = Target("neon", "arm", ("neon",), lanes=4, registers=16, rounds=False, converts_halves=False)
@@ -25,8 +26,8 @@ _X86_CPUS = {
     "avx2": ("x86-64-v3", "haswell"),
     "avx512": ("x86-64-v4", "skylake-avx512"),
 }
-_CACHE_BYTES = {"avx512": 2**20, "avx2": 2**19, "sse": 2**19, "neon": 2**18}
-"""The second-level cache that a core of such a CPU usually has to itself."""
+_CACHE_BYTES = {"avx512": 2**20, "avx": 2**20, "avx2": 2**19, "sse": 2**19, "neon": 2**18}
+"""The second-level cache that a core of such a CPU usually has to itself, by the first word of its name."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,11 @@ def choose_platform(triple: str | None, cpu: str | None) -> Platform:
     usual = TARGETS["avx2"] if known.startswith("x86") else ARMV7 if known.startswith("armv7") else TARGETS["neon"]
     if cpu in ("host", "native") and llvm.host_architecture() == usual.architecture:
         return Platform(known, choose_target(), second_level_cache())
-    choices = {"neon": usual}
-    if usual.architecture == "x86_64":
-        choices = {alias: TARGETS[name] for name, aliases in _X86_CPUS.items() for alias in (name, *aliases)}
+    targets = [target for target in (*reversed(TARGETS.values()), ARMV7) if target.architecture == usual.architecture]
+    if "apple" in known:  # The header couldn't ask for more there.
+        targets = [target for target in targets if APPLE_FEATURES.issuperset(target.features)]
+    choices = {alias: target for target in targets for alias in (target.name, *_X86_CPUS.get(target.name, ()))}
     if (target := choices.get(cpu or usual.name)) is None:
         names = ", ".join(dict.fromkeys(target.name for target in choices.values()))
         raise InputError(f"the CPU {cpu!r} doesn't go with {known}. Choose {names}, or host on such a machine")
-    return Platform(known, target, _CACHE_BYTES[target.name])
+    return Platform(known, target, _CACHE_BYTES[target.name.split("-")[0]])

@@ -13,9 +13,8 @@ from oarlock.export.measuring import FEW_THREADS, MOST_THREADS
 from oarlock.export.platforms import Platform
 from oarlock.export.tables import Tables
 from oarlock.export.variants import Description
+from oarlock.jit.features import ARM_CAPABILITIES
 from oarlock.program.layout import WORD_BYTES, Status
-
-_HAS_NEON = "getauxval(AT_HWCAP) & 4096 /* NEON */"
 
 
 def stamp(library: Library) -> str:
@@ -42,13 +41,11 @@ def header(
 ) -> str:
     """`inputs` and `outputs` have a row for each size."""
     target, alignment = platform.target, SLOT * WORD_BYTES
-    # Every CPU with AVX2 has F16C, which older compilers can't ask for.
-    x86_tests = [f'__builtin_cpu_supports("{feature}")' for feature in target.features if feature != "f16c"]
-    tests = {"x86_64": x86_tests, "arm": [_HAS_NEON]}.get(target.architecture)
+    tests = _cpu_tests(platform)
     return Template(_template("model.h", name)).substitute(
         triple=platform.triple,
         cpu=target.name,
-        cpu_includes="#include <sys/auxv.h>\n" if target.architecture == "arm" else "",
+        cpu_includes="#include <sys/auxv.h>\n" if any("getauxval" in test for test in tests) else "",
         cpu_test=" &&\n          ".join(tests or ["1"]),
         identity=library.identity,
         stamp=stamp(library),
@@ -88,3 +85,13 @@ def _quoted(text: str) -> str:
     """A name from a model stays text, whatever it holds."""
     escaped = re.sub(rb"[^\w .:/@%-]", lambda found: b"\\%03o" % found[0][0], text.encode(errors="backslashreplace"))
     return f'"{escaped.decode()}"'
+
+
+def _cpu_tests(platform: Platform) -> list[str]:
+    """Expressions in C. Every CPU with AVX2 has F16C, which older compilers can't ask for."""
+    features = platform.target.features
+    if platform.target.architecture == "x86_64":
+        return [f'__builtin_cpu_supports("{feature}")' for feature in features if feature != "f16c"]
+    if "linux" not in platform.triple:
+        return []
+    return ["(getauxval({}) >> {} & 1)".format(*ARM_CAPABILITIES[feature]) for feature in features]

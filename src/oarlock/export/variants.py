@@ -19,6 +19,7 @@ from oarlock.frontends import ImportedModel
 from oarlock.ir import INT64, UNKNOWN, DType, Graph, Origin, RegionOp, Value, all_known, prune
 from oarlock.ir.patterns import made_by
 from oarlock.passes.folding import fold_constants
+from oarlock.passes.quantization import use_levels
 from oarlock.passes.rewriter import Rewriter
 from oarlock.passes.specializing import specialize
 from oarlock.program import Segment
@@ -57,7 +58,7 @@ class Variant:
 @np.errstate(all="ignore")
 def compile_variant(model: ImportedModel, platform: Platform, with_offsets: bool) -> Variant:
     """The model's inputs have fixed shapes."""
-    graph = fold_constants(specialize(_without_lod(model)))
+    graph = fold_constants(use_levels(specialize(_without_lod(model))))
     names, values = zip(*_named_outputs(model, graph, with_offsets), strict=True)
     graph = optimize(prune(replace(graph, outputs=values)))
     if refused := _refused(graph):

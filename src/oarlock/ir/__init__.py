@@ -25,6 +25,7 @@ from oarlock.ir.sizes import (
 from oarlock.ir.types import (
     BOOL,
     FLOAT32,
+    INT8,
     INT32,
     INT64,
     TENSORS,
@@ -40,6 +41,7 @@ from oarlock.ir.verifier import verify
 __all__ = [
     "BOOL",
     "FLOAT32",
+    "INT8",
     "INT32",
     "INT64",
     "TENSORS",

@@ -4,7 +4,7 @@ from oarlock.jit.code import Code, Generator, Variable
 from oarlock.jit.compiler import Routine, load_routines
 from oarlock.jit.conversions import DTYPES, Item
 from oarlock.jit.integers import Integer
-from oarlock.jit.memory import Floats, Ints, Items
+from oarlock.jit.memory import Floats, Ints, Items, Pointer
 from oarlock.jit.target import TARGETS, Target, choose_target
 from oarlock.jit.values import Bool, Float, Index, Int
 
@@ -22,6 +22,7 @@ __all__ = [
     "Ints",
     "Item",
     "Items",
+    "Pointer",
     "Routine",
     "Target",
     "Variable",

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from oarlock.jit.function import Function
-from oarlock.jit.memory import Pointer, first_lanes
+from oarlock.jit.memory import Floats, Pointer, first_lanes
 from oarlock.jit.target import Target
 from oarlock.jit.values import Bool, Float, Index, Int, V, Value, spell
 
@@ -54,6 +54,9 @@ class Code:
 
     def vector(self, number: float) -> Float:
         return Float.literal(self.function, number, self.lanes)
+
+    def local_floats(self, count: int) -> Floats:
+        return Floats(self.function, self.function.slot(f"[{count} x float]"))
 
     def first_lanes(self, count: Index) -> Bool:
         return first_lanes(self.integer(0), count)

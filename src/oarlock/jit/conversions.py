@@ -25,16 +25,29 @@ class Half(Value):
 def cast(item: Item, dtype: str) -> Item:
     if dtype == "bool":
         return item if isinstance(item, Bool) else ~item.equals(0)
-    is_signed = isinstance(item, Integer) and item.is_signed
     if dtype not in INTEGERS:
-        return item if isinstance(item, Float) else item.converted("sitofp" if is_signed else "uitofp", Float)
-    kind = INTEGERS[dtype]
+        return to_float(item)
+    kind, is_signed = INTEGERS[dtype], isinstance(item, Integer) and item.is_signed
     if isinstance(item, Float):
         return cast(_truncated(item, dtype), dtype)
     width = 1 if isinstance(item, Bool) else item.width
     if width == kind.width:
         return kind(item.function, item.name, item.lanes)
     return item.converted("trunc" if width > kind.width else "sext" if is_signed else "zext", kind)
+
+
+def to_float(item: Item) -> Float:
+    if isinstance(item, Float):
+        return item
+    return item.converted("sitofp" if isinstance(item, Integer) and item.is_signed else "uitofp", Float)
+
+
+def nearest(x: Float, *, halves_to_even: bool = True) -> Int32:
+    """The nearest integer, in the low 16 bits. It must fit those, or they are arbitrary."""
+    if halves_to_even:  # After this addition, a float's last bit is worth 1.
+        return (x + 1.5 * maths.FIRST_WITHOUT_FRACTION).converted("bitcast", Int32)
+    whole = maths.past_half(x).converted("fptosi", Int32)
+    return whole.named(x.function.pure(f"freeze {whole}"))
 
 
 def _truncated(x: Float, dtype: str) -> Integer:

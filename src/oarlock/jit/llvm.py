@@ -42,6 +42,8 @@ def _new_machine(triple: str, features: tuple[str, ...]) -> Any:
     else:
         binding.initialize_all_targets()
         binding.initialize_all_asmprinters()
+    if triple.startswith("x86"):  # Otherwise LLVM splits that instruction in two.
+        features = (*features, "fast-dpwssd")
     return binding.Target.from_triple(triple).create_target_machine(
         features=",".join(f"+{name}" for name in features), opt=2, reloc="pic", codemodel="small", jit=False
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
-from oarlock.jit.values import Bool, Double, Float, Real
+from oarlock.jit.values import Bool, Double, Float, Real, V
 
 MANTISSA_BITS = 23
 EXPONENT_BIAS = 127
@@ -59,9 +59,17 @@ def floor(x: Float) -> Float:
     return where(nearest > x, nearest - 1, nearest)
 
 
+def past_half(x: Float) -> Float:
+    """Truncating this rounds halves away from zero. Adding a whole half would carry the float just below one up too."""
+    return x.fenced() + copysign(x.matched(0.5 - 2.0**-25)[1], x)
+
+
+def truncate(x: Float) -> Float:
+    return x.call("trunc") if x.function.target.rounds else copysign(floor(abs(x)), x)
+
+
 def round_half_away(x: Float) -> Float:
-    whole = floor(abs(x))
-    return copysign(where(abs(x) - whole >= 0.5, whole + 1, whole), x)
+    return truncate(past_half(x))
 
 
 def polynomial(x: Float, coefficients: Sequence[float]) -> Float:
@@ -145,7 +153,7 @@ def erf(x: Float) -> Float:
     return where(abs(x) < 0.5, x * polynomial(x * x, series), copysign(1 - tail, x))
 
 
-def across_lanes(x: Float, combine: Callable[[Float, Float], Float]) -> Float:
+def across_lanes(x: V, combine: Callable[[V, V], V]) -> V:
     """Combines all of a vector's lanes, and gives the result in each."""
     distance = x.lanes // 2
     while distance:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Self
 
-from oarlock.jit.conversions import Item, cast, from_half, to_half
+from oarlock.jit.conversions import Item, cast, from_half, to_float, to_half
 from oarlock.jit.integers import INTEGERS, Int64, Integer, Uint8, Uint16
 from oarlock.jit.values import Bool, Float, Index, Int, V, Value, spell
 
@@ -24,6 +24,12 @@ class Pointer(Value):
 
     def as_ints(self) -> Ints:
         return Ints(self.function, self.name)
+
+    def as_items(self, dtype: str) -> Items:
+        return Items.of(dtype)(self.function, self.name)
+
+    def as_floats(self) -> Floats:
+        return Floats(self.function, self.name)
 
     def prefetch(self) -> None:
         """Asks for the cache line into the second level. Any address will do."""
@@ -44,12 +50,22 @@ class Pointer(Value):
         mask, alignment = self._mask(value.lanes, count), _BYTES[value.element]
         if mask is None:
             self.function.emit(f"store {value}, {self}, align {alignment}")
+        elif isinstance(count, int) and not self.function.target.has_mask_registers:
+            for first, size in pieces(count):  # AMD's masked stores take 20 cycles or more.
+                part = value.shuffled(value, range(first, first + size)) if size > 1 else value.lane(first)
+                (self + first)._write(part)
         else:
             arguments = (value.type, value.name), ("ptr", self.name), ("i32", alignment), (mask.type, mask.name)
             self.function.emit(self.function.intrinsic("void", f"masked.store.{_suffix(value)}.p0", *arguments))
 
     def _mask(self, lanes: int, count: Index | None) -> Bool | None:
         return None if count is None or (isinstance(count, int) and count >= lanes) else first_lanes(self, count)
+
+
+def pieces(count: int) -> list[tuple[int, int]]:
+    """The start and the size of each, where so many items are cut into powers of two."""
+    sizes = [1 << bit for bit in reversed(range(count.bit_length())) if count >> bit & 1]
+    return [(count & -2 * size, size) for size in sizes]
 
 
 def _suffix(vector: Value) -> str:
@@ -74,15 +90,7 @@ class Floats(Pointer):
         return (self + offset)._read(Float, self.function.target.lanes, count, constant)
 
     def store(self, offset: Index, value: Float, count: Index | None = None) -> None:
-        vector, target = value.spread(), self.function.target
-        if not isinstance(count, int) or count >= target.lanes or target.has_mask_registers:
-            (self + offset)._write(vector, count)
-            return
-        first = 0
-        for size in (size for size in (4, 2, 1) if count & size):  # AMD's masked stores take 20 cycles or more.
-            part = vector.shuffled(vector, range(first, first + size)) if size > 1 else vector.lane(first)
-            (self + offset + first)._write(part)
-            first += size
+        (self + offset)._write(value.spread(), count)
 
 
 class Items(Pointer):
@@ -108,12 +116,24 @@ class Items(Pointer):
         item = Int64(self.function, value.name) if isinstance(value, Int) else value
         (self + offset)._write(self._encoded(item))
 
+    def constant(self, offset: Index) -> Item:
+        """As for `Floats`."""
+        return self._decoded((self + offset)._read(self._stored, 1, constant=True))
+
     def index(self, offset: Index) -> Int:
         """An item as a size or a position."""
         return Int(self.function, cast(self[offset], "int64").name)
 
-    def load(self, offset: Index = 0, count: Index | None = None) -> Item:
-        return self._decoded((self + offset)._read(self._stored, self.function.target.lanes, count))
+    def load(self, offset: Index = 0, count: Index | None = None, *, constant: bool = False) -> Item:
+        return self._decoded((self + offset)._read(self._stored, self.function.target.lanes, count, constant))
+
+    def floats(self, offset: Index = 0, count: Index | None = None, *, constant: bool = False) -> Float:
+        """A vector, cast to float32."""
+        return to_float(self.load(offset, count, constant=constant))
+
+    def vector(self, offset: Index, lanes: int) -> Item:
+        """One of another length than the target's. Assigning it to an offset stores it."""
+        return self._decoded((self + offset)._read(self._stored, lanes))
 
     def store(self, offset: Index, value: Item, count: Index | None = None) -> None:
         (self + offset)._write(self._encoded(value).spread(), count)

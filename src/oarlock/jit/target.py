@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Literal
 
 from oarlock.errors import UnsupportedError
 from oarlock.frozen import Frozen
 from oarlock.jit import llvm
+from oarlock.jit.features import host_features
 
 
 class Target(Frozen):
@@ -24,31 +26,47 @@ class Target(Frozen):
     has_mask_registers: bool = False
     converts_halves: bool = True
     """Whether there are instructions that convert between float16 and float32."""
+    dots: tuple[str, ...] = ()
+    """The names of its dot products of narrow numbers, in `dots.py`."""
 
     def triple(self) -> str:
         """The host's, if it has this architecture."""
         return llvm.host_triple() if self.architecture == llvm.host_architecture() else f"{self.architecture}-linux-gnu"
 
     def runs_here(self) -> bool:
-        return self.architecture == llvm.host_architecture() and llvm.host_features().issuperset(self.features)
+        return self.architecture == llvm.host_architecture() and host_features().issuperset(self.features)
 
+    def extended(self, name: str, features: tuple[str, ...], dots: tuple[str, ...]) -> Target:
+        return replace(self, name=name, features=self.features + features, dots=dots)
+
+
+_AVX512 = Target(
+    "avx512",
+    "x86_64",
+    ("avx512f", "avx512vl", "avx512dq", "avx512bw", "fma"),
+    lanes=16,
+    registers=32,
+    has_mask_registers=True,
+    dots=("pmaddwd",),
+)
+_AVX2 = Target("avx2", "x86_64", ("avx2", "fma", "f16c"), lanes=8, registers=16, dots=("pmaddwd",))
+_NEON = Target("neon", "aarch64", (), lanes=4, registers=32, multiplies_by_lane=True)
+_VNNI = ("vpdpwssd", "vpdpbusd")
 
 TARGETS = {
     target.name: target
     for target in (
-        Target(
-            "avx512",
-            "x86_64",
-            ("avx512f", "avx512vl", "avx512dq", "avx512bw", "fma"),
-            lanes=16,
-            registers=32,
-            has_mask_registers=True,
-        ),
-        Target("avx2", "x86_64", ("avx2", "fma", "f16c"), lanes=8, registers=16),
-        Target("sse", "x86_64", (), lanes=4, registers=16, rounds=False, converts_halves=False),
-        Target("neon", "aarch64", (), lanes=4, registers=32, multiplies_by_lane=True),
+        _AVX512.extended("avx512-vnni", ("avx512vnni",), _VNNI),
+        _AVX512,
+        _AVX2.extended("avx-vnni", ("avxvnni",), _VNNI),
+        _AVX2,
+        Target("sse", "x86_64", (), lanes=4, registers=16, rounds=False, converts_halves=False, dots=("pmaddwd",)),
+        _NEON.extended("neon-i8mm", ("dotprod", "fullfp16", "i8mm"), ("smmla", "fmla")),
+        _NEON.extended("neon-dot", ("dotprod", "fullfp16"), ("sdot", "fmla")),
+        _NEON,
     )
 }
+"""The best first."""
 
 
 def choose_target() -> Target:

@@ -50,6 +50,21 @@ class Value:
             self.function, self.function.pure(f"{operation} {self} to {self._type_of(kind.element)}"), self.lanes
         )
 
+    def reinterpreted(self, kind: builtins.type[V], lanes: int) -> V:
+        """The same bits, as so many lanes of another type."""
+        value = kind(self.function, "", lanes)
+        value.name = self.function.pure(f"bitcast {self} to {value.type}")
+        return value
+
+    def lane(self, index: Index) -> Self:
+        return type(self)(self.function, self.function.pure(f"extractelement {self}, i64 {spell(index)}"))
+
+    def shuffled(self, other: Self, picks: Sequence[int]) -> Self:
+        """Lanes picked from this vector's followed by the other's."""
+        order = ", ".join(f"i32 {pick}" for pick in picks)
+        shuffle = f"shufflevector {self}, {other}, <{len(picks)} x i32> <{order}>"
+        return type(self)(self.function, self.function.pure(shuffle), len(picks))
+
     def named(self, name: str) -> Self:
         """Another value of the same type."""
         return type(self)(self.function, name, self.lanes)
@@ -275,15 +290,6 @@ class Float(Value):
     def fenced(self) -> Float:
         """The same value, hidden from LLVM's rewriting. A product is then rounded before it is added to."""
         return self.call("arithmetic.fence")
-
-    def lane(self, index: int) -> Float:
-        return Float(self.function, self.function.pure(f"extractelement {self}, i32 {index}"))
-
-    def shuffled(self, other: Float, picks: Sequence[int]) -> Float:
-        """Lanes picked from this vector's followed by the other's."""
-        order = ", ".join(f"i32 {pick}" for pick in picks)
-        shuffle = f"shufflevector {self}, {other}, <{len(picks)} x i32> <{order}>"
-        return Float(self.function, self.function.pure(shuffle), len(picks))
 
     def resized(self, lanes: int) -> Float:
         """A vector's first lanes, or all of them and then zeros."""

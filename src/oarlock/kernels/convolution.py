@@ -14,6 +14,7 @@ from oarlock.ir import (
     FLOAT32,
     Array,
     Dim,
+    DType,
     Shape,
     TensorType,
     ceil_divide,
@@ -37,11 +38,18 @@ results go to. Negative padding skips pixels."""
 
 
 def _convolver(
-    plan: Plan, window: Window, groups: int, weights: Array, tail: Tail, planar: bool = False, repeat: int = 0
+    plan: Plan,
+    dtype: DType,
+    window: Window,
+    groups: int,
+    weights: Array,
+    tail: Tail,
+    planar: bool = False,
+    repeat: int = 0,
 ) -> Convolve:
     """With `repeat`, the image is padded already, and each line of windows lies so many lines after the last."""
     if depthwise.suits(weights, groups, plan.target.lanes):
-        return depthwise.Depthwise(plan, window, weights, tail, repeat or 1).launch
+        return depthwise.Depthwise(plan, dtype, window, weights, tail, repeat or 1).launch
 
     (filter_rows, filter_columns), (row_gap, column_gap) = window.sizes, window.dilations
     channels, planes = (1, weights.shape[1]) if planar else (weights.shape[1] * groups, 1)
@@ -49,7 +57,7 @@ def _convolver(
     whole_rows = column_gap == 1 and groups == 1
     loops = (filter_rows, planes, 1 if whole_rows else filter_columns)
     grouped = weights.reshape(groups, -1, *weights.shape[1:]).transpose((0, 3, 2, 4, 1) if planar else (0, 3, 4, 2, 1))
-    dense = Dense(plan, grouped, tail, loops, windows=True)
+    dense = Dense(plan, dtype, grouped, tail, loops, windows=True)
 
     def convolve(x: TensorRef, y: Access, before: Shape, counts: Shape, grid: Grid) -> None:
         top, left = (-before[0], -before[1]) if repeat else (0, 0)
@@ -68,7 +76,7 @@ def _convolver(
 
 def _without_taps(plan: Plan, channels: int, tail: Tail) -> Convolve:
     """Gives the epilogue zeros. Multiplying the image by 0 would turn its infinities into NaN."""
-    dense = Dense(plan, np.zeros((1, 1, channels), FLOAT32), tail, windows=True)
+    dense = Dense(plan, FLOAT32, np.zeros((1, 1, channels), FLOAT32), tail, windows=True)
 
     def convolve(x: TensorRef, y: Access, before: Shape, counts: Shape, grid: Grid) -> None:
         zero = plan.constant(np.zeros(1, FLOAT32))
@@ -80,25 +88,26 @@ def _without_taps(plan: Plan, channels: int, tail: Tail) -> Convolve:
 def _suits(op: ops.Conv | ops.ConvTranspose, x: TensorType, weights: TensorType) -> bool:
     phases = math.prod(op.window.strides) if isinstance(op, ops.ConvTranspose) else 1
     is_arranged = op.spatial_rank == 2 and op.layout is not Layout.CHANNELS_FIRST
-    return is_arranged and weights.value is not None and phases <= MOST_PHASES
+    has_dtypes = op.on_levels or x.dtype == weights.dtype == FLOAT32
+    return is_arranged and has_dtypes and weights.value is not None and phases <= MOST_PHASES
 
 
-@lowers(ops.Conv, when=_suits, epilogue=True)
+@lowers(ops.Conv, when=_suits, any_dtype=True, epilogue=True)
 def lower_conv(plan: Plan, op: ops.Conv, x: TensorRef, filters: TensorRef, y: TensorRef, tail: Tail) -> None:
     window, groups, planar, weights = op.window, op.groups, op.layout is Layout.FIRST_TO_LAST, filters.value
     if window.is_pointwise and not planar:
-        dense = Dense(plan, weights.reshape(groups, len(weights) // groups, -1).swapaxes(1, 2), tail)
+        dense = Dense(plan, x.dtype, weights.reshape(groups, len(weights) // groups, -1).swapaxes(1, 2), tail)
         dense.launch(x.reading(), y.writing(), product(y.shape[:-1]))
         return
     image, (rows, columns, channels) = x.shape[2:] if planar else x.shape[1:3], y.shape[1:]
     before = tuple(window.padding(axis, size)[0] for axis, size in enumerate(image))
     is_direct: Dim = True
-    if not planar and winograd.patch_sizes(op, weights):
+    if not planar and winograd.patch_sizes(plan, op, x.dtype, weights):
         weights = plan.kept(filters)
         is_direct = winograd.launch_where_it_pays(plan, op, x, filters, y, before, tail)
     with plan.when(is_direct, Defer.WEIGHTS):
         grid = Grid(0, rows * columns * channels, columns * channels, channels)
-        _convolver(plan, window, groups, weights, tail, planar)(x, y.writing(), before, (rows, columns), grid)
+        _convolver(plan, x.dtype, window, groups, weights, tail, planar)(x, y.writing(), before, (rows, columns), grid)
 
 
 class _Phase(Frozen):
@@ -126,7 +135,7 @@ class _Phase(Frozen):
         return first, ceil_divide(size - first, stride), (first + cut) // stride - self.back
 
 
-@lowers(ops.ConvTranspose, when=_suits, epilogue=True)
+@lowers(ops.ConvTranspose, when=_suits, any_dtype=True, epilogue=True)
 def lower_conv_transpose(
     plan: Plan, op: ops.ConvTranspose, x: TensorRef, filters: TensorRef, y: TensorRef, tail: Tail
 ) -> None:
@@ -143,7 +152,7 @@ def lower_conv_transpose(
         if down.taps and across.taps:
             part = weights[:, :, down.taps][..., across.taps]
             inner = Window(part.shape[2:], (1, 1), (down.gap, across.gap), (0, 0), (0, 0))
-            convolve = _convolver(plan, inner, op.groups, part, tail, repeat=row_stride)
+            convolve = _convolver(plan, x.dtype, inner, op.groups, part, tail, repeat=row_stride)
         else:
             convolve = _without_taps(plan, len(weights), tail)
         first_row, rows, pixel_row = down.span(row_stride, top, height)

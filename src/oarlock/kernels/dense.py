@@ -7,24 +7,31 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from oarlock.frozen import Frozen
 from oarlock.ir import (
+    FLOAT32,
+    INT8,
     Array,
     Dim,
+    DType,
     ceil_divide,
     maximum,
-    minimum,
     select,
 )
-from oarlock.jit import Floats, Index, Int
+from oarlock.jit import Float, Index, Int, Pointer, Variable
+from oarlock.jit.dots import FLOAT
 from oarlock.kernels.formula import Epilogue, Tail
+from oarlock.kernels.narrow import EXTRA_WORDS, choose_dot, pack_words, words_of
 from oarlock.kernels.product import Panels, Prefetcher, multiply
+from oarlock.kernels.staging import Rows, Stage, Staging, stride_of
 from oarlock.program.kernel import Kernel
-from oarlock.program.layout import CACHE_LINE_FLOATS
+from oarlock.program.layout import CACHE_LINE_BYTES, FLOAT_BYTES
 from oarlock.program.plan import Plan
 from oarlock.program.tensor import Access
 
@@ -35,10 +42,13 @@ RESIDENT_WEIGHTS = 2**16
 SHORT_BLOCK_FLOATS = 2**12
 MOST_BLOCK_ROWS = 512
 LONG_RUN = 8
+LONG_STAGED_RUN = 64
+PLACES_FLOATS = 4 * MOST_BLOCK_ROWS
+"""The scratch memory has a table of places, and then any staged rows."""
 
 
 class Grid(NamedTuple):
-    """Where the pixels of a batch of images are, in floats."""
+    """Where the pixels of a batch of images are, in items."""
 
     start: Dim
     image_stride: Dim
@@ -60,110 +70,157 @@ class Product(Frozen):
     """Whether rows and results lie on grids, and not simply one after another."""
     weights_stay_cached: bool
     epilogue: Epilogue
+    dtype: str = "float32"
+    """Of the packed weights, if they are cast as they are read."""
+    staging: Staging | None = None
 
 
-Places = Callable[[Int], tuple[Index, Index]]
-"""The offsets of a row in the input and in the output."""
+Places = Callable[[Sequence[Index]], Callable[[Int], list[Int]]]
+"""Takes how far a tile's rows lie after its top one, and then the top one's number in the block. Gives their offsets.
+
+LLVM moves nothing out of a loop here, so the first call comes before it.
+"""
 
 
 def dense(
-    k: Kernel, product: Product, /, x: Floats, weights: Floats, y: Floats, rows: Int, blocks: Int, block_rows: Int
+    k: Kernel, product: Product, /, x: Pointer, weights: Pointer, y: Pointer, rows: Int, blocks: Int, block_rows: Int
 ) -> None:
     """A unit is a block of rows times one panel."""
-    panels, (groups, columns, given_run) = product.panels, (k.next_int() for _ in range(3))
+    panels, staging = product.panels, product.staging
+    groups, columns, given_run, given_words = (k.next_int() for _ in range(4))
     run = given_run if product.is_long else product.run
     depth, panel_count = run * math.prod(product.loops), (columns + panels.width - 1) // panels.width
+    words = words_of(k.target, panels.dot, depth) if isinstance(depth, int) else given_words
+    stage = staging and Stage(k, staging, k.scratch + PLACES_FLOATS, words, stride_of(k.integer(words)))
     loops = [(count, k.next_int()) for count in product.loops]
-    locate = _grid_places(k) if product.windows else _plain_places(groups * depth, groups * columns)
-    finish, panel_floats = product.epilogue.start(k), depth * panels.width
+    grids = _Grids(k) if product.windows else None
+    finish, panel_items = product.epilogue.start(k, y), (words + EXTRA_WORDS if stage else depth) * panels.width
+    ready = Variable(k.integer(-1))
     with k.share_blocks(rows, blocks, panels.rows, block_rows, groups * panel_count) as (first, stop, index):
-        group, panel = divmod(index, panel_count)
-        places, packed = locate(first, stop), weights + index * panel_floats
-        source, first_column = x + group * run, group * columns + panel * panels.width
-        prefetchers = []
-        if not product.weights_stay_cached:
-            step = (panels.width // ((stop - first + panels.rows - 1) // panels.rows) + 1).at_most(CACHE_LINE_FLOATS)
-            prefetchers = [Prefetcher(packed + panel_floats, step)]
+        (group, panel), count = divmod(index, panel_count), stop - first
+        source = x.as_items(staging.dtype if staging else "float32") + group * run
+        packed = weights.as_items(product.dtype) + index * panel_items
+        first_column = group * columns + panel * panels.width
+        sources = grids.sources if grids else _evenly(first * (groups * depth), groups * depth)
+        results = grids.results if grids else _evenly(first * (groups * columns), groups * columns)
+        with k.when(~ready.value.equals(first * groups + group)):
+            ready.value = first * groups + group
+            if grids:
+                grids.tabulate(first, stop)
+            if stage:
+                row_start = sources([0])
+                stage.fill(Rows(count, lambda row: source + row_start(row)[0], run, loops))
+        prefetchers = [] if product.weights_stay_cached else [panels.prefetcher(packed + panel_items, count)]
 
-        def compute(tile: Sequence[Int], counts: Sequence[int]) -> None:
-            found = list(map(places, tile))
-            sources, offsets = [source + start for start, _ in found], [offset + first_column for _, offset in found]
-            # While this tile is computed, the memory fetches where its results go, and the rows of a later one.
-            for offset, image in itertools.product(offsets, (y, *finish.whole_operands)):
-                for skip in range(0, sum(counts), CACHE_LINE_FLOATS):
-                    (image + offset + skip).prefetch()
-            ahead = [] if product.windows else [Prefetcher(sources[0] + 2 * panels.rows * depth, panels.rows)]
-            sums = multiply(k, sources, packed, panels.width, counts, run, loops, prefetchers + ahead, product.run)
-            for offset, vectors in zip(offsets, sums, strict=True):
-                for vector, (total, count) in enumerate(zip(vectors, counts, strict=True)):
-                    skip = vector * k.lanes
-                    (y + offset).store(skip, finish(total, offset + skip, first_column + skip, count), count)
+        def sums(offsets: Sequence[Int], counts: Sequence[int]) -> Iterable[Sequence[Float]]:
+            if stage:
+                staged = [stage.memory + offset for offset in offsets]
+                return stage.multiply(staged, packed.as_floats(), panels.width, counts, prefetchers)
+            starts = [source.as_floats() + offset for offset in offsets]
+            ahead = [] if grids else [Prefetcher(starts[0] + 2 * panels.rows * depth, panels.rows)]
+            return multiply(k, starts, packed, panels.width, counts, run, loops, prefetchers + ahead, product.run)
 
-        # One or two rows left over go alone. More fill a tile, by repeating the last.
-        left_over = (stop - first) % panels.rows
-        tiled = k.select(left_over <= 2, stop - left_over, stop)
+        def compute(start: Index, end: Int, skips: Sequence[Index], counts: Sequence[int]) -> None:
+            """In tiles of the rows that lie `skips` after a top one. The last tile moves back to stay in the block."""
+            read, written = (_evenly(0, stage.stride) if stage else sources)(skips), results(skips)
+            with k.loop(start, end, len(skips)) as row:
+                top = row.at_most(count - 1 - skips[-1])
+                offsets = [offset + first_column for offset in written(top)]
+                # While this tile is computed, the memory fetches where its results go, and the rows of a later one.
+                for offset, image in itertools.product(offsets, finish.images):
+                    for skip in range(0, sum(counts), CACHE_LINE_BYTES // np.dtype(image.dtype).itemsize):
+                        (image + offset + skip).prefetch()
+                for offset, vectors in zip(offsets, sums(read(top), counts), strict=True):
+                    finish.store_row(vectors, offset, first_column, counts)
+
+        # One or two rows left over go alone. A block that is shorter than a tile repeats its last row.
+        left_over = count % panels.rows
+        tiled = k.select(left_over <= 2, count - left_over, count)
         for counts in panels.cases(k, panel, columns):
-            with k.loop(first, tiled, panels.rows) as top:
-                compute([(top + row).at_most(stop - 1) for row in range(panels.rows)], counts)
-            with k.loop(tiled, stop) as row:
-                compute([row], counts)
+            compute(0, tiled, [(count - 1).at_most(row) for row in range(panels.rows)], counts)
+            compute(tiled, count, [0], counts)
 
 
-def _plain_places(inputs: Int, outputs: Int) -> Callable[[Int, Int], Places]:
-    return lambda first, stop: lambda row: (row * inputs, row * outputs)
+def _evenly(start: Index, stride: Index) -> Places:
+    def places(skips: Sequence[Index]) -> Callable[[Int], list[Int]]:
+        offsets = [start + skip * stride for skip in skips]
+        return lambda top: [top * stride + offset for offset in offsets]
+
+    return places
 
 
-def _grid_places(k: Kernel) -> Callable[[Int, Int], Places]:
+class _Grids:
     """Tabulates a block's offsets in the scratch memory, which saves two divisions a row."""
-    height, width, table = k.next_int(), k.next_int(), k.scratch.as_ints()
-    grids = [[k.next_int() for _ in Grid._fields] for _ in ("input", "output")]
 
-    def locate(first: Int, stop: Int) -> Places:
+    def __init__(self, k: Kernel) -> None:
+        self._k, self._height, self._width, self._table = k, k.next_int(), k.next_int(), k.scratch.as_ints()
+        self._grids = [[k.next_int() for _ in Grid._fields] for _ in ("input", "output")]
+        self.sources, self.results = self._places(0), self._places(1)
+
+    def tabulate(self, first: Int, stop: Int) -> None:
+        k, width = self._k, self._width
         with k.loop(first // width, (stop - 1) // width + 1) as line:
-            image, row = divmod(line, height)
+            image, row = divmod(line, self._height)
             start = line * width
             with k.loop((first - start).at_least(0), (stop - start).at_most(width)) as column:
-                for side, (origin, image_stride, row_stride, pixel_stride) in enumerate(grids):
+                for side, (origin, image_stride, row_stride, pixel_stride) in enumerate(self._grids):
                     place = origin + image * image_stride + row * row_stride + column * pixel_stride
-                    table[(start + column - first) * 2 + side] = place
-        return lambda row: (table[(row - first) * 2], table[(row - first) * 2 + 1])
+                    self._table[(start + column - first) * 2 + side] = place
 
-    return locate
+    def _places(self, side: int) -> Places:
+        return lambda skips: lambda top: [self._table[(top + skip) * 2 + side] for skip in skips]
 
 
-def _pack(weights: Array, panels: Panels) -> Array:
-    return panels.pack(weights.reshape(len(weights), -1, panels.columns))
+def _pack(weights: Array, panels: Panels, words: int, is_scaled: bool) -> Array:
+    matrices = weights.reshape(len(weights), -1, panels.columns)
+    return pack_words(matrices, panels, words, is_scaled) if words else panels.pack(matrices)
 
 
 class Dense:
     """A product's kernel and packed weights, which are given as [groups, *axes of a row, columns]."""
 
     def __init__(
-        self, plan: Plan, weights: Array, tail: Tail, loops: tuple[int, ...] = (), *, windows: bool = False
+        self,
+        plan: Plan,
+        dtype: DType,
+        weights: Array,
+        tail: Tail,
+        loops: tuple[int, ...] = (),
+        *,
+        windows: bool = False,
     ) -> None:
+        """`dtype` is the input's."""
         groups, depth, columns = len(weights), math.prod(weights.shape[1:-1]), weights.shape[-1]
-        self._plan, self._tail = plan, tail
-        self._panels = panels = Panels.choose(plan.target, depth, columns)
+        run = depth // math.prod(loops)
+        dot = choose_dot(plan, dtype, weights, depth, columns) if dtype == INT8 or run >= LONG_RUN else None
+        words = words_of(plan.target, dot, depth) if dot else 0
+        self._plan, self._tail, self._sizes = plan, tail, (groups, columns, run, words)
+        self._panels = panels = Panels.choose(plan.target, depth, columns, dot=dot or FLOAT)
         self._panel_count = groups * panels.count
-        self._vectors = self._panel_count * depth * panels.vectors
-        self._packed = plan.pack(self._vectors * panels.lanes, _pack, weights, panels)
-        run, stay_cached = depth // math.prod(loops), self._vectors * panels.lanes <= RESIDENT_WEIGHTS
-        self._sizes = groups, columns, run
-        floats = SHORT_BLOCK_FLOATS if stay_cached else BLOCK_FLOATS
-        self._block_rows = panels.rows * min(max(floats // (run * panels.rows), 4), MOST_BLOCK_ROWS // panels.rows)
+        self._vectors = self._panel_count * (words + EXTRA_WORDS if dot else depth) * panels.vectors
+        stored = FLOAT32 if dot else weights.dtype
+        floats = self._vectors * panels.lanes * stored.itemsize // FLOAT_BYTES
+        self._packed = plan.pack(floats, _pack, weights, panels, words, dtype == FLOAT32)
+        stay_cached = floats <= RESIDENT_WEIGHTS
+        tiles = (SHORT_BLOCK_FLOATS if stay_cached else BLOCK_FLOATS // (2 if dot else 1)) // (
+            (words or run) * panels.rows
+        )
+        self._block_rows = panels.rows * min(max(tiles, 4), MOST_BLOCK_ROWS // panels.rows)
+        self._scratch = PLACES_FLOATS + (self._block_rows + 1) * stride_of(words) * bool(dot)
 
         few = replace(panels, columns=min(columns, panels.width + columns % panels.width))
-        is_long = run >= LONG_RUN and run % 2 == 0
-        factor = math.gcd(run, 4) if is_long else run
-        self._kernel = plan.compile(dense, Product(few, factor, is_long, loops, windows, stay_cached, tail.epilogue))
+        is_long = run > LONG_STAGED_RUN if dot else run >= LONG_RUN and run % 2 == 0
+        staging = Staging.of(plan.target, dot, dtype.name, run, depth) if dot else None
+        shapes = few, math.gcd(run, 4) if is_long else run, is_long, loops, windows, stay_cached
+        self._kernel = plan.compile(dense, Product(*shapes, tail.epilogue, stored.name, staging))
+        if dot:
+            plan.note_arithmetic("int8" if dtype == INT8 else dot.items)
 
     def launch(self, x: Access, y: Access, rows: Dim, *arguments: Dim) -> None:
         """`arguments` are the loops' strides, and the height, width and two grids of any windows."""
-        blocks, threads = ceil_divide(rows, self._block_rows), self._plan.threads
-        evened = minimum(ceil_divide(blocks, threads) * threads, ceil_divide(rows, self._panels.rows))
-        blocks = select((blocks > 1) | (self._panel_count < 4 * threads), evened, blocks)
+        plan, blocks = self._plan, ceil_divide(rows, self._block_rows)
+        evened = plan.evened(blocks, ceil_divide(rows, self._panels.rows))
+        blocks = select((blocks > 1) | (self._panel_count < 4 * plan.threads), evened, blocks)
         units, work = blocks * self._panel_count, maximum(rows, 4) * self._vectors
         sizes = rows, blocks, self._block_rows, *self._sizes, *arguments
-        self._plan.launch(
-            self._kernel, units, work, x, self._packed, y, *sizes, *self._tail.arguments, scratch=4 * MOST_BLOCK_ROWS
-        )
+        plan.launch(self._kernel, units, work, x, self._packed, y, *sizes, *self._tail.arguments, scratch=self._scratch)

@@ -9,16 +9,19 @@ import numpy as np
 from oarlock.frozen import Frozen
 from oarlock.ir import (
     FLOAT32,
+    INT8,
     Array,
+    DType,
     Shape,
     product,
 )
-from oarlock.jit import Floats, Index, Int, Variable
+from oarlock.jit import Floats, Int, Pointer, Variable
 from oarlock.kernels.dense import Grid
 from oarlock.kernels.formula import Epilogue, Tail
 from oarlock.kernels.product import Panels
 from oarlock.ops import Window
 from oarlock.program.kernel import Kernel
+from oarlock.program.layout import CACHE_LINE_BYTES
 from oarlock.program.plan import Plan
 from oarlock.program.tensor import Access, Reach, TensorRef
 
@@ -33,6 +36,8 @@ STRETCH_FLOATS = 2**14
 
 
 class Filter(Frozen):
+    dtype: str
+    """Of the input. Products of int8 are exact in floats, and no dot product adds up across pixels."""
     channels: int
     group: int
     """The channels in one."""
@@ -48,10 +53,10 @@ def depthwise(
     k: Kernel,
     f: Filter,
     /,
-    x: Floats,
+    images: Pointer,
     weights: Floats,
-    zeros: Floats,
-    y: Floats,
+    zeros: Pointer,
+    y: Pointer,
     batch: Int,
     height: Int,
     width: Int,
@@ -61,35 +66,44 @@ def depthwise(
     columns: Int,
 ) -> None:
     origin, image_stride, row_stride, pixel_stride = (k.next_int() for _ in Grid._fields)
-    finish = f.epilogue.start(k)
+    x, finish = images.as_items(f.dtype), f.epilogue.start(k, y)
     (filter_rows, filter_columns), (down, across), (row_gap, column_gap) = f.sizes, f.strides, f.dilations
+    line_stride, tap_floats = width * (row_gap * f.channels), f.group * filter_columns * k.lanes
 
-    def convolve(pixels: int, column: Int, channel: Index, count: Index) -> None:
-        sums, start = [Variable(k.vector(0)) for _ in range(pixels)], column * across - left
-        last = (pixels - 1) * across + (filter_columns - 1) * column_gap
-        with k.loop(first_tap, stop_tap) as tap_row:
-            line = x + ((image * height + first_row + tap_row * row_gap) * width + start) * f.channels + channel
-            taps = weights + (channel * filter_rows + tap_row * k.lanes) * (f.group * filter_columns)
-            met = sorted((p * across + t * column_gap, p, t) for p in range(pixels) for t in range(filter_columns))
-            for member, (step, pixel, tap) in itertools.product(range(f.group), met):
-                source = line + step * f.channels
-                if pixels == 1 or step < f.overhang[0] or step > last - f.overhang[1]:
-                    source = (start + step).within(width).choose(source, zeros)
-                item = source.load(0, count, constant=True)
-                if f.group > 1:
-                    item = item.shuffled(item, [lane - lane % f.group + member for lane in range(k.lanes)])
-                factor = taps.load((member * filter_columns + tap) * k.lanes, constant=True)
-                sums[pixel].value = item.multiply_add(factor, sums[pixel].value)
-        for pixel, total in enumerate(sums):
-            offset = origin + image * image_stride + row * row_stride + (column + pixel) * pixel_stride + channel
-            y.store(offset, finish(total.value, offset, channel, count), count)
-            (y + offset + pixels * pixel_stride).prefetch()
-        # The CPU can't foresee these strides. The next pixels need what no earlier row has read.
-        for new_row in range(max(filter_rows - down, 0), filter_rows):
-            line = x + ((image * height + first_row + new_row * row_gap) * width + start) * f.channels + channel
-            for step in range(last + 1, last + 1 + min(pixels * across, MOST_PREFETCHED_PIXELS)):
-                (line + step * f.channels).prefetch()
+    def convolve(pixels: int, column: Int) -> None:
+        """LLVM moves nothing out of a loop here, so what the channels share is worked out first."""
+        start, last = column * across - left, (pixels - 1) * across + (filter_columns - 1) * column_gap
+        corner = x + ((image * height + first_row) * width + start) * f.channels
+        first_line, first_taps = corner + first_tap * line_stride, weights + first_tap * tap_floats
+        first_offset = origin + image * image_stride + row * row_stride + column * pixel_stride
+        offsets, ahead = [first_offset + pixel * pixel_stride for pixel in range(pixels)], pixels * pixel_stride
+        new_lines = [corner + new_row * line_stride for new_row in range(max(filter_rows - down, 0), filter_rows)]
+        met = sorted((p * across + t * column_gap, p, t) for p in range(pixels) for t in range(filter_columns))
+        for channel, count in k.vectors(f.channels):
+            sums, line = [Variable(k.vector(0)) for _ in range(pixels)], Variable(first_line + channel)
+            taps = Variable(first_taps + channel * (filter_rows * f.group * filter_columns))
+            with k.loop(first_tap, stop_tap):
+                items, factors = line.value, taps.value
+                for member, (step, pixel, tap) in itertools.product(range(f.group), met):
+                    source = items + step * f.channels
+                    if pixels == 1 or step < f.overhang[0] or step > last - f.overhang[1]:
+                        source = (start + step).within(width).choose(source, zeros.as_items(f.dtype))
+                    item = source.floats(0, count, constant=True)
+                    if f.group > 1:
+                        item = item.shuffled(item, [lane - lane % f.group + member for lane in range(k.lanes)])
+                    factor = factors.load((member * filter_columns + tap) * k.lanes, constant=True)
+                    sums[pixel].value = item.multiply_add(factor, sums[pixel].value)
+                line.value, taps.value = items + line_stride, factors + tap_floats
+            for offset, total in zip(offsets, sums, strict=True):
+                finish.store(total.value, offset + channel, channel, count)
+            # The CPU can't foresee these strides. The next pixels need what no earlier row has read.
+            with k.when((k.integer(channel) % items_in_line).equals(0)):
+                for offset in offsets:
+                    (finish.y + ahead + channel + offset).prefetch()
+                for new_line, step in itertools.product(new_lines, range(min(pixels * across, MOST_PREFETCHED_PIXELS))):
+                    (new_line + channel + (last + 1 + step) * f.channels).prefetch()
 
+    items_in_line = CACHE_LINE_BYTES // np.dtype(f.dtype).itemsize
     shared = PIXELS if filter_columns <= WIDEST_SHARED_WINDOW else 2
     stretch = -(-STRETCH_FLOATS // (f.channels * across * shared)) * shared
     with k.loop(0, columns, stretch) as first_column, k.share(batch * rows) as unit:
@@ -101,11 +115,9 @@ def depthwise(
             k.when(columns >= shared),
             k.loop(first_column, (first_column + stretch).at_most(columns), shared) as column,
         ):
-            for channel, count in k.vectors(f.channels):
-                convolve(shared, column.at_most(columns - shared), channel, count)
+            convolve(shared, column.at_most(columns - shared))
         with k.when(columns < shared), k.loop(columns) as column:
-            for channel, count in k.vectors(f.channels):
-                convolve(1, column, channel, count)
+            convolve(1, column)
 
 
 def suits(weights: Array, groups: int, lanes: int) -> bool:
@@ -117,19 +129,21 @@ def suits(weights: Array, groups: int, lanes: int) -> bool:
 
 
 def _pack(weights: Array, panels: Panels) -> Array:
-    return panels.pack(weights.swapaxes(1, 2).reshape(len(weights), -1).T)
+    return panels.pack(weights.swapaxes(1, 2).reshape(len(weights), -1).T.astype(FLOAT32))
 
 
 class Depthwise:
     """The kernel and its packed weights, which are given as [channels, group, height, width]."""
 
-    def __init__(self, plan: Plan, window: Window, weights: Array, tail: Tail, repeat: int) -> None:
+    def __init__(self, plan: Plan, dtype: DType, window: Window, weights: Array, tail: Tail, repeat: int) -> None:
         channels, lanes, extent = len(weights), plan.target.lanes, window.extents[1]
         overhang = ((extent - 1) // 2, extent // 2) if window.same else (window.before[1], window.after[1])
-        shapes = channels, weights.shape[1], window.sizes, window.strides, window.dilations, overhang
+        shapes = dtype.name, channels, weights.shape[1], window.sizes, window.strides, window.dilations, overhang
         self._kernel, panels = plan.compile(depthwise, Filter(*shapes, tail.epilogue)), Panels(channels, lanes, 1, 1)
         self._vectors = panels.count * weights[0].size
         self._weights = plan.pack(self._vectors * lanes, _pack, weights, panels)
+        if dtype == INT8:
+            plan.note_arithmetic("int8")
         self._plan, self._window, self._tail, self._repeat = plan, window, tail, repeat
 
     def launch(self, x: TensorRef, y: Access, before: Shape, counts: Shape, grid: Grid) -> None:

@@ -14,8 +14,8 @@ from oarlock.ir import (
     select,
     surely,
 )
-from oarlock.jit import DTYPES, Float, Int, Integer, Item, Items
-from oarlock.kernels.formula import compute, is_number, work_of
+from oarlock.jit import DTYPES, Int, Integer
+from oarlock.kernels.formula import compute, is_number, operand, work_of
 from oarlock.kernels.functions import DIVISIONS, has_function
 from oarlock.kernels.lowering import lowers
 from oarlock.kernels.strided import (
@@ -32,31 +32,24 @@ from oarlock.program.plan import Argument, Plan
 from oarlock.program.tensor import TensorRef
 
 
-class Term(Frozen):
-    """An operand of a formula."""
-
+class Operand(Frozen):
     dtype: str
     varies: bool
     """Whether it is contiguous along a row. If not, it has one item for the whole row."""
     is_number: bool
 
 
-def apply_formula(k: Kernel, formula: ops.Formula, terms: tuple[Term, ...], dtype: str, /, alarm: Int) -> None:
+def apply_formula(k: Kernel, formula: ops.Formula, terms: tuple[Operand, ...], dtype: str, /, alarm: Int) -> None:
     tensors = [k.next_items(name) for name in (*(term.dtype for term in terms), dtype)]
     with walk(k, tensors) as block, k.loop(block.rows) as row:
         *sources, y = (start + row * stride for start, stride in zip(block.starts, block.row_strides, strict=True))
-        firsts = [_first(x, term) for x, term in zip(sources, terms, strict=True)]
+        firsts = [operand(x[0], term.is_number) for x, term in zip(sources, terms, strict=True)]
         for column, count in k.vectors(block.columns):
             triples = zip(sources, terms, firsts, strict=True)
             operands = [x.load(column, count) if term.varies else first for x, term, first in triples]
             if isinstance(divisor := operands[-1], Integer) and any(x.op.function in DIVISIONS for x in formula.steps):
                 k.alarm_if((divisor.equals(0) & k.first_lanes(count)).any(), alarm)
-            y.store(column, compute(formula, operands), count)
-
-
-def _first(x: Items, term: Term) -> Item:
-    item = x[0].spread()
-    return item.never_nan() if isinstance(item, Float) and term.is_number else item
+            y.store(column, compute(k, formula, operands, count, alarm), count)
 
 
 def _is_computable(op: ops.Elementwise | ops.Cast, *inputs: TensorType) -> bool:
@@ -79,7 +72,7 @@ def launch_formula(plan: Plan, formula: ops.Formula, inputs: Sequence[TensorRef]
     usual = [tuple(1 if surely(size == 1) else whole for size, whole in zip(x, shape, strict=True)) for x in given]
     inner = next((axis for axis in reversed(range(y.rank)) if not surely(shape[axis] == 1)), None)
     varies = [inner is not None and not surely(sizes[inner] == 1) for sizes in usual]
-    terms = tuple(Term(x.dtype.name, varied, is_number(x.type)) for x, varied in zip(inputs, varies, strict=True))
+    terms = tuple(Operand(x.dtype.name, varied, is_number(x.type)) for x, varied in zip(inputs, varies, strict=True))
     kernel = plan.compile(apply_formula, formula, terms, y.dtype.name)
 
     def launch(axes: Sequence[Axis], *pointers: Argument) -> None:

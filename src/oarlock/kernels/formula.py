@@ -13,9 +13,10 @@ from oarlock.frozen import Frozen
 from oarlock.ir import (
     TensorType,
 )
-from oarlock.jit import Float, Floats, Index, Item
+from oarlock.jit import Float, Index, Int, Item, Items, Pointer
 from oarlock.kernels.functions import call
 from oarlock.ops import Spread
+from oarlock.ops.functions import NARROWINGS
 from oarlock.program.kernel import Kernel
 from oarlock.program.tensor import Access
 
@@ -32,8 +33,21 @@ def work_of(formula: ops.Formula) -> int:
     return sum(_WORK.get(step.op.function, 1) for step in formula.steps)
 
 
-def compute(formula: ops.Formula, operands: Sequence[Item]) -> Any:
-    return formula.apply(operands, lambda op, arguments: call(op.function, *arguments))
+def compute(k: Kernel, formula: ops.Formula, operands: Sequence[Item], count: Index, alarm: Int | None = None) -> Any:
+    """Raises any `alarm` if one of the first `count` lanes would narrow a NaN, which no integer can stand for."""
+
+    def apply(op: ops.Elementwise, arguments: list[Any]) -> Any:
+        if alarm is not None and op.function in NARROWINGS:
+            k.alarm_if((arguments[0].is_nan() & k.first_lanes(count)).any(), alarm)
+        return call(op.function, *arguments)
+
+    return formula.apply(operands, apply)
+
+
+def operand(item: Item, is_a_number: bool) -> Item:
+    """A scalar, in every lane."""
+    vector = item.spread()
+    return vector.never_nan() if isinstance(vector, Float) and is_a_number else vector
 
 
 def is_number(operand: TensorType) -> bool:
@@ -41,45 +55,75 @@ def is_number(operand: TensorType) -> bool:
     return operand.value is not None and operand.value.size == 1 and not np.isnan(operand.value).any()
 
 
+class Term(Frozen):
+    """An operand of an epilogue, after the first, which is the kernel's own result."""
+
+    dtype: str
+    spread: Spread
+    is_number: bool
+
+
 class Epilogue(Frozen):
     formula: ops.Formula = field(default_factory=ops.Formula)
-    spreads: tuple[Spread, ...] = ()
-    """Of the formula's operands after the first, which is the kernel's own result."""
-    numbers: tuple[bool, ...] = ()
+    terms: tuple[Term, ...] = ()
+    may_narrow_nan: bool = False
 
-    def start(self, k: Kernel) -> Finish:
+    def start(self, k: Kernel, y: Pointer) -> Finish:
         """Takes the kernel's next arguments."""
-        return Finish(self, [k.next_pointer(Floats) for _ in self.spreads])
+        pointers, results = (
+            [k.next_items(term.dtype) for term in self.terms],
+            "int8" if self.formula.narrows else "float32",
+        )
+        return Finish(k, self, y.as_items(results), pointers, k.next_int() if self.may_narrow_nan else None)
 
 
 class Tail(NamedTuple):
     """An epilogue, as a lowering gets it."""
 
     epilogue: Epilogue = Epilogue()
-    arguments: tuple[Access, ...] = ()
+    arguments: tuple[Access | int, ...] = ()
     """Those that `Epilogue.start` takes."""
 
 
 class Finish(Frozen):
     """An epilogue inside a kernel."""
 
+    k: Kernel
     epilogue: Epilogue
-    pointers: Sequence[Floats]
+    y: Items
+    pointers: Sequence[Items]
+    alarm: Int | None
 
     @property
-    def whole_operands(self) -> list[Floats]:
-        return [x for x, spread in zip(self.pointers, self.epilogue.spreads, strict=True) if spread is Spread.WHOLE]
+    def images(self) -> list[Items]:
+        """The output, and the operands that are as large."""
+        pairs = zip(self.pointers, self.epilogue.terms, strict=True)
+        return [self.y, *(x for x, term in pairs if term.spread is Spread.WHOLE)]
 
-    def __call__(self, result: Float, offset: Index, column: Index, count: Index) -> Float:
+    def store(self, result: Float, offset: Index, column: Index, count: Index) -> None:
         """Takes a vector of results, their offset in the output, their first column, and how many lanes count."""
-        operands, epilogue = [result], self.epilogue
-        for pointer, spread, is_a_number in zip(self.pointers, epilogue.spreads, epilogue.numbers, strict=True):
-            if spread is Spread.SCALAR:
-                scalar = pointer.constant(0).spread()
-                operands.append(scalar.never_nan() if is_a_number else scalar)
-            elif spread is Spread.COLUMNS:
+        self.y.store(offset, self._finished(result, offset, column, count), count)
+
+    def store_row(self, results: Sequence[Float], offset: Index, column: Index, counts: Sequence[int]) -> None:
+        """For vectors that lie side by side. Bytes are packed two vectors at a time."""
+        lanes, waiting = self.k.lanes, None
+        for index, (result, count) in enumerate(zip(results, counts, strict=True)):
+            place = offset + index * lanes
+            finished = self._finished(result, place, column + index * lanes, count)
+            if waiting is not None:
+                self.y[place - lanes], waiting = waiting.shuffled(finished, range(2 * lanes)), None
+            elif self.epilogue.formula.narrows and counts[index + 1 : index + 2] == [lanes]:
+                waiting = finished
+            else:
+                self.y.store(place, finished, count)
+
+    def _finished(self, result: Float, offset: Index, column: Index, count: Index) -> Any:
+        operands: list[Item] = [result]
+        for pointer, term in zip(self.pointers, self.epilogue.terms, strict=True):
+            if term.spread is Spread.SCALAR:
+                operands.append(operand(pointer.constant(0), term.is_number))
+            elif term.spread is Spread.COLUMNS:
                 operands.append(pointer.load(column, count, constant=True))
             else:
                 operands.append(pointer.load(offset, count))
-        finished: Float = compute(epilogue.formula, operands)
-        return finished
+        return compute(self.k, self.epilogue.formula, operands, count, self.alarm)

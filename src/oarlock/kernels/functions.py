@@ -11,7 +11,7 @@ from oarlock.ir import (
     DType,
 )
 from oarlock.jit import DTYPES, Bool, Float, Integer, Item, maths
-from oarlock.jit.conversions import cast
+from oarlock.jit.conversions import cast, nearest, to_float
 
 Functions = dict[str, Callable[..., Any]]
 
@@ -25,6 +25,12 @@ def _log1p(x: Float) -> Float:
 def _expm1(x: Float) -> Float:
     near_zero = x * maths.polynomial(x, [1 / math.factorial(power) for power in range(1, 8)])
     return maths.where(abs(x) < 0.3, near_zero, maths.exp(x) - 1)
+
+
+def _narrowing(halves_to_even: bool) -> Callable[[Float, Float, Float], Item]:
+    return lambda x, low, high: cast(
+        nearest(maths.minimum(maths.maximum(x, low), high), halves_to_even=halves_to_even), "int8"
+    )
 
 
 def _on_truths(function: Callable[..., Bool]) -> Callable[..., Bool]:
@@ -62,7 +68,7 @@ _ON_FLOATS: Functions = {
     **_ON_NUMBERS,
     "floor": maths.floor,
     "ceil": lambda x: -maths.floor(-x),
-    "truncate": lambda x: maths.copysign(maths.floor(abs(x)), x),
+    "truncate": maths.truncate,
     "round_half_even": maths.round_half_even,
     "round_half_away": maths.round_half_away,
     "sqrt": maths.sqrt,
@@ -78,6 +84,8 @@ _ON_FLOATS: Functions = {
     "maximum": maths.maximum,
     "minimum": maths.minimum,
     "prelu": lambda x, slope: maths.where(x > 0, x, x * slope),
+    "int8_half_even": _narrowing(halves_to_even=True),
+    "int8_half_away": _narrowing(halves_to_even=False),
 }
 DIVISIONS: Functions = {
     "divide": Integer.truncate_divide,
@@ -91,6 +99,7 @@ _ON_INTEGERS: Functions = {
     **_ON_NUMBERS,
     **_ON_BITS,
     **DIVISIONS,
+    "widen": to_float,
     **{name: lambda x: x for name in ("floor", "ceil", "truncate", "round_half_even", "round_half_away")},
     "maximum": lambda x, y: (x > y).choose(x, y),
     "minimum": lambda x, y: (x < y).choose(x, y),

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from oarlock import ops
 from oarlock.ir import (
     BOOL,
     FLOAT32,
+    INT8,
     Dim,
     Node,
     Shape,
@@ -15,7 +20,7 @@ from oarlock.ir import (
     surely,
 )
 from oarlock.kernels.elementwise import launch_formula
-from oarlock.kernels.formula import Epilogue, Tail, is_number, work_of
+from oarlock.kernels.formula import Epilogue, Tail, Term, is_number, work_of
 from oarlock.kernels.functions import has_function
 from oarlock.kernels.lowering import find_lowering, is_ranked, lowers
 from oarlock.ops import Spread
@@ -24,6 +29,8 @@ from oarlock.program.tensor import TensorRef
 
 CHEAP_EPILOGUE = 8
 """Vector instructions, which are lost in the head's own."""
+LARGEST_MODERATE = 1e6
+_PLAIN = {"widen", "add", "subtract", "multiply", "maximum", "minimum", "prelu"}
 
 
 def is_fusable(node: Node) -> bool:
@@ -31,7 +38,7 @@ def is_fusable(node: Node) -> bool:
     if not node.inputs or not is_ranked(node):
         return False
     if isinstance(node.op, ops.Elementwise):
-        wanted = BOOL if node.op.function.startswith("logical_") else FLOAT32
+        wanted = BOOL if node.op.function.startswith("logical_") else INT8 if node.op.function == "widen" else FLOAT32
         return node.inputs[-1].type.dtype == wanted and has_function(node.op.function, wanted)
     lowering = find_lowering(node.op, [value.type for value in node.inputs])
     return lowering is not None and lowering.takes_epilogue
@@ -50,13 +57,14 @@ def lower_fused(plan: Plan, op: ops.Fused, *operands: TensorRef) -> None:
     own, others = inputs[: op.head_arity], inputs[op.head_arity :]
     (result,), lowering = op.head.result_types([x.type for x in own]), find_lowering(op.head, [x.type for x in own])
     assert lowering
-    spreads = tuple(ops.spread_of(x.shape, y.shape) or Spread.WHOLE for x in others)
-    epilogue = Epilogue(op.formula, spreads, tuple(is_number(x.type) for x in others))
-    pairs = list(zip(others, spreads, strict=True))
+    pairs = [(x, ops.spread_of(x.shape, y.shape) or Spread.WHOLE) for x in others]
+    terms = tuple(Term(x.dtype.name, spread, is_number(x.type)) for x, spread in pairs)
+    may_narrow_nan = op.formula.narrows and not _is_surely_finite(op.formula, inputs)
     fits = every([_covers(result.shape, y.shape, Spread.WHOLE), *(_covers(x.shape, y.shape, how) for x, how in pairs)])
     with plan.when(fits):
         arguments = tuple(x.reading() if spread is Spread.WHOLE else x.at() for x, spread in pairs)
-        lowering.function(plan, op.head, *own, y.viewed(result), Tail(epilogue, arguments))
+        tail = Tail(Epilogue(op.formula, terms, may_narrow_nan), (*arguments, *[plan.alarm] * may_narrow_nan))
+        lowering.function(plan, op.head, *own, y.viewed(TensorType(y.dtype, result.shape)), tail)
     if (work := work_of(op.formula)) > CHEAP_EPILOGUE:
         plan.add_work(work * product(y.shape[:-1]) * plan.vectors(product(y.shape[-1:])) // plan.threads)
     if not surely(fits):  # A size that the model leaves open may turn out to be 1, and broadcast.
@@ -64,6 +72,13 @@ def lower_fused(plan: Plan, op: ops.Fused, *operands: TensorRef) -> None:
             unfinished = plan.allocate(FLOAT32, *result.shape)
             lowering.function(plan, op.head, *own, unfinished, Tail())
             launch_formula(plan, op.formula, [unfinished, *others], y)
+
+
+def _is_surely_finite(formula: ops.Formula, operands: Sequence[TensorRef]) -> bool:
+    """It is if integers only meet moderate constants, in plain arithmetic."""
+    floats = (x.type.value for x in operands if x.dtype.kind == "f")
+    are_moderate = all(x is not None and (np.abs(x) < LARGEST_MODERATE).all() for x in floats)
+    return are_moderate and all(step.op.function in _PLAIN for step in formula.steps[:-1])
 
 
 def _covers(shape: Shape, result: Shape, spread: Spread) -> Dim:

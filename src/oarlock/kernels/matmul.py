@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.ir import (
+    FLOAT32,
+    TensorType,
     ceil_divide,
     product,
 )
-from oarlock.jit import Floats, Int
+from oarlock.jit import Floats, Int, Pointer
 from oarlock.kernels.dense import Dense
 from oarlock.kernels.formula import Epilogue, Tail
 from oarlock.kernels.lowering import fixed, lowers
@@ -28,7 +30,7 @@ def batched(
     /,
     a: Floats,
     b: Floats,
-    y: Floats,
+    y: Pointer,
     units: Int,
     rows: Int,
     depth: Int,
@@ -36,7 +38,7 @@ def batched(
     batch_rank: Int,
 ) -> None:
     """Neither operand is constant. A unit packs one panel of one matrix, and multiplies a block of rows by it."""
-    finish, batch_axes, block_rows = epilogue.start(k), k.remaining_ints(), BLOCK_TILES * panels.rows
+    finish, batch_axes, block_rows = epilogue.start(k, y), k.remaining_ints(), BLOCK_TILES * panels.rows
     with k.share(units) as unit:
         rest, panel = divmod(unit, (columns + panels.width - 1) // panels.width)
         matrix, block = divmod(rest, (rows + block_rows - 1) // block_rows)
@@ -54,13 +56,17 @@ def batched(
             for row, totals in zip(tile, sums, strict=True):
                 for column, total in zip(starts, totals, strict=True):
                     offset = (matrix * rows + row) * columns + column
-                    y.store(offset, finish(total, offset, column, columns - column), columns - column)
+                    finish.store(total, offset, column, columns - column)
 
 
-@lowers(ops.MatMul, when=lambda _, a, b: b.rank >= 2, epilogue=True)
+def _suits(op: ops.MatMul, a: TensorType, b: TensorType) -> bool:
+    return b.value is not None if op.on_levels else a.dtype == FLOAT32 and b.rank >= 2
+
+
+@lowers(ops.MatMul, when=_suits, any_dtype=True, epilogue=True)
 def lower_matmul(plan: Plan, op: ops.MatMul, a: TensorRef, b: TensorRef, y: TensorRef, tail: Tail) -> None:
     if b.type.value is not None and b.rank == 2 and b.value.size:
-        Dense(plan, b.value[None], tail).launch(a.at(), y.at(), product(y.shape[:-1]))
+        Dense(plan, a.dtype, b.value[None], tail).launch(a.at(), y.at(), product(y.shape[:-1]))
         return
     (depth, columns), rows = b.shape[-2:], a.shape[-2] if a.rank > 1 else 1
     panels, batch = (

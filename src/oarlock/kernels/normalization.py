@@ -9,7 +9,7 @@ from oarlock.ir import (
     FLOAT32,
     product,
 )
-from oarlock.jit import Float, Floats, Index, Int, maths
+from oarlock.jit import Float, Floats, Index, Int, Pointer, maths
 from oarlock.kernels.formula import Epilogue, Tail
 from oarlock.kernels.lowering import fixed, lowers
 from oarlock.kernels.reduction import reduce_row
@@ -42,10 +42,10 @@ def lower_softmax(plan: Plan, op: ops.Softmax, x: TensorRef, y: TensorRef) -> No
 
 
 def layer_norm(
-    k: Kernel, epilogue: Epilogue, /, x: Floats, y: Floats, epsilon: Floats, rows: Int, size: Int, columns: Int
+    k: Kernel, epilogue: Epilogue, /, x: Floats, y: Pointer, epsilon: Floats, rows: Int, size: Int, columns: Int
 ) -> None:
     """A row may span several axes. The epilogue's `columns` are those of the last."""
-    finish = epilogue.start(k)
+    finish = epilogue.start(k, y)
     with k.share(rows) as row:
         source = x + row * size
         # Measured from the first item, the sums stay small even where the mean dwarfs the deviation.
@@ -60,7 +60,7 @@ def layer_norm(
         with k.loop(0, size, columns) as start:
             for column, count in k.vectors(columns):
                 offset = row * size + start + column
-                y.store(offset, finish(centred(start + column, count) * factor, offset, column, count), count)
+                finish.store(centred(start + column, count) * factor, offset, column, count)
 
 
 @lowers(ops.LayerNorm, epilogue=True)

@@ -31,7 +31,7 @@ FILTERS_AT_ONCE = 8
 
 def channel_gains(filters: Array) -> Array:
     """For each input channel, the mean square of its taps in the filter that weighs it most."""
-    squares = np.einsum("oihw,oihw->oi", filters, filters).max(axis=0) / math.prod(filters.shape[2:])
+    squares = np.einsum("oihw,oihw->oi", filters, filters, dtype=FLOAT32).max(axis=0) / math.prod(filters.shape[2:])
     return np.asarray(np.maximum(squares, TINY), FLOAT32)
 
 

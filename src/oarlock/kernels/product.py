@@ -12,14 +12,21 @@ from oarlock.ir import (
     FLOAT32,
     Array,
 )
-from oarlock.jit import Float, Floats, Index, Int, Target, Variable
+from oarlock.jit import Float, Floats, Index, Int, Items, Pointer, Target, Variable
+from oarlock.jit.conversions import to_float
+from oarlock.jit.dots import FLOAT, SMMLA, Dot
 from oarlock.program.kernel import Kernel
+from oarlock.program.layout import CACHE_LINE_FLOATS, FLOAT_BYTES
 from oarlock.program.storage import aligned_zeros
 
 MOST_ROWS = 8
 """Each row needs a pointer, and x86 has few registers for those."""
 LARGEST_PANEL = 2**17
 """Floats. Each tile of rows reads the whole panel, so it should stay in the second-level cache."""
+
+
+def _by_lane(target: Target, dot: Dot) -> bool:
+    return target.multiplies_by_lane and dot.items != "float16"  # That instruction would take half a word.
 
 
 class Panels(Frozen):
@@ -29,26 +36,29 @@ class Panels(Frozen):
     lanes: int
     vectors: int
     rows: int
+    dot: Dot = FLOAT
 
     @staticmethod
-    def choose(target: Target, depth: int, columns: int, widest: int = 4) -> Panels:
+    def choose(target: Target, depth: int, columns: int, widest: int = 4, dot: Dot = FLOAT) -> Panels:
         """The register tile that wastes the least on loads, and on columns that a last panel lacks."""
+        by_lane = _by_lane(target, dot)
         needed = -(-columns // target.lanes)
 
         def rows(vectors: int) -> int:
-            if target.multiplies_by_lane:  # Each row also keeps a vector of its items.
-                return min((target.registers - vectors) // (vectors + 1), MOST_ROWS)
-            return min((target.registers - vectors - 1) // vectors, MOST_ROWS)
+            free = target.registers - vectors * dot.words - dot.temporaries
+            # By lane, each row keeps a vector of its items.
+            most = min(free // (vectors + 1) if by_lane else (free - dot.words) // vectors, MOST_ROWS)
+            return most // 2 * 2 if dot == SMMLA else most
 
         def cost(vectors: int) -> float:
             whole, rest = divmod(needed, vectors)
-            items = rows(vectors) / (target.lanes if target.multiplies_by_lane else 1)
+            items = rows(vectors) / (target.lanes if by_lane else 1)
             loads = whole * (items + vectors) + (items + rest if rest else 0)
-            return loads / rows(vectors) * (2 if depth * vectors * target.lanes > LARGEST_PANEL else 1)
+            return loads / rows(vectors) * (2 if depth * vectors * target.lanes > LARGEST_PANEL * dot.group else 1)
 
         widest = widest if target.registers >= 32 else 2
         vectors = min(range(min(needed, widest), min(needed, 2) - 1, -1), key=cost)
-        return Panels(columns, target.lanes, vectors, rows(vectors))
+        return Panels(columns, target.lanes, vectors, rows(vectors), dot)
 
     @property
     def width(self) -> int:
@@ -59,13 +69,21 @@ class Panels(Frozen):
         return -(-self.columns // self.width)
 
     def pack(self, matrices: Array, *, lasting: bool = True) -> Array:
-        """[..., depth, columns] as [..., panel, depth, width], with zeros after the last column."""
-        shape = *matrices.shape[:-2], self.count, matrices.shape[-2], self.width
+        """[..., depth, columns] as [..., panel, depth, width], with zeros after the last column.
+
+        Narrower items keep their bits, several to a float.
+        """
+        shape = *matrices.shape[:-2], self.count, matrices.shape[-2], self.width * matrices.itemsize // FLOAT_BYTES
         packed = aligned_zeros(*shape) if lasting else np.zeros(shape, FLOAT32)
         for panel in range(self.count):
             part = matrices[..., panel * self.width : (panel + 1) * self.width]
-            packed[..., panel, :, : part.shape[-1]] = part
+            packed.view(matrices.dtype)[..., panel, :, : part.shape[-1]] = part
         return packed
+
+    def prefetcher(self, following: Pointer, rows: Int) -> Prefetcher:
+        """For the next panel, while so many rows meet this one."""
+        tiles = (rows + self.rows - 1) // self.rows
+        return Prefetcher(following, (self.dot.words * self.width // tiles + 1).at_most(CACHE_LINE_FLOATS))
 
     def cases(self, k: Kernel, panel: Int, columns: Index | None = None) -> Iterator[list[int]]:
         """The `for` body is written for whole panels and for a last, narrower one. It gets each vector's lane count.
@@ -85,7 +103,7 @@ class Panels(Frozen):
 class Prefetcher:
     """Brings the next panel into the cache a little at each step, while the current one is in use."""
 
-    def __init__(self, start: Floats, step: Index) -> None:
+    def __init__(self, start: Pointer, step: Index) -> None:
         self._next, self._step = Variable(start), step
 
     def advance(self) -> None:
@@ -94,7 +112,7 @@ class Prefetcher:
 
 
 @contextmanager
-def _nested(k: Kernel, loops: Sequence[tuple[Index, Index]]) -> Iterator[Index]:
+def nested(k: Kernel, loops: Sequence[tuple[Index, Index]]) -> Iterator[Index]:
     with ExitStack() as stack:
         yield sum((stack.enter_context(k.loop(count)) * stride for count, stride in loops), k.integer(0))
 
@@ -102,41 +120,67 @@ def _nested(k: Kernel, loops: Sequence[tuple[Index, Index]]) -> Iterator[Index]:
 def multiply(
     k: Kernel,
     rows: Sequence[Floats],
-    panel: Floats,
+    panel: Floats | Items,
     width: int,
     counts: Sequence[int],
     run: Index,
     loops: Sequence[tuple[Index, Index]] = (),
     prefetchers: Sequence[Prefetcher] = (),
     factor: int = 1,
+    dot: Dot = FLOAT,
 ) -> list[list[Float]]:
-    """For each row, its product with a panel that is `width` floats wide, as vectors of `counts` lanes.
+    """For each row, its product with a panel that is `width` columns wide, as vectors of `counts` lanes.
+
+    With a `dot` of narrow numbers, items, weights and results are its words. A panel of integers is cast to floats.
 
     A row's items come in contiguous runs. `loops` gives the count and the stride of each loop around a run.
     `factor` divides the length of a run that isn't fixed.
     """
+    wanted, rows = len(rows), [*rows, rows[-1]] if dot == SMMLA and len(rows) % 2 else rows
     # Many CPUs take two turns for a vector of 16 floats.
     lanes = [8 if k.lanes == 16 and count <= 8 else k.lanes for count in counts]
     sums = [[Variable(k.vector(0).resized(size)) for size in lanes] for _ in rows]
     weights = Variable(panel)
     factor = run if isinstance(run, int) else factor
     unroll = next(n for n in (2, 3, 1) if factor % n == 0)
-    if by_lane := k.target.multiplies_by_lane and factor % k.lanes == 0:
+    if by_lane := _by_lane(k.target, dot) and factor % k.lanes == 0:
         unroll = k.lanes
-    with _nested(k, loops) as start, k.loop(0, run, unroll) as position:
+
+    def item(source: Floats, word: int) -> Float:
+        spread = (source.load(constant=True).lane(word) if by_lane else source[word]).spread(lanes[0])
+        return spread.fenced() if lanes[-1] < lanes[0] else spread  # Or LLVM would spread it once for each width.
+
+    with nested(k, loops) as start, k.loop(0, run, unroll) as position:
         line, totals = weights.value, [[total.value for total in row] for row in sums]
-        for step in range(unroll):
+        for step in range(0, unroll, dot.words):
+            words = range(step, step + dot.words)
             for prefetcher in prefetchers:
                 prefetcher.advance()
-            columns = [line.load(step * width + vector * k.lanes).resized(size) for vector, size in enumerate(lanes)]
+            columns = [
+                [to_float(line.load(word * width + vector * k.lanes)).resized(size) for word in words]
+                for vector, size in enumerate(lanes)
+            ]
             for index, row in enumerate(rows):
-                source = row + start + position
-                item = (source.load(constant=True).lane(step) if by_lane else source[step]).spread(lanes[0])
-                item = item.fenced() if lanes[-1] < lanes[0] else item  # Or LLVM would spread it once for each width.
-                pairs = zip(columns, totals[index], strict=True)
-                totals[index] = [item.resized(column.lanes).multiply_add(column, total) for column, total in pairs]
+                if dot == SMMLA:  # A pair of rows has the sums of each vector's first two columns, and then the others.
+                    upper, lower = ((x + start + position).load(constant=True) for x in rows[index // 2 * 2 :][:2])
+                    both = upper.shuffled(lower, [*words, *(k.lanes + word for word in words)])
+                    pairs = zip(totals[index], columns, strict=True)
+                    totals[index] = [dot.add(total, [both], [column[index % 2]]) for total, column in pairs]
+                    continue
+                items = [item(row + start + position, word) for word in words]
+                triples = zip(totals[index], lanes, columns, strict=True)
+                totals[index] = [dot.add(total, [x.resized(n) for x in items], column) for total, n, column in triples]
         weights.value = line + unroll * width
         for row_sums, row_totals in zip(sums, totals, strict=True):
             for variable, total in zip(row_sums, row_totals, strict=True):
                 variable.value = total
-    return [[total.value.resized(k.lanes) for total in row] for row in sums]
+    results = [[total.value.resized(k.lanes) for total in row] for row in sums]
+    return _rows_apart(results)[:wanted] if dot == SMMLA else results
+
+
+def _rows_apart(pairs: Sequence[Sequence[Float]]) -> list[list[Float]]:
+    return [
+        [left.shuffled(right, picks) for left, right in zip(*pairs[first : first + 2], strict=True)]
+        for first in range(0, len(pairs), 2)
+        for picks in ((0, 1, 4, 5), (2, 3, 6, 7))
+    ]

@@ -13,7 +13,6 @@ from oarlock.ir import (
     INT64,
     Array,
     ceil_divide,
-    minimum,
     product,
     select,
 )
@@ -266,8 +265,8 @@ def lower_recurrent(
     kernel = plan.compile(tabulate, cell.padded, cell.reverse)
     plan.launch(kernel, 1, 64 * count, bounds, table, plan.alarm, count, steps, scratch=2 * count)
 
-    groups, threads = ceil_divide(count, layer.group_size), plan.threads
-    groups = select(count > layer.group_size // 2, minimum(ceil_divide(groups, threads) * threads, count), groups)
+    groups = ceil_divide(count, layer.group_size)
+    groups = select(count > layer.group_size // 2, plan.evened(groups, count), groups)
     arguments = (
         *(table, count, groups, steps if cell.padded else 0, x, -stride if cell.reverse else stride, *packed),
         *(vectors.at(index * hidden) for index in range(cell.vectors) if vectors),

@@ -16,7 +16,7 @@ from oarlock.ir import (
     maximum,
     product,
 )
-from oarlock.jit import Float, Floats, Index, Int, Ints, maths
+from oarlock.jit import Float, Floats, Index, Int, Ints, Pointer, maths
 from oarlock.kernels.formula import Epilogue, Tail
 from oarlock.kernels.lowering import fixed, is_2d_channels_last, lowers
 from oarlock.program.kernel import Kernel
@@ -61,7 +61,7 @@ def resize(
     epilogue: Epilogue,
     /,
     x: Floats,
-    y: Floats,
+    y: Pointer,
     firsts: Ints,
     seconds: Ints,
     weights: Floats,
@@ -73,7 +73,7 @@ def resize(
     columns: Int,
 ) -> None:
     """Each table has an entry for each row of the result, and then one for each column."""
-    channels, finish = fixed_channels or given_channels, epilogue.start(k)
+    channels, finish = fixed_channels or given_channels, epilogue.start(k, y)
 
     def blend(first: Float, second: Float, entry: Index) -> Float:
         weight = weights.constant(entry)
@@ -93,7 +93,7 @@ def resize(
                     )
                     result = blend(upper, lower, row)
                 offset = (unit * columns + column) * channels + channel
-                y.store(offset, finish(result, offset, channel, count), count)
+                finish.store(result, offset, channel, count)
 
 
 def _suits(op: ops.Resize, x: TensorType, target: TensorType) -> bool:

@@ -7,7 +7,7 @@ import itertools
 
 from oarlock import ops
 from oarlock.frozen import Frozen
-from oarlock.jit import Float, Floats, Int, maths
+from oarlock.jit import Float, Floats, Int, Pointer, maths
 from oarlock.kernels.formula import Epilogue, Tail
 from oarlock.kernels.functions import call
 from oarlock.kernels.lowering import fixed, is_2d_channels_last, lowers
@@ -57,7 +57,7 @@ def sample(
     /,
     x: Floats,
     places: Floats,
-    y: Floats,
+    y: Pointer,
     batch: Int,
     height: Int,
     width: Int,
@@ -66,7 +66,7 @@ def sample(
     columns: Int,
 ) -> None:
     """A pixel outside the image is read from zeros in scratch: a weight of 0 wouldn't hide an infinite one inside."""
-    channels, finish = fixed_channels or given_channels, epilogue.start(k)
+    channels, finish = fixed_channels or given_channels, epilogue.start(k, y)
     for channel, count in k.vectors(channels):
         k.scratch.store(channel, k.vector(0), count)
     with k.share(batch * rows) as unit:
@@ -82,7 +82,7 @@ def sample(
             for channel, count in k.vectors(channels):
                 parts = [source.load(channel, count) * weight for source, weight in corners]
                 offset = place * channels + channel
-                y.store(offset, finish(functools.reduce(Float.__add__, parts), offset, channel, count), count)
+                finish.store(functools.reduce(Float.__add__, parts), offset, channel, count)
 
 
 @lowers(ops.Sample, when=is_2d_channels_last, epilogue=True)

@@ -7,10 +7,10 @@ outlier is convolved directly instead.
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,8 +18,10 @@ from oarlock import ops
 from oarlock.frozen import Frozen
 from oarlock.ir import (
     FLOAT32,
+    INT8,
     Array,
     Dim,
+    DType,
     Shape,
     ceil_divide,
     maximum,
@@ -27,11 +29,14 @@ from oarlock.ir import (
     product,
     select,
 )
-from oarlock.jit import Floats, Index, Int, Variable
+from oarlock.jit import Float, Floats, Index, Int, Pointer, Variable
+from oarlock.jit.dots import FLOAT, dot_for
 from oarlock.kernels.cook_toom import filter_transform, transform_input, transform_output
 from oarlock.kernels.formula import Epilogue, Tail
+from oarlock.kernels.narrow import EXTRA_WORDS, choose_dot, pack_words, words_of
 from oarlock.kernels.outliers import Patch, channel_gains
 from oarlock.kernels.product import Panels, Prefetcher, multiply
+from oarlock.kernels.staging import Rows, Stage, Staging
 from oarlock.program.kernel import Kernel
 from oarlock.program.layout import CACHE_LINE_FLOATS
 from oarlock.program.plan import Defer, Plan
@@ -52,6 +57,10 @@ class Shapes(Frozen):
     channels: int
     panels: Panels
     epilogue: Epilogue
+    dtype: str
+    """Of the input. One of int8 has no outliers that matter, since its levels are far coarser than the errors."""
+    words: int
+    """Of a transformed pixel, once it is scaled to 16 bits. If it stays in float32, 0."""
 
     @property
     def points(self) -> int:
@@ -74,6 +83,11 @@ class Shapes(Frozen):
     @property
     def patch_stride(self) -> int:
         return -(-self.channels // self.panels.lanes) * self.panels.lanes
+
+    @property
+    def point_weights(self) -> int:
+        """The floats of one panel at one point."""
+        return (self.words + EXTRA_WORDS if self.words else self.channels) * self.panels.width
 
     # The extra line keeps the points from competing for one set of the cache.
     @property
@@ -103,12 +117,12 @@ def winograd(
     k: Kernel,
     s: Shapes,
     /,
-    x: Floats,
+    images: Pointer,
     weights: Floats,
     filters: Floats,
     gains: Floats,
-    zeros: Floats,
-    y: Floats,
+    zeros: Pointer,
+    y: Pointer,
     height: Int,
     width: Int,
     top: Int,
@@ -126,7 +140,8 @@ def winograd(
 
     The gaps are the dilations. A patch's pixels lie as far apart as the filter's taps, so such patches interleave.
     """
-    panels, finish = s.panels, s.epilogue.start(k)
+    panels, x, finish = s.panels, images.as_items(s.dtype), s.epilogue.start(k, y)
+    may_have_outliers = s.dtype == "float32"
     transformed = k.scratch
     products = transformed + s.points * s.input_point_stride
     tables = products + s.points * s.output_point_stride
@@ -147,7 +162,7 @@ def winograd(
                 at_row, at_column = row - top + patch_row * row_gap, column - left + j * column_gap
                 pixel = x + ((image * height + at_row) * width + at_column) * s.channels
                 inside = at_row.within(height) & at_column.within(width)
-                pixels[patch_row * s.size + j] = k.address(inside.choose(pixel, zeros))
+                pixels[patch_row * s.size + j] = k.address(inside.choose(pixel, zeros.as_items(s.dtype)))
         left_down, left_across = (
             (rows - row + row_gap - 1) // row_gap,
             (columns - column + column_gap - 1) // column_gap,
@@ -160,27 +175,43 @@ def winograd(
         for channel, count in k.vectors(s.channels):
             half = []
             for j in range(s.size):
-                items = [current.pixel(i, j).load(channel, count) for i in range(s.size)]
-                current.add_energy(energies, items, channel, count)
+                items = [current.pixel(i, j).as_items(s.dtype).floats(channel, count) for i in range(s.size)]
+                if may_have_outliers:
+                    current.add_energy(energies, items, channel, count)
                 half.append(transform_input(items))
             for i, line in enumerate(zip(*half, strict=True)):
                 for j, point in enumerate(transform_input(line)):
                     (destination + channel).store((i * s.size + j) * s.input_point_stride, point)
-        has_outlier[index] = current.has_outlier(energies.value, *wanted, spare).to_int()
+        has_outlier[index] = current.has_outlier(energies.value, *wanted, spare).to_int() if may_have_outliers else 0
+
+    def stage_of(point: Int) -> Stage:
+        staging = Staging.of(k.target, panels.dot, "float32", s.channels, s.channels)
+        return Stage(k, staging, transformed + point * s.input_point_stride, s.words, s.patch_stride)
+
+    def scale_patches(count: Int) -> None:
+        with k.loop(s.points) as point:
+            stage = stage_of(point)
+            stage.fill(Rows(count, lambda row: (stage.memory + row * s.patch_stride).as_items("float32"), s.channels))
+
+    def multiply_tile(
+        point: Int, first: Int, packed: Floats, counts: list[int], ahead: Prefetcher
+    ) -> Iterable[list[Float]]:
+        source = transformed + point * s.input_point_stride + first * s.patch_stride
+        sources = [source + row * s.patch_stride for row in range(panels.rows)]
+        if s.words:
+            return stage_of(point).multiply(sources, packed, panels.width, counts, [ahead])
+        return multiply(k, sources, packed, panels.width, counts, s.channels, (), [ahead])
 
     def multiply_points(panel: Int, size: Int) -> None:
-        tiles, point_floats = (size + panels.rows - 1) // panels.rows, s.channels * panels.width
         for counts in panels.cases(k, panel):
             with k.loop(s.points) as point:
-                packed = weights + (panel * s.points + point) * point_floats
-                prefetcher = Prefetcher(packed + point_floats, (panels.width // tiles + 1).at_most(CACHE_LINE_FLOATS))
+                packed = weights + (panel * s.points + point) * s.point_weights
+                prefetcher = panels.prefetcher(packed + s.point_weights, size)
                 with k.loop(0, size, panels.rows) as first:
-                    source = transformed + point * s.input_point_stride + first * s.patch_stride
-                    sources = [source + row * s.patch_stride for row in range(panels.rows)]
-                    sums = multiply(k, sources, packed, panels.width, counts, s.channels, (), [prefetcher])
                     destination = products + point * s.output_point_stride + first * panels.width
-                    for row, vector in itertools.product(range(panels.rows), range(len(counts))):
-                        destination.store(row * panels.width + vector * k.lanes, sums[row][vector])
+                    for row, sums in enumerate(multiply_tile(point, first, packed, counts, prefetcher)):
+                        for vector, total in enumerate(sums):
+                            destination.store(row * panels.width + vector * k.lanes, total)
 
     @contextmanager
     def output_vectors(first_channel: Int) -> Iterator[tuple[Int, Int, Index]]:
@@ -204,7 +235,7 @@ def winograd(
                     for j, result in enumerate(transform_output(line, s.result_columns)):
                         with k.when(column + j * column_gap < columns):
                             offset = start + j * column_gap * panels.columns
-                            y.store(offset, finish(result, offset, channel, count), count)
+                            finish.store(result, offset, channel, count)
 
     def convolve_patch(patch: Int, sums: Floats, first_channel: Int) -> None:
         (image, row, column), (wanted_rows, wanted_columns) = corner(patch), find_pixels(patch)
@@ -213,38 +244,54 @@ def winograd(
             current.convolve(i, j, filters + first_channel * s.depth, outputs, sums, spare)
             start = ((image * rows + row + i * row_gap) * columns + column + j * column_gap) * panels.columns
             with output_vectors(first_channel) as (skip, channel, count):
-                y.store(start + channel, finish(sums.load(skip), start + channel, channel, count), count)
+                finish.store(sums.load(skip), start + channel, channel, count)
 
     ready = Variable(k.integer(-1))
     with k.share_blocks(patches, blocks, panels.rows, s.block, panels.count) as (first, stop, panel):
         size = stop - first
-        with k.when(~first.equals(ready.value)), k.loop((size + panels.rows - 1) // panels.rows * panels.rows) as index:
+        with k.when(~first.equals(ready.value)):
             # The last patch also fills up the last register tile, which would otherwise multiply stale memory.
-            transform_patch((first + index).at_most(stop - 1), index)
+            with k.loop(filled := (size + panels.rows - 1) // panels.rows * panels.rows) as index:
+                transform_patch((first + index).at_most(stop - 1), index)
+            if s.words:
+                scale_patches(filled)
         ready.value = first
         multiply_points(panel, size)
         with k.loop(size) as index:
             is_direct, place = has_outlier[index] > 0, (first + index, products + index * panels.width)
             with k.when(~is_direct):
                 restore_patch(*place, panel * panels.width)
-            with k.when(is_direct):
-                convolve_patch(*place, panel * panels.width)
+            if may_have_outliers:
+                with k.when(is_direct):
+                    convolve_patch(*place, panel * panels.width)
 
 
-def patch_sizes(op: ops.Conv, weights: Array) -> list[int]:
+def patch_sizes(plan: Plan, op: ops.Conv, dtype: DType, weights: Array) -> list[int]:
     """Those that may pay. Small patches swell the weights less, which counts for large weights on small images."""
+    if dtype == INT8 and dot_for(plan.target, "int8") != FLOAT:  # That is four times as fast as float32 anyway.
+        return []
     plain = op.window.strides == (1, 1) and op.groups == 1 and min(weights.shape[:2]) >= FEWEST_CHANNELS
     sizes = [6, 4] if weights.size > CACHED_WEIGHTS else [6]
     return [size for size in sizes if plain and all(3 <= taps < size for taps in op.window.sizes)]
 
 
-def _transformed(weights: Array, size: int, panels: Panels) -> Array:
+def _transformed(weights: Array, size: int, panels: Panels, words: int) -> Array:
     """They take up to four times the room of the weights."""
     outputs, inputs, height, width = weights.shape
     transform = np.kron(filter_transform(size, height), filter_transform(size, width)).astype(FLOAT32)
-    taps = panels.pack(weights.transpose(2, 3, 1, 0).reshape(-1, outputs), lasting=False)
+    matrix = weights.transpose(2, 3, 1, 0).reshape(-1, outputs).astype(FLOAT32, copy=False)
+    taps = panels.pack(matrix, lasting=False)
+    if words:
+        points = transform @ taps.reshape(panels.count, height * width, -1)
+        return pack_words(points.reshape(-1, inputs, panels.width), replace(panels, columns=panels.width), words, True)
     packed = aligned_zeros(panels.count, size**2, inputs * panels.width)
     return np.matmul(transform, taps.reshape(panels.count, height * width, -1), out=packed)
+
+
+def _as_floats(weights: Array) -> Array:
+    floats = aligned_zeros(*weights.shape)
+    floats[...] = weights
+    return floats
 
 
 def launch_where_it_pays(
@@ -254,10 +301,12 @@ def launch_where_it_pays(
     weights, gaps = plan.kept(filters), op.window.dilations
     outputs, inputs, *window = weights.shape
     # Blocks are short, so a tall and narrow tile wastes fewer rows, and leaves more time to fetch the weights.
-    panels = Panels.choose(plan.target, inputs, outputs, widest=3 if outputs <= 3 * plan.target.lanes else 2)
+    dot = choose_dot(plan, FLOAT32, weights, inputs, outputs)
+    panels = Panels.choose(plan.target, inputs, outputs, 3 if outputs <= 3 * plan.target.lanes else 2, dot or FLOAT)
+    words = words_of(plan.target, dot, inputs) if dot else 0
     choices = [
-        Shapes(size, size + 1 - window[0], size + 1 - window[1], inputs, panels, tail.epilogue)
-        for size in patch_sizes(op, weights)
+        Shapes(size, size + 1 - window[0], size + 1 - window[1], inputs, panels, tail.epilogue, x.dtype.name, words)
+        for size in patch_sizes(plan, op, x.dtype, weights)
     ]
     best_size: Dim = 0
     least = product((*y.shape[:3], 10 * math.prod(window)))
@@ -293,14 +342,17 @@ def _launch(
     tail: Tail,
 ) -> None:
     panels, threads, weights, counts = s.panels, plan.threads, plan.kept(filters), _patch_counts(s, y.shape, gaps)
-    patches, vectors = product(counts), panels.count * s.points * s.channels * panels.vectors
+    patches, vectors = product(counts), panels.count * s.points * s.point_weights // panels.lanes
     blocks = ceil_divide(patches, s.block)
-    evened = minimum(ceil_divide(blocks, threads) * threads, ceil_divide(patches, panels.rows))
+    evened = plan.evened(blocks, ceil_divide(patches, panels.rows))
     blocks = select((blocks > 1) | (panels.count < threads), evened, blocks)
     pointers = (
         x.reading(Reach(s.size, s.result_rows, before[0], s.result_rows)),
-        plan.pack(vectors * panels.lanes, _transformed, weights, s.size, panels),
-        Access(filters, is_seldom=True),
+        plan.pack(vectors * panels.lanes, _transformed, weights, s.size, panels, s.words),
+        Access(
+            filters if filters.dtype == FLOAT32 or x.dtype == INT8 else plan.pack(weights.size, _as_floats, weights),
+            is_seldom=True,
+        ),
         plan.pack(s.channels, channel_gains, weights),
         plan.constant(np.zeros(s.channels, FLOAT32)),
         y.writing(s.result_rows if gaps[0] == 1 else 0),

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import field
 from typing import cast
 
 import numpy as np
 
 from oarlock.ir import (
+    FLOAT32,
     UNKNOWN,
     Array,
     Dim,
@@ -22,9 +24,21 @@ from oarlock.ops.elementwise import broadcast, common_dtype
 from oarlock.ops.window import ImageOp, Window
 
 
+def _as_floats(*levels: Array) -> list[Array]:
+    return [x.astype(FLOAT32) for x in levels]
+
+
 class _Filtering(ImageOp):
     window: Window
     groups: int = 1
+    on_levels: bool = field(default=False, kw_only=True)
+    """As for `MatMul`."""
+
+    def infer(self, x: TensorType, *others: TensorType) -> TensorType:
+        return super().infer(TensorType(FLOAT32, x.known_shape) if self.on_levels else x, *others)
+
+    def evaluate(self, x: Array, *others: Array) -> Array:
+        return super().evaluate(*_as_floats(x, *others) if self.on_levels else (x, *others))
 
     @property
     def spatial_rank(self) -> int:
@@ -102,11 +116,15 @@ class ConvTranspose(_Filtering):
 class MatMul(Op):
     """NumPy's `matmul`."""
 
+    on_levels: bool = False
+    """Whether the weights are int8 or int16, and the first operand int8 or float32. The result is then float32."""
+
     def infer(self, a: TensorType, b: TensorType) -> TensorType:
         if a.rank == 0 or b.rank == 0 or not ensure(a.shape[-1] == b.shape[max(b.rank - 2, 0)]):
             raise ShapeError(f"can't multiply {a} by {b}")
         columns = b.shape[-1:] if b.rank > 1 else ()
-        return TensorType(common_dtype([a, b]), (*broadcast([a.shape[:-2], b.shape[:-2]]), *a.shape[-2:-1], *columns))
+        dtype = FLOAT32 if self.on_levels else common_dtype([a, b])
+        return TensorType(dtype, (*broadcast([a.shape[:-2], b.shape[:-2]]), *a.shape[-2:-1], *columns))
 
     def evaluate(self, a: Array, b: Array) -> Array:
-        return np.asarray(a @ b)
+        return np.asarray(np.matmul(*_as_floats(a, b)) if self.on_levels else a @ b)

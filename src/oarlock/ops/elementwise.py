@@ -21,7 +21,7 @@ from oarlock.ir import (
     select,
 )
 from oarlock.ir.types import MOST_AXES
-from oarlock.ops.functions import ARITHMETIC, BITWISE, FUNCTIONS, PREDICATES
+from oarlock.ops.functions import ARITHMETIC, BITWISE, FUNCTIONS, RESULT_DTYPES
 
 
 def broadcast(shapes: Sequence[Shape]) -> Shape:
@@ -71,7 +71,7 @@ class Elementwise(Op):
         dtype = common_dtype(operands)
         if (self.function in ARITHMETIC and dtype == BOOL) or (self.function in BITWISE and dtype.kind == "f"):
             raise ShapeError(f"{self.function} is not defined on {dtype}")
-        return BOOL if self.function in PREDICATES else dtype
+        return RESULT_DTYPES.get(self.function, dtype)
 
     def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:
         return (TensorType(self._dtype(operands), None),)
@@ -85,7 +85,7 @@ class Elementwise(Op):
         return TensorType(dtype, broadcast([operand.shape for operand in operands]))
 
     def evaluate(self, *operands: Array) -> Array:
-        dtype = BOOL if self.function in PREDICATES else operands[-1].dtype
+        dtype = RESULT_DTYPES.get(self.function, operands[-1].dtype)
         return np.asarray(FUNCTIONS[self.function](*operands), dtype)
 
 

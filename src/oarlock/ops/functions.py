@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oarlock.ir import Array, ShapeError
+from oarlock.ir import BOOL, FLOAT32, INT8, Array, ShapeError
 
 Functions = dict[str, Callable[..., Array]]
 
@@ -140,5 +140,14 @@ PREDICATES: Functions = {
 }
 """From any dtype to bool."""
 
-FUNCTIONS: Functions = {**ARITHMETIC, **BITWISE, **PREDICATES, "where": np.where}
+NARROWINGS: Functions = {
+    "int8_half_even": lambda x, low, high: np.rint(np.clip(x, low, high)),
+    "int8_half_away": lambda x, low, high: _round_half_away(np.clip(x, low, high)),
+}
+"""From float32 to the nearest int8 between two bounds. Only passes make these, and `widen`, which casts it back."""
+
+FUNCTIONS: Functions = {**ARITHMETIC, **BITWISE, **PREDICATES, **NARROWINGS, "widen": np.asarray, "where": np.where}
 """`where` takes a bool condition, then what to give where it holds, then what to give elsewhere."""
+
+RESULT_DTYPES = {**dict.fromkeys(PREDICATES, BOOL), **dict.fromkeys(NARROWINGS, INT8), "widen": FLOAT32}
+"""Where that isn't the operands'."""

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 from oarlock.frozen import Frozen
 from oarlock.ir import (
     FLOAT32,
+    INT8,
     Array,
     Op,
     Shape,
@@ -17,6 +18,7 @@ from oarlock.ir import (
 )
 from oarlock.lazy import lazy
 from oarlock.ops.elementwise import Elementwise, broadcast
+from oarlock.ops.functions import NARROWINGS
 
 T = TypeVar("T")
 
@@ -56,6 +58,11 @@ class Formula(Frozen):
     def broadcasts(self) -> bool:
         return all(step.op.broadcasts for step in self.steps)
 
+    @lazy
+    def narrows(self) -> bool:
+        """Whether its result is int8."""
+        return any(step.op.function in NARROWINGS for step in self.steps[-1:])
+
     def apply(self, operands: Sequence[T], call: Callable[[Elementwise, list[T]], T]) -> T:
         values = list(operands)
         for step in self.steps:
@@ -67,7 +74,10 @@ class Formula(Frozen):
 
 
 class Fused(Op):
-    """A float32 formula. If there is a `head`, its result on the first `head_arity` operands is the formula's first."""
+    """A formula that computes in float32, though it may widen int8 operands and narrow its result.
+
+    If there is a `head`, its result on the first `head_arity` operands is the formula's first.
+    """
 
     head: Op | None
     head_arity: int
@@ -83,7 +93,7 @@ class Fused(Op):
         first = self.head.result_types(operands[: self.head_arity]) if self.head else ()
         terms = [*first, *operands[self.head_arity :]]
         if self.formula.broadcasts:
-            return TensorType(FLOAT32, broadcast([term.shape for term in terms]))
+            return TensorType(INT8 if self.formula.narrows else FLOAT32, broadcast([term.shape for term in terms]))
         return self.formula.apply(terms, lambda op, types: op.infer(*types))
 
     def evaluate(self, *operands: Array) -> Array:

@@ -31,7 +31,17 @@ def _rounded_values(graph: Graph) -> set[Value]:
             rounds = isinstance(node.op, ops.Elementwise) and node.op.function in ROUNDINGS
             if rounds or node.outputs[0].type.dtype.kind != "f" or node.outputs[0] in rounded:
                 rounded.update(node.inputs)
-    return rounded
+    return rounded - _from_levels(graph)
+
+
+def _from_levels(graph: Graph) -> set[Value]:
+    """The values that follow elementwise from a product of levels, whose last bits are its own in any case."""
+    found: set[Value] = set()
+    for node in graph.nodes:
+        is_step = isinstance(node.op, ops.Elementwise | ops.BatchNorm) and node.outputs[0].type.dtype == FLOAT32
+        if getattr(node.op, "on_levels", False) or (is_step and not found.isdisjoint(node.inputs)):
+            found.update(node.outputs)
+    return found
 
 
 def _moderate(constant: Array) -> bool:
@@ -117,7 +127,7 @@ class _Merger(Rewriter):
         if node is None or x in self._shared or not isinstance(node.op, ops.Conv | ops.ConvTranspose | ops.MatMul):
             return None
         op, weights = node.op, node.inputs[1].constant
-        if weights is None or weights.ndim < 2 or factor.ndim > x.type.rank:
+        if weights is None or op.on_levels or weights.ndim < 2 or factor.ndim > x.type.rank:
             return None
         last = isinstance(op, ops.MatMul) or op.layout is not ops.Layout.CHANNELS_FIRST
         channel_axis = x.type.rank - 1 if last else 1

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, Graph, Node, Value
+from oarlock.ir import FLOAT32, INT8, Graph, Node, Value
 from oarlock.ops import spread_of
 from oarlock.passes.rewriter import Rewriter
 
@@ -51,10 +51,11 @@ class _Fuser(Rewriter):
 
     def _join_group(self, node: Node) -> None:
         last = self._sole_group(node.outputs[0])
-        if last and len(self._groups[last]) < MOST_STEPS:
+        dtype = node.outputs[0].type.dtype
+        if last and len(self._groups[last]) < MOST_STEPS and dtype != INT8:
             self._groups[last].insert(0, node)
             self._last[node] = last
-        elif node.outputs[0].type.dtype == FLOAT32:
+        elif dtype in (FLOAT32, INT8):
             self._groups[node] = [node]
             self._last[node] = node
 
@@ -84,7 +85,7 @@ class _Fuser(Rewriter):
         result = last.outputs[0].type.shape
         if len(result) == 4 and result[-1] in (1,):  # A head would spend a whole vector on each pixel.
             return None
-        if any(x.type.dtype != FLOAT32 or spread_of(x.type.shape, result) is None for x in operands):
+        if any(x.type.dtype not in (FLOAT32, INT8) or spread_of(x.type.shape, result) is None for x in operands):
             return None
         producers = [value.producer for value in reversed(operands) if self._sole_group(value) is last]
         return next((x for x in producers if x and x in self._fusable and not isinstance(x.op, ops.Elementwise)), None)

@@ -57,7 +57,7 @@ class _Arranger(Rewriter):
             return None
         g, op, x = self.g, node.op, node.inputs[0]
         if isinstance(op, ops.ImageOp):
-            return self._image_op(op, node) if op.spatial_rank == 2 and x.type.dtype == FLOAT32 else None
+            return self._image_op(op, node) if op.spatial_rank == 2 and node.outputs[0].type.dtype == FLOAT32 else None
         order = self._order(x)
         match op:
             case ops.Transpose():
@@ -120,7 +120,12 @@ class _Arranger(Rewriter):
             return None
         x, others = node.inputs[0], list(map(self.output, node.inputs[1:]))
         is_dense = isinstance(op, ops.Conv) and op.groups == 1 and others[0].type.known_shape is not None
-        if is_dense and x not in self._orders and others[0].type.shape[1] <= MOST_PLANAR_CHANNELS:
+        if (
+            is_dense
+            and x not in self._orders
+            and x.type.dtype == FLOAT32
+            and others[0].type.shape[1] <= MOST_PLANAR_CHANNELS
+        ):
             return self.g.apply(replace(op, layout=Layout.FIRST_TO_LAST), self.new(x), *others), CHANNELS_LAST
         image = self._stored(x, CHANNELS_LAST)
         return self.g.apply(replace(op, layout=Layout.CHANNELS_LAST), image, *others), CHANNELS_LAST

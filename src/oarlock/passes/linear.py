@@ -42,7 +42,7 @@ def _layer(y: Value) -> _Layer | None:
     if not (made := made_by(inner[0], ops.Conv)) or (op := made[0]).groups != 1 or op.spatial_rank != 2:
         return None
     x, weights = made[1][0], made[1][1].constant
-    if weights is None or y.type.dtype != FLOAT32 or op.layout is not ops.Layout.CHANNELS_FIRST:
+    if weights is None or op.on_levels or y.type.dtype != FLOAT32 or op.layout is not ops.Layout.CHANNELS_FIRST:
         return None
     return _Layer(op, x, weights, bias, tuple(inner)) if bias.size in (0, len(weights)) else None
 

@@ -11,13 +11,12 @@ from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple, TypeVar
 
-from oarlock.jit import Bool, Code, Floats, Generator, Index, Int, Ints, Items, Target
-from oarlock.jit.memory import Pointer
+from oarlock.jit import Bool, Code, Floats, Generator, Index, Int, Ints, Items, Pointer, Target
 from oarlock.program.layout import BUFFER_BITS, WORKSPACE, State
 
 P = TypeVar("P", bound=Pointer)
 
-_POINTERS: dict[str, type[Pointer]] = {"Floats": Floats, "Ints": Ints}
+_POINTERS: dict[str, type[Pointer]] = {"Floats": Floats, "Ints": Ints, "Pointer": Pointer}
 
 
 def is_stopped(code: Code, addresses: Ints) -> Bool:

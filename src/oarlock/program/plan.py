@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oarlock.ir import FLOAT32, Array, Dim, DType, ShapeError, Size, TensorType, ceil_divide, ensure, select
+from oarlock.ir import FLOAT32, Array, Dim, DType, ShapeError, Size, TensorType, ceil_divide, ensure, minimum, select
 from oarlock.ir.sizes import Tape
 from oarlock.jit import Generator, Routine, Target
 from oarlock.program import Precision
@@ -71,9 +71,16 @@ class Plan:
         """The argument for `Kernel.alarm_if`. The node's NumPy reference then words the error."""
         return self.tape.node
 
+    def note_arithmetic(self, dtype: str) -> None:
+        self.arithmetic[self.tape.node] = dtype
+
     def vectors(self, floats: Dim) -> Dim:
         """How many it takes to hold so many floats."""
         return ceil_divide(floats, self.target.lanes)
+
+    def evened(self, blocks: Dim, most: Dim) -> Dim:
+        """As many more blocks as give each thread the same number, up to `most`."""
+        return minimum(ceil_divide(blocks, self.threads) * self.threads, most)
 
     def add_buffer(self, type: TensorType, buffer: PlannedBuffer) -> TensorRef:
         buffer.defined, number = len(self.tape.instructions), len(self.buffers)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from oarlock.ir import FLOAT32, Array, Dim, DType, Shape, TensorType, product
+from oarlock.ir import FLOAT32, INT8, Array, Dim, DType, Shape, TensorType, product
 
 
 class Reach(NamedTuple):
@@ -88,4 +88,4 @@ class TensorRef:
 
     @property
     def _is_images(self) -> bool:
-        return self.rank == 4 and self.dtype == FLOAT32
+        return self.rank == 4 and self.dtype in (FLOAT32, INT8)

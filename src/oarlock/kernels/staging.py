@@ -1,0 +1,209 @@
+"""Rows for a product in 16 or 8 bits. They are first *staged*: copied into scratch memory, as a dot product's words."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from typing import TypeVar
+
+from oarlock.frozen import Frozen
+from oarlock.jit import Bool, Float, Floats, Index, Int, Integer, Item, Items, Target, Variable, maths
+from oarlock.jit.conversions import nearest, to_float
+from oarlock.jit.dots import DOTS, PAIRED, Dot
+from oarlock.jit.integers import Int32
+from oarlock.jit.memory import pieces
+from oarlock.kernels.narrow import EXCESS, EXTRA_WORDS, UNIT, UNSIGNED_SHIFT, lengths_of, words_of
+from oarlock.kernels.product import Prefetcher, multiply, nested
+from oarlock.program.kernel import Kernel
+
+HALF_PRECISION_WORDS = 64
+"""A sum in float16 moves to float32 after so many, before its rounding errors grow."""
+LEAST_ENERGY, MOST_ENERGY = 2.0**-80, 2.0**120
+"""Beyond these, the squares of a row's items may have been lost or have overflowed."""
+ROW_ALIGNMENT = 4
+
+N = TypeVar("N", int, Int)
+
+
+def stride_of(words: N) -> N:
+    """From one staged row to the next."""
+    return (words + (EXTRA_WORDS + ROW_ALIGNMENT - 1)) // ROW_ALIGNMENT * ROW_ALIGNMENT
+
+
+class Staging(Frozen):
+    """What the code is written for. Rows may be longer by whole vectors."""
+
+    dot: Dot
+    dtype: str
+    """Of the rows as they come. Floats are scaled."""
+    run_rest: int
+    """The items of a run after its whole vectors."""
+    words_rest: int
+    """The words of a row after its whole vectors."""
+    is_padded: bool
+
+    @staticmethod
+    def of(target: Target, dot: Dot, dtype: str, run: int, depth: int) -> Staging:
+        words = words_of(target, dot, depth)
+        return Staging(dot, dtype, run % (target.lanes * dot.group), words % target.lanes, depth < words * dot.group)
+
+
+class Rows(Frozen):
+    """In a kernel. A row's items come in contiguous runs, and `loops` has the count and the stride of each loop."""
+
+    count: Int
+    start: Callable[[Int], Items]
+    run: Index
+    loops: Sequence[tuple[Index, Index]] = ()
+
+
+class Stage:
+    """In a kernel: the memory for rows of so many `words`, which lie `stride` words apart."""
+
+    def __init__(self, k: Kernel, staging: Staging, memory: Floats, words: Index, stride: Index) -> None:
+        self.k, self.staging, self.dot, self.is_scaled = k, staging, staging.dot, staging.dtype == "float32"
+        self.memory, self.words, self.stride = memory, words, stride
+
+    def fill(self, rows: Rows) -> None:
+        """Rows of floats may lie where they are staged."""
+        k = self.k
+        if not self.is_scaled:
+            with k.loop(rows.count) as row:
+                self._copy(rows, row, self._exactly)
+        else:
+            units, factors = k.local_floats(k.lanes), k.local_floats(k.lanes)
+            with k.loop(0, rows.count, k.lanes) as first:
+                count = (rows.count - first).at_most(k.lanes)
+                self._measure(rows, first, count, units, factors)
+                with k.loop(count) as row:
+                    factor = factors[row]
+                    self._copy(rows, first + row, lambda x: self._rounded(to_float(x) * factor))
+                    self._row(first + row)[self.words + UNIT] = units[row]
+        if self.dot == PAIRED:
+            with k.loop(rows.count) as row:
+                self._row(row)[self.words + EXCESS] = self._excess(self._row(row))
+
+    def _row(self, row: Int) -> Floats:
+        return self.memory + row * self.stride
+
+    def _exactly(self, x: Item) -> Item:
+        return x ^ -UNSIGNED_SHIFT if isinstance(x, Integer) and self.dot.items == "uint8" else x
+
+    def _rounded(self, x: Float) -> Item:
+        return x if self.dot.items == "float16" else nearest(x)
+
+    @contextmanager
+    def _runs(self, rows: Rows, row: Int) -> Iterator[Items]:
+        source = rows.start(row)
+        with nested(self.k, rows.loops) as skip:
+            yield source + skip
+
+    def _copy(self, rows: Rows, row: Int, convert: Callable[[Item], Item]) -> None:
+        k, lanes, whole = self.k, self.k.lanes * self.dot.group, rows.run - self.staging.run_rest
+        staged = Variable(self._row(row).as_items(self.dot.items))
+        with self._runs(rows, row) as source:
+            with k.loop(0, whole, lanes) as position:
+                staged.value[position] = convert(source.vector(position, lanes))
+            for first, size in pieces(self.staging.run_rest):
+                staged.value[whole + first] = convert(source.vector(whole + first, size))
+            staged.value += rows.run
+        if self.staging.is_padded:  # What lies after the words is written later.
+            staged.value.as_floats().store(0, k.vector(0), ROW_ALIGNMENT)
+
+    def _measure(self, rows: Rows, first: Int, count: Int, units: Floats, factors: Floats) -> None:
+        """For up to a vector of rows. NaN or infinity in one makes its unit NaN."""
+        k, length = self.k, lengths_of(self.dot).row
+
+        def is_extreme(energy: Float) -> Bool:
+            return (energy < LEAST_ENERGY) | (energy > MOST_ENERGY)
+
+        units.store(0, k.vector(1))
+        with k.loop(count) as row:
+            units[row] = self._energy(rows, first + row)
+        energies = units.load()
+        units.store(0, unit := maths.sqrt(energies) * (1 / length))
+        factors.store(0, 1 / unit)
+        with k.when(is_extreme(energies).any()), k.loop(count) as row, k.when(is_extreme(energy := energies.lane(row))):
+            gain = maths.where(energy < 1, 2.0**64, 2.0**-80)
+            unit = maths.sqrt(self._energy(rows, first + row, gain) + LEAST_ENERGY) * (1 / length)
+            units[row], factors[row] = unit.multiply_add(0, unit / gain), gain / unit
+
+    def _energy(self, rows: Rows, row: Int, gain: Float | None = None) -> Float:
+        """The sum of a row's squares."""
+        k, whole = self.k, rows.run - self.staging.run_rest
+        totals = [Variable(k.vector(0)) for _ in range(2)]
+
+        def add(source: Items, count: int) -> None:
+            for total, first in zip(totals, range(0, count, k.lanes), strict=False):
+                x = source.floats(first, count - first)
+                x = x if gain is None else x * gain
+                total.value = x.multiply_add(x, total.value)
+
+        with self._runs(rows, row) as source:
+            with k.loop(0, whole, 2 * k.lanes) as position:
+                add(source + position, 2 * k.lanes)
+            add(source + whole, self.staging.run_rest)
+        return maths.across_lanes(totals[0].value + totals[1].value, operator.add).lane(0)
+
+    def _excess(self, row: Floats) -> Float:
+        """The sum of each step's first word times its second, as the bits of a float."""
+        k, whole, total = self.k, self.words - self.staging.words_rest, Variable(self.k.vector(0))
+
+        def add(words: Float) -> None:
+            swapped = words.shuffled(words, [lane ^ 1 for lane in range(k.lanes)])
+            total.value = DOTS["pmaddwd"].add(total.value, [words], [swapped])
+
+        with k.loop(0, whole, k.lanes) as position:
+            add(row.load(position))
+        if self.staging.words_rest:
+            add(row.load(whole, self.staging.words_rest))
+        return (maths.across_lanes(_bits(total.value), operator.add).lane(0) >> 1).converted("bitcast", Float)
+
+    def multiply(
+        self,
+        rows: Sequence[Floats],
+        panel: Floats,
+        width: int,
+        counts: Sequence[int],
+        prefetchers: Sequence[Prefetcher],
+    ) -> Iterator[list[Float]]:
+        """As `product.multiply`, for staged rows."""
+        k, dot = self.k, self.dot
+
+        def sums(first: Index, words: Index) -> list[list[Float]]:
+            starts, factor = [row + first for row in rows], math.gcd(self.staging.words_rest, ROW_ALIGNMENT)
+            return multiply(k, starts, panel + first * width, width, counts, words, (), prefetchers, factor, dot)
+
+        def extra(word: int, vector: int) -> Float:
+            return panel.load((self.words + word) * width + vector * k.lanes, constant=True)
+
+        def value(total: Float, row: Floats, vector: int) -> Float:
+            bits = _bits(total)
+            if dot == PAIRED or dot.items == "uint8":
+                bits -= _bits(extra(EXCESS, vector))
+            if dot == PAIRED:
+                bits -= _bits(row.constant(self.words + EXCESS).spread())
+            return dot.value(bits.converted("bitcast", Float))
+
+        if dot.items == "float16":
+            totals = [[Variable(k.vector(0)) for _ in counts] for _ in rows]
+            with k.loop(0, self.words, HALF_PRECISION_WORDS) as first:
+                parts = sums(first, (k.integer(self.words) - first).at_most(HALF_PRECISION_WORDS))
+                for total, part in zip(chain(*totals), chain(*parts), strict=True):
+                    total.value += dot.value(part)
+            results = ([total.value for total in row] for row in totals)
+        else:
+            pairs = zip(rows, sums(0, self.words), strict=True)
+            results = ([value(total, row, n) for n, total in enumerate(vectors)] for row, vectors in pairs)
+        for row, vectors in zip(rows, results, strict=True):
+            if self.is_scaled:
+                yield [x * extra(UNIT, n) * row.constant(self.words + UNIT) for n, x in enumerate(vectors)]
+            else:
+                yield vectors
+
+
+def _bits(x: Float) -> Int32:
+    return x.converted("bitcast", Int32)
