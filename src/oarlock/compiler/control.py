@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.compiler.nodes import NodeLowerer
-from oarlock.ir import INT64, UNKNOWN, Dim, Op, RegionOp, ShapeError, Size, TensorType, ensure, product
+from oarlock.ir import INT64, UNKNOWN, Dim, Op, RegionOp, ShapeError, Size, TensorType, ensure, possibly, product
 from oarlock.kernels.checks import any_differ
 from oarlock.ops.control import ENDLESS, PATIENCE, check_branch, check_iterations
 from oarlock.program.layout import State
@@ -59,7 +59,7 @@ def _branch(
     with plan.region():
         for condition, region in zip(conditions, op.regions, strict=True):
             plan.jump_unless(condition, following := plan.tape.variable())
-            if isinstance(condition, Size) or condition:
+            if possibly(condition):
                 with plan.tape.scope():
                     first_buffer = len(plan.buffers)
                     _assign(plan, results, lowerer.owned(lowerer.graph(region, inputs[1:]), first_buffer))

@@ -7,7 +7,20 @@ from dataclasses import replace
 
 from oarlock import ops
 from oarlock.compiler import integer_lists
-from oarlock.ir import UNKNOWN, Graph, Op, Origin, RegionOp, ShapeError, TensorType, Value, agreed, ensure, select
+from oarlock.ir import (
+    UNKNOWN,
+    Graph,
+    Op,
+    Origin,
+    RegionOp,
+    ShapeError,
+    TensorType,
+    Value,
+    agreed,
+    ensure,
+    possibly,
+    select,
+)
 from oarlock.kernels.copying import copy_whole
 from oarlock.kernels.formula import Tail
 from oarlock.kernels.integers import stored
@@ -88,7 +101,7 @@ class NodeLowerer:
         has_items = outputs[0].size
         for y in outputs[1:]:
             has_items = select(y.size, 1, has_items)
-        if lowering.runs_when_empty or not isinstance(has_items, int) or has_items:
+        if lowering.runs_when_empty or possibly(has_items):
             with plan.when(lowering.runs_when_empty or has_items):
                 lowering.function(plan, op, *operands, *outputs, *[Tail()] * lowering.takes_epilogue)
         return outputs

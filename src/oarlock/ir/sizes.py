@@ -240,6 +240,11 @@ def surely(condition: Dim) -> bool:
     return bool(condition)
 
 
+def possibly(condition: Dim) -> bool:
+    """Whether it may hold at some size."""
+    return isinstance(condition, Size) or bool(condition)
+
+
 def ensure(*conditions: Dim) -> bool:
     """False if one surely fails. Those that a run decides become requirements, and a run that breaks one stops there.
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from oarlock.ir import FLOAT32, Array, Dim, DType, ShapeError, Size, TensorType, ceil_divide, ensure, select
+from oarlock.ir import FLOAT32, Array, Dim, DType, ShapeError, Size, TensorType, ceil_divide, ensure, possibly, select
 from oarlock.ir.sizes import Tape
 from oarlock.jit import Generator, Routine, Target
 from oarlock.program import Precision
@@ -139,7 +139,7 @@ class Plan:
 
         `scratch` counts the floats that each thread needs.
         """
-        if any(not isinstance(count, Size) and not count for count in (self._condition, units)):
+        if not (possibly(self._condition) and possibly(units)):
             return
         if routine.symbol not in self._shared:
             self._shared[routine.symbol] = self.add_buffer(TensorType(FLOAT32, ()), PlannedBuffer(contents=routine))
