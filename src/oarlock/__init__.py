@@ -2,13 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from oarlock.api.convert import Conversion, convert
-from oarlock.api.mean import load_mean
-from oarlock.api.model import Model, TensorInfo, load
-from oarlock.api.plugins import register_operator
-from oarlock.api.tensors import LoDTensor, Outputs
-from oarlock.errors import Error, InputError, ModelError, UnsupportedError
-from oarlock.limits import Limits
+from oarlock.collector import collector_paused
+
+with collector_paused():
+    from oarlock.api.convert import Conversion, convert
+    from oarlock.api.mean import load_mean
+    from oarlock.api.model import Model, TensorInfo, load
+    from oarlock.api.plugins import register_operator
+    from oarlock.api.tensors import LoDTensor, Outputs
+    from oarlock.errors import Error, InputError, ModelError, UnsupportedError
+    from oarlock.limits import Limits
 
 if TYPE_CHECKING:
     from oarlock.frontends.custom import Operator, Tensor

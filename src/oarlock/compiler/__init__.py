@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from oarlock.collector import collector_paused
 from oarlock.compiler.partition import partition
 from oarlock.compiler.segments import compile_segment
 from oarlock.ir import Graph, Node, RegionOp, ShapeError, TensorType, Value, regions_of
@@ -25,7 +26,8 @@ PASSES = pipeline(is_fusable)
 def compile_graph(
     graph: Graph, target: Target, passes: Sequence[Pass] = PASSES, precision: Precision = "float32"
 ) -> Program:
-    return _program(optimize(graph, passes), target, precision)
+    with collector_paused():
+        return _program(optimize(graph, passes), target, precision)
 
 
 def optimize(graph: Graph, passes: Sequence[Pass] = PASSES) -> Graph:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from oarlock.collector import collector_paused
 from oarlock.constant_budget import allow_constants
 from oarlock.formats.files import File
 from oarlock.formats.fingerprints import recording_reads
@@ -44,7 +45,7 @@ def import_model(
 def import_files(
     program: File, weights: File | None, selection: Selection, needs_weights: bool = True
 ) -> ImportedModel:
-    with recording_reads() as reads:
+    with collector_paused(), recording_reads() as reads:
         model = _import_format(program, weights, selection, needs_weights)
     allow_constants(model.weight_bytes)
     return replace(model, provenance=Provenance.of(program, weights, reads, selection))
