@@ -24,7 +24,7 @@ STORE = r"\s(stu?r|stp)\s+q.*\[x|vmovups\s+%[yz]mm\d+, -?\d*\(%(?!rsp)"
 
 def test_a_new_size_compiles_nothing(random, monkeypatch):
     model = oarlock.load(MODEL)
-    monkeypatch.setattr(llvm, "load_object", None)
+    monkeypatch.setattr(llvm, "load_objects", None)
     for width in (9, 64, 2000):
         assert np.isfinite(model.run(floats(random, 1, 1, 32, width))[0]).all()
 
@@ -41,7 +41,7 @@ define i64 @large_frame(i64 %x) {
 
 def test_a_function_with_a_large_frame_runs():
     """On Windows it calls the system to probe the stack, as Winograd's does with AVX-512."""
-    address = llvm.load_object(llvm.emit_object(LARGE_FRAME, llvm.host_triple(), ()), "large_frame")
+    (address,) = llvm.load_objects({"large_frame": llvm.emit_object(LARGE_FRAME, llvm.host_triple(), ())}).values()
     assert ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(address)(7) == 7
 
 

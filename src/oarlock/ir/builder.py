@@ -14,7 +14,7 @@ from oarlock.constant_budget import afford_constant
 from oarlock.errors import ModelError
 from oarlock.ir.graph import Graph, Node, Op, Origin, RegionOp, Value, prune
 from oarlock.ir.sizes import Shape, ShapeError
-from oarlock.ir.types import FLOAT32, Array, TensorType
+from oarlock.ir.types import FLOAT32, MOST_AXES, Array, DType, TensorType
 from oarlock.limits import enforce
 
 _NODES_PER_OPERATOR = 4
@@ -32,27 +32,26 @@ class Builder:
         self._collected: list[list[Node]] = []
         """Keeps the nodes of regions alive, even of discarded ones."""
         self._evaluated: dict[Value, Array | None] = {}
+        self._numbers: dict[tuple[str, DType], TensorType] = {}
+        """Each layer has the same few small constants, which can share their contents."""
 
     def input(self, type: TensorType, name: str = "") -> Value:
         self._inputs.append(Value(type, name))
         return self._inputs[-1]
 
     def constant(self, contents: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Value:
-        if dtype is not None and np.dtype(dtype).kind in "iu" and not isinstance(contents, np.ndarray | np.generic):
-            bounds = np.iinfo(np.dtype(dtype).name)
-            if not all(bounds.min - 1 < item < bounds.max + 1 for item in np.array(contents, object).flat):
-                raise ShapeError(f"{contents!r} is too large for {np.dtype(dtype)}")
-        with np.errstate(over="ignore"):
-            array = np.asarray(contents, dtype).view()
-        array.flags.writeable = False
-        return Value(TensorType.of(array), name)
+        if dtype is None or not _are_few_numbers(contents):
+            return Value(_constant_type(contents, dtype), name)
+        if (key := (repr(contents), np.dtype(dtype))) not in self._numbers:  # `==` would take -0.0 for 0.0.
+            self._numbers[key] = _constant_type(contents, dtype)
+        return Value(self._numbers[key], name)
 
     def apply_all(self, op: Op, *inputs: Value) -> tuple[Value, ...]:
         self._count += 1
         if self._count % _NODES_BETWEEN_CHECKS == 0:
             enforce("operators", self._count // _NODES_PER_OPERATOR, "it unrolls to at least {} operators", ModelError)
         node = Node(op, inputs, (), self.origin)
-        node.outputs = tuple(Value(type, producer=node) for type in _result_types(op, [x.type for x in inputs]))
+        node.outputs = tuple([Value(type, "", node) for type in _result_types(op, inputs)])
         self._nodes.append(node)
         return node.outputs
 
@@ -102,11 +101,29 @@ class Builder:
         return prune(Graph(tuple(self._inputs), self._nodes, tuple(outputs)))
 
 
-def _result_types(op: Op, operands: Sequence[TensorType]) -> tuple[TensorType, ...]:
+def _are_few_numbers(contents: ArrayLike) -> bool:
+    items = contents if isinstance(contents, list) else [contents]
+    return len(items) <= MOST_AXES and {int, float}.issuperset(map(type, items))
+
+
+def _constant_type(contents: ArrayLike, dtype: DTypeLike | None) -> TensorType:
+    if dtype is not None and np.dtype(dtype).kind in "iu" and not isinstance(contents, np.ndarray | np.generic):
+        bounds = np.iinfo(np.dtype(dtype).name)
+        if not all(bounds.min - 1 < item < bounds.max + 1 for item in np.array(contents, object).flat):
+            raise ShapeError(f"{contents!r} is too large for {np.dtype(dtype)}")
+    with np.errstate(over="ignore"):
+        array = np.asarray(contents, dtype).view()
+    array.flags.writeable = False
+    return TensorType.of(array)
+
+
+def _result_types(op: Op, operands: Sequence[Value]) -> tuple[TensorType, ...]:
     """Layers repeat, and each pass asks again. Where only shapes can matter, the answer is remembered."""
-    if op.is_common and not operands[op.shape_operands] and all(x.dtype is FLOAT32 for x in operands):
-        return _types_from_shapes(op, *[x.known_shape for x in operands])
-    return op.result_types(operands)
+    if op.is_common and not operands[op.shape_operands]:
+        shapes = [x.type.known_shape for x in operands if x.type.dtype is FLOAT32]
+        if len(shapes) == len(operands):
+            return _types_from_shapes(op, *shapes)
+    return op.result_types([x.type for x in operands])
 
 
 @functools.lru_cache(512)

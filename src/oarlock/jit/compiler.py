@@ -61,10 +61,10 @@ def load_routines(routines: Iterable[Routine], threads: int = 1) -> None:
     """Gives each an address, which it keeps for as long as the process lives."""
     if wanted := {routine.symbol: routine for routine in routines if routine.symbol not in _addresses}:
         with _lock:
-            objects = {symbol: cache.read(symbol) for symbol in wanted if symbol not in _addresses}
-            compiled = _compile_ahead([wanted[symbol] for symbol, code in objects.items() if not code], threads)
-            for symbol, code in objects.items():
-                _addresses[symbol] = llvm.load_object(code or compiled.get(symbol) or _compile(wanted[symbol]), symbol)
+            cached = {symbol: cache.read(symbol) for symbol in wanted if symbol not in _addresses}
+            ahead = _compile_ahead([wanted[symbol] for symbol, code in cached.items() if not code], threads)
+            objects = {symbol: code or ahead.get(symbol) or _compile(wanted[symbol]) for symbol, code in cached.items()}
+            _addresses.update(llvm.load_objects(objects))
 
 
 def _compile(routine: Routine) -> bytes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -101,10 +101,11 @@ def _check_executable_memory() -> None:
         ) from None
 
 
-def load_object(code: bytes, symbol: str) -> int:
-    """The address of a function. The object stays loaded. One thread at a time may call this."""
+def load_objects(objects: Mapping[str, bytes]) -> dict[str, int]:
+    """The address of each one's function, by its symbol. They stay loaded. One thread at a time may call this."""
     _check_executable_memory()
     engine = _engine()
-    engine.add_object_file(binding.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    return int(engine.get_function_address(symbol))
+    for code in objects.values():
+        engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()  # Once, so that objects share pages.
+    return {symbol: int(engine.get_function_address(symbol)) for symbol in objects}

@@ -38,6 +38,7 @@ def assemble(
     tape, results = plan.tape, {x.buffers[0] for x in outputs}
     plan.end_block()
     tape.emit(Command.END)
+    tape.computed.clear()  # Sizes refer to their tape, and so would leave cycles.
     slots = [slot_of(tape, x) for x in outputs]
     packed = [x for x in plan.buffers if callable(x.contents) and x.is_always_needed]
     with reserving([x.size for x in packed if isinstance(x.size, int)]):
@@ -69,7 +70,6 @@ def assemble(
     code[:, 1:] = numbers[code[:, 1:]]
     table = np.array(buffers, INT64)
     table[:, 0] = numbers[table[:, 0]]
-    tape.computed.clear()  # Sizes refer to their tape, and so would leave cycles.
     return Segment(
         compacted(inputs),
         compacted(slots),
