@@ -7,6 +7,7 @@ from guards import guard_buffers
 
 from oarlock.frontends.caffe.layer import REGISTERED
 from oarlock.frontends.paddle.operator import OPERATORS
+from oarlock.frontends.paddle.operators import import_all_families
 from oarlock.frontends.paddle.pir.forms import FORMS
 from oarlock.jit import TARGETS
 
@@ -23,6 +24,7 @@ def guard_pages(request, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def forget_plugins():
+    import_all_families()
     saved = [(table, dict(table)) for table in (OPERATORS, FORMS, REGISTERED)]
     yield
     for table, entries in saved:

@@ -9,7 +9,7 @@ from oarlock.formats.lite import read_lite, write_nb
 from oarlock.formats.paddle_records import DTYPE_CODES, Floats, Long, Longs, VariableKind, VariableReference
 from oarlock.formats.paddle_weights import read_weights, write_weights
 from oarlock.formats.program_desc import MESSAGES, program_bytes, read_program
-from oarlock.frontends.paddle.importer import OPERATORS
+from oarlock.frontends.paddle.single_operator import BUILT_IN
 
 RELEASES = (0, 1008005, 2004000, 2006002, 3000000)
 REFERENCE_KIND = 13
@@ -99,7 +99,7 @@ class PaddleModel:
 
     def _type(self, odd, record):
         """Mostly with the slots that the new type reads, and without the attributes that it would refuse."""
-        type = odd.pick(sorted(OPERATORS))
+        type = odd.pick(sorted(BUILT_IN))
         if odd.chance(0.2):
             return replace(record, type=type)
         read = [name for names in record.inputs.values() for name in names] or self._names()
@@ -138,7 +138,7 @@ class LiteModel(PaddleModel):
 
 
 def _words(type):
-    return ["X", *(words_in(OPERATORS[type]) if type in OPERATORS else ())]
+    return ["X", *(words_in(BUILT_IN[type]) if type in BUILT_IN else ())]
 
 
 def _typed(value):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.ir import Graph, Node, Value
-from oarlock.ops.decompositions import decompose
 from oarlock.passes.rewriter import Rewriter
 
 
@@ -18,5 +17,7 @@ def use_levels(graph: Graph) -> Graph:
 class _Leveler(Rewriter):
     def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if isinstance(node.op, ops.Quantize | ops.Dequantize):
+            from oarlock.ops.decompositions import decompose
+
             return decompose(self.g, node.op, inputs) or ()
         return super().rewrite(node, inputs)

@@ -1,6 +1,5 @@
 """Paddle programs to the graph."""
 
-from oarlock.frontends.paddle import operators
 from oarlock.frontends.paddle.importer import import_paddle
 
-__all__ = ["import_paddle", "operators"]
+__all__ = ["import_paddle"]

@@ -31,6 +31,7 @@ from oarlock.frontends.locate import (
 )
 from oarlock.frontends.paddle.liveness import Liveness
 from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, HOW_TO_ADD, OPERATORS, Operator, SubBlock
+from oarlock.frontends.paddle.operators import missing_operators
 from oarlock.frontends.paddle.operators.arrays import empty_array
 from oarlock.frontends.paddle.pruning import blocks_of, cut
 from oarlock.frontends.paddle.release_detection import release_of
@@ -81,7 +82,8 @@ def import_program(
         program, weights = unfuse(program, weights)
         shapes = selection.shapes_of(_by_column(program, "feed"))
         program = cut(program, selection)
-    missing = {record.source_type or record.type for record in _operators(program) if record.type not in OPERATORS}
+    unknown = missing_operators(record.type for record in _operators(program))
+    missing = {record.source_type or record.type for record in _operators(program) if record.type in unknown}
     refuse_missing(path, "operators", missing, HOW_TO_ADD, selection.survey)
     with naming(path):
         importer = _Importer(program, weights, absent)

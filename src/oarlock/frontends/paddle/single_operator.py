@@ -7,15 +7,14 @@ from typing import Any
 
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.paddle_records import OperatorRecord
-from oarlock.frontends.paddle import operators
 from oarlock.frontends.paddle.operator import OPERATORS, Operator, SubBlock
+from oarlock.frontends.paddle.operators import import_all_families
 from oarlock.frontends.paddle.releases import Release
 from oarlock.frontends.paddle.scope import LodValue, Scope
 from oarlock.ir import Value
 from oarlock.ops import Emitter
 
-__all__ = ["BUILT_IN", "apply_operator", "operators"]
-
+import_all_families()
 BUILT_IN = dict(OPERATORS)
 """The table before any user has added to it."""
 MAIN_OUTPUTS = ("Out", "Output", "Y")

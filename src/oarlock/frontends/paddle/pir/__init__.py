@@ -11,6 +11,7 @@ from oarlock.formats.pir import read_pir
 from oarlock.frontends.imported import ImportedModel, naming, refuse_missing
 from oarlock.frontends.paddle.importer import import_program, stored_weights
 from oarlock.frontends.paddle.operator import HOW_TO_ADD, OPERATORS
+from oarlock.frontends.paddle.operators import import_all_families, missing_operators
 from oarlock.frontends.paddle.pir import table
 from oarlock.frontends.paddle.pir.adapter import BOUNDARY, STRUCTURE, adapt
 from oarlock.frontends.paddle.pir.forms import FORMS, find_form
@@ -24,7 +25,9 @@ def import_pir(path: File, weights_path: File | None, selection: Selection, need
     pir = read_pir(path)
     counts = Counter(operator.name for operator in pir.main.walk() if operator.name not in BOUNDARY)
     if not selection.outputs:
-        missing = {name for name in counts if not _is_supported(name)}
+        types = {name: find_form(name).type for name in counts if name not in STRUCTURE}
+        unknown = missing_operators(types.values())
+        missing = {name for name, type in types.items() if type in unknown}
         refuse_missing(path, "operators", missing, HOW_TO_ADD, selection.survey)
     with naming(path):
         program = _with_lod(adapt(pir))
@@ -39,12 +42,9 @@ def pir_operators() -> dict[str, str | None]:
 
     The in-place variant of any of them, whose name ends in an underscore, loads too.
     """
+    import_all_families()
     served = {name: form.type for name, form in FORMS.items() if form.type in OPERATORS}
     return {**served, **dict.fromkeys(STRUCTURE)}
-
-
-def _is_supported(name: str) -> bool:
-    return name in STRUCTURE or find_form(name).type in OPERATORS
 
 
 def _with_lod(program: ProgramRecord) -> ProgramRecord:

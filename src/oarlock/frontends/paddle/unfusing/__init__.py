@@ -11,9 +11,6 @@ from oarlock.frontends.paddle.release_detection import lite_of
 from oarlock.frontends.paddle.releases import ZERO_RANK
 from oarlock.frontends.paddle.unfusing.draft import KERNEL, Draft
 from oarlock.frontends.paddle.unfusing.fusions import split
-from oarlock.frontends.paddle.unfusing.inputs import declare_inputs
-from oarlock.frontends.paddle.unfusing.renaming import mend_renaming
-from oarlock.frontends.paddle.unfusing.scalars import declare_scalars
 from oarlock.frontends.paddle.unfusing.weights import Dequantizer
 from oarlock.ir import Array, Origin
 
@@ -38,9 +35,14 @@ def unfuse(program: ProgramRecord, weights: Mapping[str, Array]) -> tuple[Progra
             records += draft.records()
         blocks.append(Block(block.variables, records))
     plain = replace(program, blocks=blocks)
-    if optimised:
-        lite = lite_of(program)
-        plain = declare_inputs(mend_renaming(replace(plain, lite_version=lite)))
-        if lite >= ZERO_RANK.lite:
-            plain = declare_scalars(plain)
-    return plain, dequantizer.weights
+    return _mended(plain, lite_of(program)) if optimised else plain, dequantizer.weights
+
+
+def _mended(program: ProgramRecord, lite: int) -> ProgramRecord:
+    """With the names and the declarations that the optimiser has lost."""
+    from oarlock.frontends.paddle.unfusing.inputs import declare_inputs
+    from oarlock.frontends.paddle.unfusing.renaming import mend_renaming
+    from oarlock.frontends.paddle.unfusing.scalars import declare_scalars
+
+    program = declare_inputs(mend_renaming(replace(program, lite_version=lite)))
+    return declare_scalars(program) if lite >= ZERO_RANK.lite else program
