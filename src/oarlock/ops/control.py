@@ -6,7 +6,20 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from oarlock.ir import Array, Dim, Node, Op, RegionOp, Runner, ShapeError, TensorType, common_type, ensure, regions_of
+from oarlock.ir import (
+    Array,
+    Dim,
+    Node,
+    Op,
+    RegionOp,
+    Runner,
+    ShapeError,
+    TensorType,
+    common_type,
+    ensure,
+    product,
+    regions_of,
+)
 from oarlock.lazy import lazy
 from oarlock.limits import current_usage, enforce
 from oarlock.ops.custom import Custom
@@ -17,9 +30,13 @@ ENDLESS = "the loop can never end, since nothing that its condition depends on c
 
 
 def one_number(x: Array, role: str) -> int:
-    if x.size != 1 or x.dtype.kind not in "biu":
-        raise ShapeError(f"{role} must be one integer or bool, but is {x.dtype}{list(x.shape)}")
+    check_one_number(TensorType(x.dtype, x.shape), role)
     return int(x.item())
+
+
+def check_one_number(x: TensorType, role: str) -> None:
+    if x.dtype.kind not in "biu" or not ensure(product(x.shape) == 1):
+        raise ShapeError(f"{role} must be one integer or bool, but is {x.dtype}{list(x.shape)}")
 
 
 def check_branch(chosen: Dim, branches: int) -> None:

@@ -15,13 +15,12 @@ import numpy as np
 from oarlock import ops
 from oarlock.ir import FLOAT32, INT8, Array, Graph, Node, Value
 from oarlock.ir.patterns import made_by, operands_of
-from oarlock.ops.decompositions import decompose
 from oarlock.passes.layout import MOST_PLANAR_CHANNELS
 from oarlock.passes.rewriter import Rewriter
 
 Product: TypeAlias = ops.Conv | ops.ConvTranspose | ops.MatMul
-_MOVES = ops.View | ops.Transpose
 LIGHT_STEM_WEIGHTS = 2048
+_MOVES = ops.View | ops.Transpose
 _ONE = np.ones((), FLOAT32)
 
 
@@ -115,11 +114,9 @@ class _Leveler(Rewriter):
         levels, steps = self._dequantized(stored)
         if steps is None or (levels is stored and not may_be_plain):
             return None
-        arrays = [self.g.evaluate_now(x) for x in (levels, *(x for node in moves for x in node.inputs[1:]))]
-        if (
-            len(known := [x for x in arrays if x is not None]) < len(arrays)
-            or (array := _narrowest(known.pop(0))) is None
-        ):
+        needed = levels, *(x for node in moves for x in node.inputs[1:])
+        known = [array for array in map(self.g.evaluate_now, needed) if array is not None]
+        if len(known) < len(needed) or (array := _narrowest(known.pop(0))) is None:
             return None
         steps = np.broadcast_to(steps, array.shape)
         for node in moves:
@@ -146,9 +143,12 @@ class _Leveler(Rewriter):
             assert factor is not None
             self._narrow[levels] = self._narrowed(op, node.inputs[0], factor)
             return [g.apply(ops.Elementwise("widen"), self._narrow[levels])]
-        if isinstance(op, ops.ShapeOf) and (x := self._narrow.get(self._dequantized(node.inputs[0])[0])):
-            return [g.apply(op, x)]
+        if isinstance(op, ops.ShapeOf):  # It mustn't keep the floats alive.
+            levels, step = self._dequantized(node.inputs[0])
+            return [g.apply(op, inputs[0] if step is None else self._narrow.get(levels, inputs[0]))]
         if isinstance(op, ops.Quantize | ops.Dequantize):
+            from oarlock.ops.decompositions import decompose
+
             return decompose(g, op, inputs) or ()
         return super().rewrite(node, inputs)
 
