@@ -94,6 +94,15 @@ def check_native(build, *runs, passes=PASSES, numpy_ops=(), on=None, compare=ass
         check_wild_floats(native, interpret(graph), runs[0])
 
 
+def check_fast(build, *runs, on):
+    """Roundings add up over a graph's layers, so this only tells that nothing is plainly wrong."""
+    graph = build_graph(build, runs[0])
+    native = link(compile_for_tests(graph, precision="fast"), on)
+    for inputs in runs:
+        for got, want in zip(native(inputs), interpret(graph)(inputs), strict=True):
+            np.testing.assert_allclose(got, want, rtol=0, atol=0.02 * np.abs(want).max(initial=1))
+
+
 def check_wild_floats(native, reference, inputs):
     """NaN and infinity reach the same results as in the reference, and never become an address."""
 

@@ -12,6 +12,7 @@ from oarlock import ops
 from oarlock.ir import FLOAT32, INT64, UNKNOWN, Graph, Op, TensorType, Value, enclose
 
 CHANNEL_COUNTS = (6, 16, 16, 40)
+POINTWISE = ops.Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))
 HALVING = ops.Window((2, 2), (2, 2), (1, 1), (0, 0), (0, 0))
 GLOBAL_MEAN = ops.AdaptivePool("mean", (1, 1))
 
@@ -36,6 +37,23 @@ class Layers:
         window = ops.Window((size, size), (stride, stride), (dilation, dilation), padding, padding)
         weights = self.filter(outputs or self.channels, (inputs or self.channels) // groups, size, size)
         return self.g.apply(kind(window, groups), x, weights)
+
+    def levels(self, *shape, axis=0):
+        """Quantised weights. Their steps are powers of two, so that products of levels are exact in float32 too."""
+        steps = 2.0 ** self.random.integers(-9, -7, shape[axis]).reshape(-1, *[1] * (len(shape) - axis - 1))
+        steps /= 2 ** round(math.log(math.prod(shape) / shape[axis], 4) - 1)
+        levels = self.random.integers(-128, 128, shape, np.int8)
+        return self.g.apply(ops.Dequantize(), self.g.constant(levels), self.g.constant(steps, FLOAT32))
+
+    def on_levels(self, x, size=1, groups=1, *, inputs=None, kind=ops.Conv):
+        window = ops.Window((size, size), (1, 1), (1, 1), (size // 2,) * 2, (size // 2,) * 2)
+        shape = self.channels, (inputs or self.channels) // groups, size, size
+        return self.g.apply(kind(window, groups), x, self.levels(*shape, axis=int(kind is ops.ConvTranspose)))
+
+    def quantized(self, x, shape=()):
+        steps, quantize = 2.0 ** self.random.integers(-7, -4, shape), ops.Quantize(-127, 127, self.pick(True, False))
+        levels = self.g.apply(quantize, x, self.g.constant(1 / steps, FLOAT32))
+        return self.g.apply(ops.Dequantize(), levels, self.g.constant(steps, FLOAT32))
 
     def batch_norm(self, x):
         statistics = (self.g.constant(floats(self.random, self.channels) / 2 + 1) for _ in range(4))
@@ -112,12 +130,16 @@ def native_blocks(make, x, other):
     def filtered_by_itself():
         means = g.apply(ops.Reduce("mean", (0,), keep_dims=True), g.apply(GLOBAL_MEAN, g.elementwise("tanh", other)))
         filters = g.multiply(make.filter(channels, channels, 1, 1), means)
-        return g.apply(ops.Conv(ops.Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))), x, filters)
+        return g.apply(ops.Conv(POINTWISE), x, filters)
 
     def fixed_tiles():
         means = g.apply(ops.Reduce("mean", (0,), keep_dims=True), g.apply(GLOBAL_MEAN, x))
         tiles = g.apply(ops.ConvTranspose(HALVING), means, make.filter(channels, channels, 2, 2))
         return g.add(x, g.apply(GLOBAL_MEAN, g.add(tiles, make.constant(1, channels, 2, 2))))
+
+    def small_tiles():
+        y = g.add(g.apply(ops.ConvTranspose(HALVING), x, make.filter(channels, 2, 2, 2)), make.constant(2, 1, 1))
+        return conv(g.apply(ops.Pool("max", HALVING), y), inputs=2)
 
     def long_formula():
         y = x
@@ -164,6 +186,8 @@ def native_blocks(make, x, other):
         lambda: g.multiply(g.align(y := conv(x), x, 1), g.elementwise("divide", 8, g.cast(g.sizes(y, 1, 2), FLOAT32))),
         filtered_by_itself,
         fixed_tiles,
+        small_tiles,
+        lambda: finished(make.on_levels(x, pick(1, 3), pick(1, 2, channels), kind=pick(ops.Conv, ops.ConvTranspose))),
         long_formula,
         regrouped,
         sampled,
@@ -229,6 +253,39 @@ def mixed_blocks(make, x, source):
     ]
 
 
+def quantized_layers(make, source, inputs):
+    """A few in a row, from the graph's `source`. All is exact up to the last, so no rounding can go the other way."""
+    g, channels, pick, quantized, conv = make.g, make.channels, make.pick, make.quantized, make.on_levels
+
+    def across_channels(x):
+        x = quantized(x)
+        rows = g.reshape(g.transpose(x, [0, 2, 3, 1]), [-1, channels])
+        y = g.apply(ops.MatMul(), rows, g.transpose(make.levels(channels, channels), [1, 0]))
+        return g.transpose(g.reshape(y, [g.size(x), g.sizes(x, 2), channels]), [0, 3, 1, 2])
+
+    def multiplying_levels(x):
+        """As older models do."""
+        levels = g.apply(ops.Quantize(-127, 127, False), x, g.number(32, FLOAT32))
+        weights = g.constant(make.random.integers(-127, 128, (channels, channels, 1, 1)), FLOAT32)
+        return g.apply(ops.Dequantize(), g.apply(ops.Conv(POINTWISE), levels, weights), g.number(2**-13, FLOAT32))
+
+    layers = [
+        lambda x: conv(quantized(g.relu(x)), 1, pick(1, 2)),
+        lambda x: conv(quantized(g.clip(x, 0, 1.5)), 3, 2),
+        lambda x: conv(quantized(x, pick((), (channels, 1, 1))), pick(3, 5), channels),
+        lambda x: conv(quantized(x, (channels, 1, 1))),
+        lambda x: conv(quantized(x), 3, pick(1, 2, channels), kind=ops.ConvTranspose),
+        lambda x: g.add(conv(shared := quantized(x)), shared),
+        lambda x: conv(quantized(g.concat(1, g.relu(x), g.multiply(x, 0.5))), inputs=2 * channels),
+        across_channels,
+        multiplying_levels,
+    ]
+    x = conv(quantized(source), inputs=inputs)
+    for _ in range(3):
+        x = pick(*layers)(x)
+    return make.epilogue(conv(quantized(x), pick(1, 3)), x)
+
+
 class RandomGraph:
     """`length` blocks, inputs of two sizes, and the operators that may run in NumPy. The seed is a list of numbers."""
 
@@ -245,6 +302,8 @@ class RandomGraph:
     def build(self, g, source):
         make = Layers(g, np.random.default_rng(self.seed), self.channels)
         values = [make.conv(source, 3, inputs=3) if self.has_stem else source]
+        if self.seed[-1] % 4 == 3:
+            values.append(quantized_layers(make, source, self.runs[0][0].shape[1]))
         for step in range(self.length):
             is_mixed = self.numpy_ops is Op and step == 1
             blocks = (

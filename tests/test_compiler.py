@@ -19,7 +19,7 @@ from oarlock.ops import Conv, Window
 from oarlock.ops.functions import ARITHMETIC
 from oarlock.runtime.host import kernels_of
 
-SPILL = r"\bq\d+, \[sp|\(%r[sb]p\), %[yz]mm|%[yz]mm\d+, -?\d*\(%r[sb]p\)"
+SPILL = r"\bq\d+, \[sp|\(%rsp\), %[yz]mm|%[yz]mm\d+, -?\d*\(%rsp\)"
 STORE = r"\s(stu?r|stp)\s+q.*\[x|vmovups\s+%[yz]mm\d+, -?\d*\(%(?!rsp)"
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from graphs import build_graph, check_native, floats, seeds, verified
+from graphs import build_graph, check_fast, check_native, floats, machines, seeds, verified
 from random_graphs import GLOBAL_MEAN, Layers, RandomGraph
 from recordings import assert_same
 
@@ -20,6 +20,7 @@ CHANNELS = 6
 def test_random_graphs_keep_their_meaning_whichever_pass_is_left_out(seed):
     case = RandomGraph([seed], length=6)
     check_native(case.build, *case.runs, numpy_ops=case.numpy_ops)
+    check_fast(case.build, *case.runs, on=machines()[seed % 4])
     others = [x for x in PASSES if x is not PASSES[seed % len(PASSES)]]
     check_native(case.build, *case.runs, passes=others, numpy_ops=Op)
     graph, inputs = build_graph(case.build, case.runs[0]), case.runs[0]

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-from graphs import check_native, machines
+from graphs import check_fast, check_native, machines
 from random_graphs import RandomGraph
 from supervisor import Outcome
 
@@ -25,10 +25,11 @@ TRACED = {str(path) for path in (PACKAGE / "passes").glob("*.py") if path.stem n
 LEAVING_ALONE = ("except", "raise", "return None", "return results", "return super()")
 """How the lines start that refuse a graph, or leave it as it is."""
 
+STAGED = [f"dense{rows} from {dtype}" for rows in ("", " windows") for dtype in ("int8", "float32")]
 WITH_EPILOGUES = {
-    "Conv": ("dense", "dense windows", "depthwise 1", "depthwise 2", "winograd 4", "winograd 6"),
-    "ConvTranspose": ("dense windows", "depthwise 1"),
-    "MatMul": ("dense", "batched"),
+    "Conv": ("dense", "dense windows", "depthwise 1", "depthwise 2", "winograd 4", "winograd 6", *STAGED),
+    "ConvTranspose": ("dense windows", "depthwise 1", "dense windows from int8"),
+    "MatMul": ("dense", "batched", "dense from int8"),
     "Resize": ("resize",),
     "Sample": ("sample",),
     "LayerNorm": ("layer_norm",),
@@ -58,6 +59,8 @@ def try_graph(seed, number):
     with warnings.catch_warnings(action="error"), _counting() as (counts, passes):
         machine = machines()[number % len(machines())]
         check_native(case.build, *case.runs, passes=passes, numpy_ops=case.numpy_ops, on=[machine])
+        if number % 3 == 0:
+            check_fast(case.build, *case.runs, on=machine)
     return Outcome("agreed", is_fault=False, triggered=counts)
 
 
@@ -92,12 +95,13 @@ def _choices(op, kernel):
     for settings in kernel.settings[:1]:
         variant = getattr(settings, "size", None) or getattr(settings, "group", None)
         name += f" {variant}" if variant else " windows" * getattr(settings, "windows", False)
+        name += f" from {staging.dtype}" if (staging := getattr(settings, "staging", None)) else ""
     yield f"{type(head).__name__} by {name}{' with an epilogue' * (head is not op)}"
     if isinstance(head, ops.Conv):
         yield f"Conv in the layout {head.layout.name}"
     for settings in kernel.settings:
-        for spread in getattr(getattr(settings, "epilogue", settings), "spreads", ()):
-            yield f"an epilogue's operand of {spread}"
+        for term in getattr(getattr(settings, "epilogue", settings), "terms", ()):
+            yield f"an epilogue's operand of {term.spread}"
 
 
 def _traced(rewrite, counts):

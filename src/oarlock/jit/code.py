@@ -15,6 +15,8 @@ Generator = Callable[..., None]
 P = TypeVar("P", bound=Pointer)
 N = TypeVar("N", bound=int)
 
+_SELDOM = ', !prof !{!"branch_weights", i32 1, i32 1000000}'
+
 
 class Variable(Generic[V]):
     """A value that changes in a loop or a branch. It ends up in a register."""
@@ -97,13 +99,13 @@ class Code:
         self.function.emit(f"{after}:")
 
     @contextmanager
-    def repeat(self) -> Iterator[Callable[[Bool], None]]:
+    def repeat(self, *, is_hot: bool = False) -> Iterator[Callable[[Bool], None]]:
         """A loop without end. It gives a function that leaves the loop if a condition holds."""
         body, after = self.function.fresh_name(), self.function.fresh_name()
 
         def leave_if(condition: Bool) -> None:
             rest = self.function.fresh_name()
-            self.function.emit(f"br {condition}, label %{after}, label %{rest}\n{rest}:")
+            self.function.emit(f"br {condition}, label %{after}, label %{rest}{_SELDOM * is_hot}\n{rest}:")
 
         self.function.emit(f"br label %{body}\n{body}:")
         with self.function.scope():
@@ -111,15 +113,15 @@ class Code:
         self.function.emit(f"br label %{body}\n{after}:")
 
     @contextmanager
-    def loop(self, start: Index, stop: Index | None = None, step: Index = 1) -> Iterator[Int]:
-        """Counts as `range` does, upwards."""
+    def loop(self, start: Index, stop: Index | None = None, step: Index = 1, *, is_hot: bool = False) -> Iterator[Int]:
+        """Counts as `range` does, upwards. LLVM gives registers to the deepest loop first, or to one that `is_hot`."""
         if stop is None:
             start, stop = 0, start
         if isinstance(start, int) and isinstance(stop, int) and isinstance(step, int) and start < stop <= start + step:
             yield self.integer(start)
             return
         counter = Variable(self.integer(start))
-        with self.when(start < stop), self.repeat() as leave_if:
+        with self.when(start < stop), self.repeat(is_hot=is_hot) as leave_if:
             index = counter.value
             yield index
             counter.value = index + step

@@ -62,7 +62,7 @@ DOTS = {
         Dot("pmaddwd", "int16", "int16", temporaries=1),
         Dot("vpdpwssd", "int16", "int16"),
         Dot("vpdpbusd", "uint8", "int8"),
-        Dot("sdot", "int8", "int8"),
+        Dot("sdot", "int8", "int8", temporaries=2),
         SMMLA,
         Dot("fmla", "float16", "float16"),
     )

@@ -147,10 +147,13 @@ def multiply(
         unroll = k.lanes
 
     def item(source: Floats, word: int) -> Float:
-        spread = (source.load(constant=True).lane(word) if by_lane else source[word]).spread(lanes[0])
+        if by_lane:  # LLVM only finds the instruction that takes a lane if the lane has that instruction's type.
+            vector = source.as_items("float32" if dot == FLOAT else "int32").load(constant=True)
+            return vector.lane(word).spread().converted("bitcast", Float)
+        spread = source[word].spread(lanes[0])
         return spread.fenced() if lanes[-1] < lanes[0] else spread  # Or LLVM would spread it once for each width.
 
-    with nested(k, loops) as start, k.loop(0, run, unroll) as position:
+    with nested(k, loops) as start, k.loop(0, run, unroll, is_hot=True) as position:
         line, totals = weights.value, [[total.value for total in row] for row in sums]
         for step in range(0, unroll, dot.words):
             words = range(step, step + dot.words)
