@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from oarlock.api.arguments import select
 from oarlock.api.feed_fetch import gather_inputs, gather_outputs
 from oarlock.api.heap import trim_heap
+from oarlock.api.precision import choose_precision
 from oarlock.api.shape_errors import describe_inputs, explain_shape_error
 from oarlock.api.tensors import Outputs
 from oarlock.compiler import compile_graph
@@ -26,7 +27,7 @@ from oarlock.frontends.sources import is_in_memory
 from oarlock.ir import Runner, ShapeError
 from oarlock.jit import choose_target
 from oarlock.limits import USUAL_LIMITS, Limits, current_limits, under
-from oarlock.program import Program
+from oarlock.program import Precision, Program
 from oarlock.reference import interpret
 from oarlock.runtime.cores import second_level_cache, usable_cores, visible_cores
 from oarlock.runtime.host import link
@@ -46,14 +47,19 @@ class Model:
     """A model that is ready to run. `oarlock.load` makes one."""
 
     def __init__(
-        self, imported: ImportedModel, runner: Runner, backend: str = "reference", threads: int | None = None
+        self,
+        imported: ImportedModel,
+        runner: Runner,
+        backend: str = "reference",
+        threads: int | None = None,
+        precision: Precision = "float32",
     ) -> None:
         self.inputs = [TensorInfo(port.name, port.dtype, port.shape) for port in imported.inputs]
         self.outputs = [TensorInfo(port.name, port.dtype, port.shape) for port in imported.outputs]
         # The reference back end runs the imported graph, and so holds its weights in any case.
         self._imported = imported if backend == "reference" else imported.without_weights()
         self._runner, self._limits = runner, current_limits()
-        self._backend, self._threads = backend, threads
+        self._backend, self._threads, self._precision = backend, threads, precision
 
     def run(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Outputs:
         """Run on the inputs in order, or on one mapping of them by name. The caller owns the outputs."""
@@ -76,7 +82,7 @@ class Model:
         with under(self._limits), naming("pickling a model reads its files again"):
             contents = self._imported.provenance.read_files()
         choices = dict(selection.shapes), list(selection.outputs), self._backend, self._threads, asdict(self._limits)
-        return _restore, (contents, program, weights, *choices)
+        return _restore, (contents, program, weights, *choices, self._precision)
 
     def __copy__(self) -> Model:
         """Shares the compiled model, which never changes. The default would go through `__reduce__` and the files."""
@@ -97,6 +103,7 @@ def load(
     *,
     outputs: Sequence[str] | None = None,
     threads: int | None = None,
+    precision: Precision | None = None,
     backend: Literal["native", "reference"] = "native",
     limits: Limits = USUAL_LIMITS,
 ) -> Model:
@@ -108,6 +115,8 @@ def load(
         weights: The weights file, or its bytes. By default, the file beside the program.
         outputs: The tensors to give in place of the model's outputs. What they don't need is left out.
         threads: How many threads a run uses. By default, and at most, as many as the process has cores.
+        precision: "float32", or "fast", where large products round their operands to 16 bits. By default, the one that
+            OARLOCK_PRECISION names, or else "float32". The reference back end has only float32.
         backend: "native" compiles kernels for this CPU. "reference" is slow, plain NumPy, to compare with.
         limits: How much the model may ask of the process, at load and in each run.
     """
@@ -115,30 +124,33 @@ def load(
         raise InputError(f"backend must be 'native' or 'reference', not {backend!r}")
     if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
         raise InputError(f"threads must be a positive integer or None, not {threads!r}")
+    precision = choose_precision(precision)
     with under(limits), contextlib.suppress(MemoryError):
-        model = prepare(import_model(path, weights, select(None, outputs)), backend, threads)
+        model = prepare(import_model(path, weights, select(None, outputs)), backend, threads, precision)
         trim_heap()
         return model
     raise ModelTooLargeError(f"there isn't enough memory to load {'the model' if is_in_memory(path) else str(path)}")
 
 
-def prepare(imported: ImportedModel, backend: str, threads: int | None = None) -> Model:
-    return Model(imported, make_runner(imported, backend, threads), backend, threads)
+def prepare(
+    imported: ImportedModel, backend: str, threads: int | None = None, precision: Precision = "float32"
+) -> Model:
+    return Model(imported, make_runner(imported, backend, threads, precision), backend, threads, precision)
 
 
-def make_runner(imported: ImportedModel, backend: str, threads: int | None) -> Runner:
+def make_runner(imported: ImportedModel, backend: str, threads: int | None, precision: Precision) -> Runner:
     if backend == "reference":
         return interpret(imported.graph)
-    program = compile_model(imported)
+    program = compile_model(imported, precision)
     with naming(imported.path):
         return link(program, Machine(thread_count(threads), second_level_cache()))
 
 
-def compile_model(imported: ImportedModel) -> Program:
+def compile_model(imported: ImportedModel, precision: Precision = "float32") -> Program:
     allow_constants(imported.weight_bytes)
     target = choose_target()
     with naming(imported.path):
-        return compile_graph(imported.graph, target)
+        return compile_graph(imported.graph, target, precision=precision)
 
 
 def thread_count(wanted: int | None) -> int:
@@ -154,10 +166,11 @@ def _restore(
     backend: str,
     threads: int | None,
     limits: Mapping[str, int],
+    precision: Precision = "float32",
 ) -> Model:
     root = VirtualPath.root("", {path: in_memory(data) for path, data in contents.items()})
     files = root / program, None if weights is None else root / weights
     with under(Limits(**limits)):
-        model = prepare(import_files(*files, select(shapes, outputs)), backend, threads)
+        model = prepare(import_files(*files, select(shapes, outputs)), backend, threads, precision)
     trim_heap()
     return model

@@ -56,7 +56,7 @@ class _Comparison:
 
     def run(self, backend: str, nodes: Sequence[Node], outputs: Collection[Value]) -> dict[Value, Array]:
         graph = Graph(self._graph.inputs, list(nodes), tuple(outputs))
-        runner = make_runner(replace(self._model, graph=graph), backend, self._threads)
+        runner = make_runner(replace(self._model, graph=graph), backend, self._threads, "float32")
         return dict(zip(outputs, runner(self._inputs), strict=True))
 
     def diffs(self, got: Mapping[Value, Array], wanted: Mapping[Value, Array]) -> list[TensorDiff]:
