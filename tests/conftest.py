@@ -33,6 +33,7 @@ def forget_plugins():
 def pytest_configure(config):
     """Kernels are cached with the project, not in the user's home. ONNX Runtime doesn't report its use."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    os.environ.pop("OARLOCK_PRECISION", None)  # The tolerances are float32's.
     os.environ.setdefault("OARLOCK_CACHE_DIR", str(config.rootpath / "build" / "test-cache"))
 
 

@@ -121,6 +121,11 @@ def test_the_arguments_of_load_are_kept(tmp_path, stored):
         model.run(X.repeat(1000, 0))
 
 
+def test_a_released_pickle_is_float32(monkeypatch):
+    monkeypatch.setenv("OARLOCK_PRECISION", "fast")
+    assert released("arguments")._precision == "float32"
+
+
 @pytest.mark.parametrize("name", [*FORMATS, "pir.bytes", "paddle.tar"])
 def test_a_released_pickle_gives_the_frameworks_answers(name):
     assert_answers(released(name), name.partition(".")[0])

@@ -15,6 +15,7 @@ from typing import Any
 
 import click
 
+from oarlock.api.precision import PRECISIONS, choose_precision
 from oarlock.cli.text import printable
 from oarlock.frontends.selection import Sizes
 from oarlock.limits import Limits, under
@@ -25,6 +26,12 @@ PATH = click.Path(path_type=Path, readable=False)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 weights = click.option("--weights", type=PATH, help="The weights, if they aren't beside the model.")
 threads = click.option("--threads", type=click.IntRange(min=1), metavar="COUNT", help="By default, one for each core.")
+precision = click.option(
+    "--precision",
+    type=click.Choice(PRECISIONS),
+    callback=lambda context, option, given: choose_precision(given),
+    help="With fast, large products round to 16 bits. By default OARLOCK_PRECISION, or else float32.",
+)
 
 
 def _import_file(file: Path) -> None:

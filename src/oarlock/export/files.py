@@ -17,6 +17,7 @@ from oarlock.export.variants import Description, compile_variant
 from oarlock.frontends import Selection, Source, import_model
 from oarlock.frontends.imported import naming
 from oarlock.frontends.selection import Sizes
+from oarlock.program import Precision
 from oarlock.saving import draft_folder, publish, reporting
 
 EXAMPLE = "main.c"
@@ -49,6 +50,7 @@ def export(
     selection: Selection,
     name: str = "model",
     force: bool = False,
+    precision: Precision = "float32",
 ) -> Export:
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name == "main":
         raise InputError(f"the name must be a C identifier that starts with a letter, other than main, not {name!r}")
@@ -58,7 +60,7 @@ def export(
     for fixed in sets:
         model = import_model(source, weights, replace(selection, shapes=fixed))
         with naming(model.path):
-            variant = compile_variant(model, platform, with_offsets=has_batches)
+            variant = compile_variant(model, platform, precision, with_offsets=has_batches)
         inputs.append(variant.inputs)
         outputs.append(variant.outputs)
         tables.add(variant)

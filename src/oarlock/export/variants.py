@@ -21,7 +21,7 @@ from oarlock.ir.patterns import made_by
 from oarlock.passes.folding import fold_constants
 from oarlock.passes.rewriter import Rewriter
 from oarlock.passes.specializing import specialize
-from oarlock.program import Segment
+from oarlock.program import Precision, Segment
 
 MOST_NAMED = 8
 DTYPES = ("float32", "int64", "int32", "uint8", "bool")
@@ -55,14 +55,14 @@ class Variant:
 
 
 @np.errstate(all="ignore")
-def compile_variant(model: ImportedModel, platform: Platform, with_offsets: bool) -> Variant:
+def compile_variant(model: ImportedModel, platform: Platform, precision: Precision, with_offsets: bool) -> Variant:
     """The model's inputs have fixed shapes."""
     graph = fold_constants(specialize(_without_lod(model)))
     names, values = zip(*_named_outputs(model, graph, with_offsets), strict=True)
     graph = optimize(prune(replace(graph, outputs=values)))
     if refused := _refused(graph):
         raise _refusal(refused)
-    segment = compile_segment(graph, platform.target)
+    segment = compile_segment(graph, platform.target, precision)
     if refused := unbounded_reads(segment):
         raise _refusal(refused)
     needs = measure(segment, platform.cache_bytes)

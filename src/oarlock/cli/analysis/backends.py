@@ -13,9 +13,10 @@ from oarlock.api.model import make_runner
 from oarlock.cli.analysis.differences import CheckReport, TensorDiff, first_fault, layer_of, measure
 from oarlock.frontends import ImportedModel
 from oarlock.ir import Array, Graph, Node, Value
+from oarlock.program import Precision
 from oarlock.reference import interpret
 
-NUDGE = 1e-5
+NUDGES = {"float32": 1e-5, "fast": 1e-3}
 FUSED_ONLY = "By itself each layer agrees. The difference shows only when this one is fused with those before it."
 ROUNDING = (
     "By itself each layer agrees, and the least rounding moves these outputs past the tolerance. "
@@ -24,9 +25,9 @@ ROUNDING = (
 
 
 def compare_backends(
-    model: ImportedModel, inputs: Sequence[Array], tolerance: float, threads: int | None
+    model: ImportedModel, inputs: Sequence[Array], tolerance: float, threads: int | None, precision: Precision
 ) -> CheckReport:
-    comparison, graph = _Comparison(model, inputs, tolerance, threads), model.graph
+    comparison, graph = _Comparison(model, inputs, tolerance, threads, precision), model.graph
     wanted, fused = (comparison.run(backend, graph.nodes, graph.outputs) for backend in ("reference", "native"))
     names = [f"{port.name}{' (LoD)' * (level > 0)}" for port in model.outputs for level in range(port.lod_levels + 1)]
     pairs = zip(graph.outputs, names, strict=True)
@@ -39,14 +40,12 @@ def compare_backends(
     return CheckReport(layers, outputs, first or first_fault(outputs), note)
 
 
-def _nudged(x: Array) -> Array:
-    """Changed by little more than rounding."""
-    return np.asarray(x * np.random.default_rng(0).normal(1, NUDGE, x.shape), x.dtype) if x.dtype.kind == "f" else x
-
-
 class _Comparison:
-    def __init__(self, model: ImportedModel, inputs: Sequence[Array], tolerance: float, threads: int | None) -> None:
+    def __init__(
+        self, model: ImportedModel, inputs: Sequence[Array], tolerance: float, threads: int | None, precision: Precision
+    ) -> None:
         self._graph = graph = model.graph
+        self._precision = precision
         self._model, self._inputs, self._tolerance, self._threads = model, inputs, tolerance, threads
         self._layers = [list(nodes) for _, nodes in itertools.groupby(graph.nodes, lambda node: node.origin)]
         self._last_reader = {x: place for place, nodes in enumerate(self._layers) for y in nodes for x in y.inputs}
@@ -56,7 +55,7 @@ class _Comparison:
 
     def run(self, backend: str, nodes: Sequence[Node], outputs: Collection[Value]) -> dict[Value, Array]:
         graph = Graph(self._graph.inputs, list(nodes), tuple(outputs))
-        runner = make_runner(replace(self._model, graph=graph), backend, self._threads, "float32")
+        runner = make_runner(replace(self._model, graph=graph), backend, self._threads, self._precision)
         return dict(zip(outputs, runner(self._inputs), strict=True))
 
     def diffs(self, got: Mapping[Value, Array], wanted: Mapping[Value, Array]) -> list[TensorDiff]:
@@ -98,7 +97,13 @@ class _Comparison:
         place = bisect.bisect_left(range(len(self._layers)), True, key=differs)
         if place == len(self._layers):
             return None, False
-        return faults[place], bool(first_fault(self.diffs(wanted, self._run_layer(place, wanted, _nudged))))
+        return faults[place], bool(first_fault(self.diffs(wanted, self._run_layer(place, wanted, self._nudged))))
+
+    def _nudged(self, x: Array) -> Array:
+        """Changed by little more than rounding."""
+        if x.dtype.kind != "f":
+            return x
+        return np.asarray(x * np.random.default_rng(0).normal(1, NUDGES[self._precision], x.shape), x.dtype)
 
     def _run_layer(
         self, place: int, arrays: Mapping[Value, Array], change: Callable[[Array], Array] = np.asarray

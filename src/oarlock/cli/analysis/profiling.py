@@ -21,10 +21,13 @@ class LayerTime:
     name: str
     type: str
     kernels: list[str]
+    arithmetic: str | None
+    """What its largest product rounds its operands to. None if it has no product."""
     ms: float
     share_of_time: float
     gflops_per_second: float
-    share_of_peak: float
+    share_of_peak: float | None
+    """None for arithmetic that is narrower than float32, whose peak is another."""
     gigabytes_per_second: float
     share_of_bandwidth: float
 
@@ -38,8 +41,10 @@ def by_layer(costs: Sequence[Cost], peaks: Peaks) -> list[LayerTime]:
     def summed(origin: Origin, own: list[Cost]) -> LayerTime:
         seconds = sum(cost.seconds for cost in own)
         work, traffic = sum(cost.operations for cost in own) / seconds, sum(cost.bytes for cost in own) / seconds
-        rates = work / 1e9, work / peaks.operations_per_second, traffic / 1e9, traffic / peaks.bytes_per_second
-        return LayerTime(origin.name, origin.kind, list(map(_kernel, own)), seconds * 1000, seconds / total, *rates)
+        share_of_peak = None if any(cost.arithmetic for cost in own) else work / peaks.operations_per_second
+        rates = work / 1e9, share_of_peak, traffic / 1e9, traffic / peaks.bytes_per_second
+        kernels, arithmetic = list(map(_kernel, own)), _arithmetic(max(own, key=lambda cost: cost.operations))
+        return LayerTime(origin.name, origin.kind, kernels, arithmetic, seconds * 1000, seconds / total, *rates)
 
     return list(itertools.starmap(summed, groups.items()))
 
@@ -58,6 +63,7 @@ def chrome_trace(costs: Sequence[Cost]) -> dict[str, Any]:
             "tid": 1,
             "args": {
                 "kernel": _kernel(cost),
+                "arithmetic": _arithmetic(cost),
                 "inputs": list(map(str, cost.inputs)),
                 "outputs": list(map(str, cost.outputs)),
                 "flops": cost.operations,
@@ -67,6 +73,10 @@ def chrome_trace(costs: Sequence[Cost]) -> dict[str, Any]:
         for cost, (start, stop) in zip(costs, itertools.pairwise(nanoseconds), strict=True)
     ]
     return {"traceEvents": events, "displayTimeUnit": "ms"}
+
+
+def _arithmetic(cost: Cost) -> str | None:
+    return cost.arithmetic or (cost.inputs[0].dtype.name if cost.operations else None)
 
 
 def _kernel(cost: Cost) -> str:

@@ -13,16 +13,22 @@ from oarlock.cli.analysis.differences import CheckReport, TensorDiff, first_faul
 from oarlock.cli.batch.tensor_files import Tensors
 from oarlock.frontends import ImportedModel
 from oarlock.ir import Array, Origin
+from oarlock.program import Precision
 from oarlock.writers.common.ports import port_values
 
 ONLY_OUTPUTS = "Only outputs were compared. Save inner tensors under their names too, to find where it starts."
 
 
 def compare_with_saved(
-    models: Sequence[ImportedModel], inputs: Tensors, saved: Tensors, tolerance: float, threads: int | None
+    models: Sequence[ImportedModel],
+    inputs: Tensors,
+    saved: Tensors,
+    tolerance: float,
+    threads: int | None,
+    precision: Precision,
 ) -> CheckReport:
     """The first model is the one that users run. A second has the saved inner tensors among its outputs too."""
-    found = [_diffs(model, inputs, saved, tolerance, threads) for model in models]
+    found = [_diffs(model, inputs, saved, tolerance, threads, precision) for model in models]
     outputs, every = found[0], found[-1]
     layers = [diff for diff in every if diff.tensor not in {output.tensor for output in outputs}]
     first = first_fault(every) or first_fault(outputs)
@@ -30,10 +36,10 @@ def compare_with_saved(
 
 
 def _diffs(
-    model: ImportedModel, inputs: Tensors, saved: Tensors, tolerance: float, threads: int | None
+    model: ImportedModel, inputs: Tensors, saved: Tensors, tolerance: float, threads: int | None, precision: Precision
 ) -> list[TensorDiff]:
     """In the order that the model computes them."""
-    results = prepare(model, "native", threads).run({port.name: inputs[port.name] for port in model.inputs})
+    results = prepare(model, "native", threads, precision).run({port.name: inputs[port.name] for port in model.inputs})
     order = {value: place for place, node in enumerate(model.graph.nodes) for value in node.outputs}
     values = {port.name: x for port, x, _ in port_values(model.outputs, model.graph.outputs) if port.name in saved}
     names = sorted(values, key=lambda name: order.get(values[name], -1))

@@ -28,6 +28,7 @@ from oarlock.formats.files import read_head
 from oarlock.frontends import ImportedModel, import_model
 from oarlock.frontends.selection import Sizes
 from oarlock.jit import choose_target
+from oarlock.program import Precision
 from oarlock.runtime.peaks import measure_peaks
 from oarlock.runtime.profile import profile
 from oarlock.saving import saving
@@ -40,7 +41,7 @@ SHOWN_LAYERS = 20
 @click.command(
     epilog=examples(
         "bench model/ --shape 1,3,640,640 --threads 1",
-        "bench model/ photo.jpg --profile",
+        "bench model/ photo.jpg --precision fast --profile",
         "bench deploy.prototxt --trace trace.json",
     )
 )
@@ -49,6 +50,7 @@ SHOWN_LAYERS = 20
 @options.shapes
 @click.option("--runs", type=click.IntRange(min=1), metavar="COUNT", help="By default, as many as take 3 seconds.")
 @options.threads
+@options.precision
 @click.option("--profile", "profiles", is_flag=True, help="Also time each layer, on one thread.")
 @click.option("--trace", type=options.PATH, metavar="FILE", help="Write the profile as a trace that Perfetto opens.")
 @options.as_json
@@ -63,6 +65,7 @@ def bench(
     shapes: dict[str, Sizes],
     runs: int | None,
     threads: int | None,
+    precision: Precision,
     profiles: bool,
     trace: Path | None,
     as_json: bool,
@@ -81,7 +84,7 @@ def bench(
     with spinner("Loading"):
         idle_bytes, start = peak_memory(), time.perf_counter()
         imported = import_model(model, weights, select(None, outputs))
-        loaded = prepare(imported, "native", threads)
+        loaded = prepare(imported, "native", threads, precision)
         load_ms = (time.perf_counter() - start) * 1000
     inputs, used = one_input(imported, given, select(shapes, None).shapes, flags)
     job = partial(loaded.run, inputs)
@@ -93,6 +96,7 @@ def bench(
         "shapes": {name: tensor.shape for name, tensor in inputs.items()},
         "preprocessing": used,
         "isa": choose_target().name,
+        "precision": precision,
         "threads": thread_count(threads),
         "runs": len(times),
         "load_ms": load_ms,
@@ -105,7 +109,9 @@ def bench(
         _print_times(result, is_noise=not given)
     if profiles or trace:
         with spinner("Profiling"):
-            result["profile"] = found = _profile(imported, inputs, min(len(times), MOST_PROFILED_RUNS), trace)
+            result["profile"] = found = _profile(
+                imported, inputs, precision, min(len(times), MOST_PROFILED_RUNS), trace
+            )
         if profiles and not as_json:
             _print_profile(found)
     if as_json:
@@ -114,8 +120,10 @@ def bench(
         say(f"Wrote {trace}")
 
 
-def _profile(model: ImportedModel, inputs: Tensors, runs: int, trace: Path | None) -> dict[str, Any]:
-    costs = profile(compile_model(model), gather_inputs(model.inputs, [inputs]), runs)
+def _profile(
+    model: ImportedModel, inputs: Tensors, precision: Precision, runs: int, trace: Path | None
+) -> dict[str, Any]:
+    costs = profile(compile_model(model, precision), gather_inputs(model.inputs, [inputs]), runs)
     peaks = measure_peaks(choose_target())
     if trace:
         with saving(trace) as draft:
@@ -135,6 +143,7 @@ def _print_times(result: dict[str, Any], is_noise: bool) -> None:
     latency = {name: _ms(number) for name, number in result["latency_ms"].items()}
     say(f"Input:      {describe_shapes(result['shapes'])}{' of noise' * is_noise}")
     say(f"Runs:       {result['runs']:,}, on {counted(result['threads'], 'thread')} with {result['isa']}")
+    say(f"Precision:  {result['precision']}")
     say("Latency:    {p50} median, {p90} p90, {p99} p99 ({min} to {max})".format_map(latency))
     say(f"First run:  {_ms(result['first_run_ms'])}")
     say(f"Load:       {_ms(result['load_ms'])}")
@@ -147,19 +156,19 @@ def _print_profile(found: dict[str, Any]) -> None:
     layers = sorted(found["layers"], key=lambda layer: -layer["ms"])
     rows = (
         [
-            *(layer[key] for key in ("name", "type")),
+            *(layer[key] or "" for key in ("name", "type", "arithmetic")),
             f"{layer['ms']:.3f}",
             f"{layer['share_of_time']:.1%}",
-            f"{layer['gflops_per_second']:.0f}" if layer["share_of_peak"] else "",
+            f"{layer['gflops_per_second']:.0f}" if layer["gflops_per_second"] else "",
             f"{layer['share_of_peak']:.0%}" if layer["share_of_peak"] else "",
             f"{layer['gigabytes_per_second']:.0f}",
         ]
         for layer in layers[:SHOWN_LAYERS]
     )
-    print_table(["Layer", "Type", "ms", "Time", "GFLOP/s", "Peak", "GB/s"], rows, figures=5)
+    print_table(["Layer", "Type", "Arithmetic", "ms", "Time", "GFLOP/s", "Peak", "GB/s"], rows, figures=5)
     say()
     if rest := layers[SHOWN_LAYERS:]:
         say(f"The other {counted(len(rest), 'layer')} take {_ms(sum(x['ms'] for x in rest))}. --json lists them.")
     say(f"In all, {_ms(sum(layer['ms'] for layer in layers))} on one thread, a layer at a time.")
     work, traffic = found["peak_gflops_per_second"], found["peak_gigabytes_per_second"]
-    say(f"One core's peak is {work:.0f} GFLOP/s, and {traffic:.0f} GB/s from beyond its cache.")
+    say(f"One core's peak is {work:.0f} GFLOP/s in float32, and {traffic:.0f} GB/s from beyond its cache.")

@@ -26,12 +26,15 @@ from oarlock.frontends import ImportedModel, import_model
 from oarlock.frontends.imported import naming
 from oarlock.frontends.selection import Sizes
 from oarlock.ir import ShapeError
+from oarlock.program import Precision
+
+TOLERANCES = {"float32": 1e-3, "fast": 2e-2}
 
 
 @click.command(
     epilog=examples(
         "check model/ --shape 1,3,640,640",
-        "check model/ photo.jpg",
+        "check model/ photo.jpg --precision fast",
         "check model/ input.npy --expected outputs.npz --tolerance 1e-4",
     )
 )
@@ -43,9 +46,10 @@ from oarlock.ir import ShapeError
     "--tolerance",
     type=click.FloatRange(min=0),
     metavar="NUMBER",
-    default=1e-3,
-    help="The allowed difference, as a part of a tensor's largest item or of 1.  [default: 0.001]",
+    help="The allowed difference, as a part of a tensor's largest item or of 1.  "
+    "[default: {float32}, and {fast} with --precision fast]".format_map(TOLERANCES),
 )
+@options.precision
 @options.as_json
 @pictures
 @options.weights
@@ -58,7 +62,8 @@ def check(
     paths: tuple[Path, ...],
     shapes: dict[str, Sizes],
     expected: Path | None,
-    tolerance: float,
+    tolerance: float | None,
+    precision: Precision,
     as_json: bool,
     flags: PictureFlags,
     weights: Path | None,
@@ -70,6 +75,7 @@ def check(
     The native back end is compared with the reference, or with the tensors in --expected. INPUT is a picture, a .npy
     or a .npz file. Without one, the model runs on noise. The exit status is 1 if anything differs.
     """
+    tolerance = TOLERANCES[precision] if tolerance is None else tolerance
     weights, given = split_weights(paths, weights)
     silence_transform_warnings(given, flags)
     with spinner("Reading the model"):
@@ -86,15 +92,17 @@ def check(
             if saved.keys() - names.keys():
                 with naming(expected):
                     models.append(import_model(model, weights, select(None, list(saved | names))))
-            report = compare_with_saved(models, inputs, saved, tolerance, threads)
+            report = compare_with_saved(models, inputs, saved, tolerance, threads, precision)
         else:
-            report = _with_reference(imported, inputs, tolerance, threads)
+            report = _with_reference(imported, inputs, tolerance, threads, precision)
     fed = {name: tensor.shape for name, tensor in inputs.items()}
     if as_json:
-        print_json({"shapes": fed, "preprocessing": used, "tolerance": tolerance, **_record(report)})
+        settings = {"precision": precision, "tolerance": tolerance}
+        print_json({"shapes": fed, "preprocessing": used, **settings, **_record(report)})
     else:
         say(f"Input:    {describe_shapes(fed)}{'' if given or expected else ' of noise'}")
-        say(f"Against:  {expected or 'the reference back end'}, with a tolerance of {tolerance:g}")
+        reason = ", at the fast precision" * (precision == "fast")
+        say(f"Against:  {expected or 'the reference back end'}, with a tolerance of {tolerance:g}{reason}")
         _print_report(report)
     if report.first:
         click.get_current_context().exit(1)
@@ -110,10 +118,12 @@ def _read_expected(path: Path, model: ImportedModel) -> tuple[Tensors, Tensors]:
     return outputs | rest, inputs
 
 
-def _with_reference(model: ImportedModel, inputs: Tensors, tolerance: float, threads: int | None) -> CheckReport:
+def _with_reference(
+    model: ImportedModel, inputs: Tensors, tolerance: float, threads: int | None, precision: Precision
+) -> CheckReport:
     arrays = gather_inputs(model.inputs, [inputs])
     try:
-        return compare_backends(model, arrays, tolerance, threads)
+        return compare_backends(model, arrays, tolerance, threads, precision)
     except ShapeError as error:
         raise InputError(explain_shape_error(model, arrays, error)) from None
 

@@ -14,20 +14,22 @@ from oarlock.cli.demo import MODEL, SAMPLE, read_digits
 from oarlock.cli.progress import spinner
 from oarlock.cli.text import examples, print_json, say
 from oarlock.jit import choose_target
+from oarlock.program import Precision
 
 
 @click.command(epilog=examples("demo", "demo digits.png --json"))
 @click.argument("image", type=click.Path(path_type=Path), default=SAMPLE)
+@options.precision
 @options.as_json
 @options.plugin
-def demo(image: Path, as_json: bool) -> None:
+def demo(image: Path, precision: Precision, as_json: bool) -> None:
     """Read a line of digits, with a small Paddle model.
 
     IMAGE is a picture of one line. By default, it is a sample.
     """
     with spinner("Loading"):
         start = time.perf_counter()
-        model = oarlock.load(MODEL)
+        model = oarlock.load(MODEL, precision=precision)
         loaded = time.perf_counter()
         lines = [read_digits(model, *input) for input in inputs_in(image)]
         read_ms, load_ms = (time.perf_counter() - loaded) * 1000, (loaded - start) * 1000

@@ -10,10 +10,12 @@ from rich import filesize
 
 from oarlock.api.arguments import select
 from oarlock.api.feed_fetch import describe_shape
+from oarlock.api.precision import PRECISIONS
 from oarlock.cli import options
 from oarlock.cli.progress import spinner
 from oarlock.cli.text import examples, print_json, print_table, say
 from oarlock.frontends.selection import Sizes
+from oarlock.program import Precision
 
 if TYPE_CHECKING:
     from oarlock.export.files import Export
@@ -51,6 +53,13 @@ def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[
     "By default, this machine's.",
 )
 @click.option("--cpu", metavar="CPU", help="For x86-64: sse, avx2, avx512 or host.  [default: avx2]")
+@click.option(
+    "--precision",
+    type=click.Choice(PRECISIONS),
+    default="float32",
+    show_default=True,
+    help="With fast, large products round to 16 bits.",
+)
 @click.option("--name", default="model", show_default=True, help="The prefix of files and symbols.")
 @click.option("--force", is_flag=True, help="Replace files of those names that Oarlock didn't write.")
 @options.outputs
@@ -64,6 +73,7 @@ def export(
     shapes: dict[str, list[Sizes]],
     target: str | None,
     cpu: str | None,
+    precision: Precision,
     name: str,
     force: bool,
     outputs: list[str],
@@ -78,11 +88,12 @@ def export(
 
     platform = choose_platform(target, cpu)
     with spinner("Exporting"):
-        done = files.export(model, weights, output, platform, shapes, select(None, outputs), name, force)
+        done = files.export(model, weights, output, platform, shapes, select(None, outputs), name, force, precision)
     if as_json:
-        print_json({"target": platform.triple, "cpu": platform.target.name, **_record(done)})
+        print_json({"target": platform.triple, "cpu": platform.target.name, "precision": precision, **_record(done)})
         return
-    say(f"For {platform.triple} ({platform.target.name}), with an arena of {filesize.decimal(done.arena_bytes)}:")
+    code = platform.target.name + ", fast precision" * (precision == "fast")
+    say(f"For {platform.triple} ({code}), with an arena of {filesize.decimal(done.arena_bytes)}:")
     for path, size in done.files.items():
         say(f"Wrote {path} ({filesize.decimal(size)})")
     if output / files.EXAMPLE not in done.files:

@@ -30,6 +30,7 @@ from oarlock.cli.progress import progress_bar, spinner
 from oarlock.cli.text import counted, examples, print_json, remark
 from oarlock.errors import Error, InputError
 from oarlock.frontends import import_model
+from oarlock.program import Precision
 
 
 @click.command(
@@ -56,6 +57,7 @@ from oarlock.frontends import import_model
 @options.weights
 @options.outputs
 @options.threads
+@options.precision
 @options.limits
 @options.plugin
 def run(
@@ -72,6 +74,7 @@ def run(
     weights: Path | None,
     outputs: list[str],
     threads: int | None,
+    precision: Precision,
 ) -> None:
     """Run a model on pictures, folders, .npy and .npz files.
 
@@ -97,7 +100,7 @@ def run(
     saved = destinations.at(output, SUFFIXES + picture_files.SUFFIXES, lambda _: ".npz") if output else nowhere
     drawn = destinations.at(drawing, picture_files.SUFFIXES, picture_files.suffix_for) if drawing else nowhere
     with spinner("Compiling"):
-        compiled, imported = prepare(imported, "native", threads), imported.without_weights()
+        compiled, imported = prepare(imported, "native", threads, precision), imported.without_weights()
         trim_heap()
     job = _Job(compiled, Postprocessor(imported, recipe, top), PictureReader())
 

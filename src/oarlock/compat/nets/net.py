@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
+from oarlock.api.precision import choose_precision
 from oarlock.compat.nets.parts import Part
 from oarlock.frontends import Source
 from oarlock.frontends.caffe.layerwise import BlobKey, NetDefinition, Tap
@@ -22,6 +23,7 @@ class CaffeNet:
 
     def __init__(self, definition: NetDefinition, weights: Source | None, threads: int | None = None) -> None:
         self.definition, self._threads = definition, threads
+        self.precision = choose_precision()
         self.path, self.layers, self.input_shapes = definition.path, definition.layers, definition.input_shapes
         self.blobs, self.blob_keys, self.filled, self.placeholders = definition.read_blobs(weights)
         self._has_warned = False
@@ -47,14 +49,14 @@ class CaffeNet:
 
     def part(self, layers: tuple[int, ...], inputs: Mapping[str, Sequence[int]], taps: tuple[Tap, ...]) -> Part:
         """The layers of these indices, fed with blobs of these ranks. It gives the taps in order."""
-        key = layers, tuple((name, len(shape)) for name, shape in inputs.items()), taps
+        key = layers, tuple((name, len(shape)) for name, shape in inputs.items()), taps, self.precision
         if key not in self._parts:
             states = self.definition.state_taps(layers)
             fed = {name: tuple(shape) for name, shape in inputs.items()}
             blobs = ([self.blobs[blob] for blob in keys] for keys in self.blob_keys)
             imported = self.definition.import_layers(layers, blobs, fed, [*taps, *states])
             self._make_room(layers)
-            self._parts[key] = Part(imported, [name for _, name in states], self._threads)
+            self._parts[key] = Part(imported, [name for _, name in states], self._threads, self.precision)
         part = self._parts[key] = self._parts.pop(key)  # Last, as the latest in use.
         return part
 

@@ -12,13 +12,16 @@ from oarlock.frontends.caffe.layerwise import ANY_STATE
 from oarlock.ir import FLOAT32, Array, ShapeError, TensorType, propagate
 from oarlock.lazy import lazy
 from oarlock.limits import USUAL_LIMITS, under
+from oarlock.program import Precision
 
 
 class Part:
     """It is compiled when it first runs. The `states` of its recurrent layers are its last inputs and outputs."""
 
-    def __init__(self, imported: ImportedModel, states: Sequence[str], threads: int | None) -> None:
-        self._imported, self._states, self._threads = imported, states, threads
+    def __init__(
+        self, imported: ImportedModel, states: Sequence[str], threads: int | None, precision: Precision
+    ) -> None:
+        self._imported, self._states, self._threads, self._precision = imported, states, threads, precision
         self._tap_count = len(imported.outputs) - len(states)
         self._known: tuple[list[tuple[int, ...]], list[Sizes | None]] | None = None
 
@@ -46,7 +49,7 @@ class Part:
     @lazy
     def _model(self) -> Model:
         with under(USUAL_LIMITS):
-            return prepare(self._imported, "native", self._threads)
+            return prepare(self._imported, "native", self._threads, self._precision)
 
     def _output_shapes(self, feeds: Iterable[Array]) -> list[Sizes | None]:
         shapes = [feed.shape for feed in feeds]

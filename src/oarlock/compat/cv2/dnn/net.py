@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oarlock.api.precision import choose_precision
 from oarlock.compat.cv2 import installed
 from oarlock.compat.cv2.dnn.custom import ADVICE, CustomLayer, make_layer
 from oarlock.compat.cv2.dnn.layers import INPUT_TYPE, LayerEntry, list_layers
@@ -23,6 +24,7 @@ from oarlock.ir import FLOAT32, Array
 
 _CPU_BACKENDS = (0, 1, 2, 3)
 _CPU_TARGETS = (0, 10)
+_FP16_TARGETS = (2, 7, 10)
 _TUNING = "enableFusion enableWinograd enableTF32 finalizeNet setHalideScheduler setInputShape"
 
 
@@ -134,6 +136,7 @@ class Net(StandIn, original="cv2.dnn.Net", accepts=_TUNING):
     def setPreferableTarget(self, targetId: int) -> None:
         if targetId not in _CPU_TARGETS:
             warn_cpu_only("cv2.dnn", f"target {targetId}")
+        self._net.precision = choose_precision(default="fast" if targetId in _FP16_TARGETS else "float32")
 
     empty = returning(False)
 

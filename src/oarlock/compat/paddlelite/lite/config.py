@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterable
 
 from oarlock import InputError, Model, load
+from oarlock.api.precision import choose_precision
 from oarlock.compat.errors import catchable
-from oarlock.compat.paddlelite.lite.places import CPU_TARGETS, Place, PowerMode, TargetType
+from oarlock.compat.paddlelite.lite.places import CPU_TARGETS, CLPrecisionType, Place, PowerMode, PrecisionType
 from oarlock.compat.session import leading
 from oarlock.compat.stand_ins import AnyPath, StandIn, warn_cpu_only
 
@@ -16,7 +17,7 @@ _FOR_DEVICES = """
     set_metal_lib_path set_metal_use_memory_reuse set_metal_use_mps set_nnadapter_context_properties
     set_nnadapter_dynamic_shape_info set_nnadapter_mixed_precision_quantization_config_path
     set_nnadapter_model_cache_buffers set_nnadapter_model_cache_dir set_nnadapter_subgraph_partition_config_path
-    set_opencl_binary_path_name set_opencl_precision set_opencl_tune
+    set_opencl_binary_path_name set_opencl_tune
 """
 
 
@@ -25,6 +26,8 @@ class BaseConfig(StandIn, original="paddlelite.lite.ConfigBase", accepts=_FOR_DE
         self._folder = self._program = self._params = ""
         self._buffers: tuple[bytes, bytes] | None = None
         self._threads, self._power_mode = 1, PowerMode.LITE_POWER_NO_BIND
+        self._places: tuple[Place, ...] = ()
+        self._opencl_precision = CLPrecisionType.CL_PRECISION_AUTO
 
     def set_model_dir(self, path: AnyPath) -> None:
         self._folder = os.fspath(path)
@@ -38,6 +41,9 @@ class BaseConfig(StandIn, original="paddlelite.lite.ConfigBase", accepts=_FOR_DE
 
     def set_power_mode(self, mode: PowerMode) -> None:
         self._power_mode = mode
+
+    def set_opencl_precision(self, precision: CLPrecisionType) -> None:
+        self._opencl_precision = precision
 
     def set_nnadapter_device_names(self, names: Iterable[str]) -> None:
         for name in filter(None, names):
@@ -63,7 +69,10 @@ class BaseConfig(StandIn, original="paddlelite.lite.ConfigBase", accepts=_FOR_DE
 
     @catchable()
     def _load(self) -> Model:
-        return load(*self._sources(), threads=max(self._threads, 1))
+        has_fp16_place = any(place.percision == PrecisionType.FP16 for place in self._places)
+        rounds = has_fp16_place or self._opencl_precision == CLPrecisionType.CL_PRECISION_FP16
+        precision = choose_precision(default="fast" if rounds else "float32")
+        return load(*self._sources(), threads=max(self._threads, 1), precision=precision)
 
 
 class MobileConfig(BaseConfig, original="paddlelite.lite.MobileConfig"):
@@ -75,8 +84,6 @@ class MobileConfig(BaseConfig, original="paddlelite.lite.MobileConfig"):
 
 
 class CxxConfig(BaseConfig, original="paddlelite.lite.CxxConfig", accepts="add_discarded_pass set_passes_internal"):
-    _targets: tuple[TargetType, ...] = ()
-
     def set_model_file(self, path: AnyPath) -> None:
         self._program = os.fspath(path)
 
@@ -84,10 +91,10 @@ class CxxConfig(BaseConfig, original="paddlelite.lite.CxxConfig", accepts="add_d
         self._params = os.fspath(path)
 
     def set_valid_places(self, places: Iterable[Place]) -> None:
-        self._targets = tuple(place.target for place in places)
-        for target in self._targets:
-            if target not in CPU_TARGETS:
-                warn_cpu_only("paddlelite", target.name)
+        self._places = tuple(places)
+        for place in self._places:
+            if place.target not in CPU_TARGETS:
+                warn_cpu_only("paddlelite", place.target.name)
 
     def model_file(self) -> str:
         return self._program

@@ -90,7 +90,8 @@ class CxxPredictor(LightPredictor, original="paddlelite.lite.CxxPredictor", acce
     def __init__(self, config: CxxConfig) -> None:
         super().__init__(config._load())
         self._program, self._params = config._sources()
-        self._target: Literal["x86", "arm"] = "x86" if TargetType.X86 in config._targets else "arm"
+        is_for_x86 = any(place.target == TargetType.X86 for place in config._places)
+        self._target: Literal["x86", "arm"] = "x86" if is_for_x86 else "arm"
 
     @catchable()
     def save_optimized_model(self, name: AnyPath) -> None:
