@@ -7,6 +7,7 @@ from guards import guard_buffers
 
 from oarlock.frontends.caffe.layer import REGISTERED
 from oarlock.frontends.paddle.operator import OPERATORS
+from oarlock.frontends.paddle.operators import import_all_families
 from oarlock.frontends.paddle.pir.forms import FORMS
 from oarlock.jit import TARGETS
 
@@ -23,6 +24,7 @@ def guard_pages(request, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def forget_plugins():
+    import_all_families()
     saved = [(table, dict(table)) for table in (OPERATORS, FORMS, REGISTERED)]
     yield
     for table, entries in saved:
@@ -37,9 +39,9 @@ def pytest_configure(config):
     os.environ.setdefault("OARLOCK_CACHE_DIR", str(config.rootpath / "build" / "test-cache"))
 
 
-@pytest.fixture(params=[name for name, target in TARGETS.items() if target.runs_here()])
+@pytest.fixture(params=[name for name in ("avx512", "avx2", "sse", "neon") if TARGETS[name].runs_here()])
 def isa(request, monkeypatch):
-    """Runs a test on each instruction set that this CPU has."""
+    """Runs a test on each instruction set that this CPU has, but for those that only add dot products."""
     monkeypatch.setenv("OARLOCK_ISA", request.param)
     return request.param
 

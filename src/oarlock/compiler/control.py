@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.compiler.nodes import NodeLowerer
-from oarlock.ir import INT64, UNKNOWN, Dim, Op, RegionOp, ShapeError, Size, TensorType, ensure, product
+from oarlock.ir import INT64, UNKNOWN, Dim, Op, RegionOp, Size, TensorType, ensure, possibly
 from oarlock.kernels.checks import any_differ
-from oarlock.ops.control import ENDLESS, PATIENCE, check_branch, check_iterations
+from oarlock.ops.control import ENDLESS, PATIENCE, check_branch, check_iterations, check_one_number
 from oarlock.program.layout import State
 from oarlock.program.plan import Defer, Plan, PlannedBuffer
 from oarlock.program.tensor import TensorRef
@@ -18,8 +18,7 @@ from oarlock.program.tensor import TensorRef
 
 class _ExpectOneNumber(Op):
     def infer(self, x: TensorType) -> tuple[()]:
-        if not ensure(product(x.shape) == 1):
-            raise ShapeError(f"the condition must be one integer or bool, but is {x.dtype}{list(x.shape)}")
+        check_one_number(x, "the condition")
         return ()
 
 
@@ -59,7 +58,7 @@ def _branch(
     with plan.region():
         for condition, region in zip(conditions, op.regions, strict=True):
             plan.jump_unless(condition, following := plan.tape.variable())
-            if isinstance(condition, Size) or condition:
+            if possibly(condition):
                 with plan.tape.scope():
                     first_buffer = len(plan.buffers)
                     _assign(plan, results, lowerer.owned(lowerer.graph(region, inputs[1:]), first_buffer))

@@ -18,6 +18,7 @@ from oarlock.ir.sizes import (
     every,
     maximum,
     minimum,
+    possibly,
     product,
     select,
     surely,
@@ -25,6 +26,7 @@ from oarlock.ir.sizes import (
 from oarlock.ir.types import (
     BOOL,
     FLOAT32,
+    INT8,
     INT32,
     INT64,
     TENSORS,
@@ -40,6 +42,7 @@ from oarlock.ir.verifier import verify
 __all__ = [
     "BOOL",
     "FLOAT32",
+    "INT8",
     "INT32",
     "INT64",
     "TENSORS",
@@ -72,6 +75,7 @@ __all__ = [
     "format_graph",
     "maximum",
     "minimum",
+    "possibly",
     "product",
     "propagate",
     "prune",

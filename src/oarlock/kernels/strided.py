@@ -14,6 +14,7 @@ from oarlock.ir import (
     ceil_divide,
     maximum,
     minimum,
+    possibly,
     product,
     select,
     surely,
@@ -73,7 +74,7 @@ def by_lines_or_not(plan: Plan, y: TensorRef) -> Iterator[bool]:
     """The `for` body is for the sizes at which a walk loses nothing by going line by line, and then for the rest."""
     is_long = y.rank == 4 and y.dtype == FLOAT32 and y.shape[2] * y.shape[3] >= SHORTEST_LINE
     for by_lines, condition in ((True, is_long), (False, is_long == 0)):
-        if isinstance(condition, Size) or condition:
+        if possibly(condition):
             with plan.when(condition):
                 yield by_lines
 
