@@ -41,6 +41,9 @@ class Legalizer(Emitter):
     rewritten, inside regions too. `takes` may raise `InexpressibleError` in place of returning False, to say why.
     """
 
+    keeps_levels = False
+    """Whether the writer's rules get to see a `Dequantize` of a constant, which is otherwise folded."""
+
     def __init__(self, takes: Callable[[Node], bool]) -> None:
         super().__init__()
         self._takes = takes
@@ -98,7 +101,7 @@ class Legalizer(Emitter):
     def _legalized(self, op: Op, inputs: tuple[Value, ...]) -> tuple[Value, ...]:
         node = Node(op, inputs, (), self.origin)
         node.outputs = tuple(Value(type, producer=node) for type in op.result_types([x.type for x in inputs]))
-        if constants := self._constants(node):
+        if not (self.keeps_levels and isinstance(op, ops.Dequantize)) and (constants := self._constants(node)):
             return constants
         if not self._attempt(self._takes, node):
             for rewrite in (self.translate, partial(self._constants, largest_growth=math.inf), self._simplified):

@@ -45,6 +45,8 @@ def translate(model: ImportedModel) -> Graph:
 
 
 class InferenceTranslator(Translator):
+    keeps_levels = True
+
     def __init__(self, orders_ties: bool) -> None:
         super().__init__()
         self.orders_ties = orders_ties
