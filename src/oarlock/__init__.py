@@ -6,6 +6,7 @@ from oarlock.api.convert import Conversion, convert
 from oarlock.api.mean import load_mean
 from oarlock.api.model import Model, TensorInfo, load
 from oarlock.api.plugins import register_operator
+from oarlock.api.quantize import Quantization, quantize
 from oarlock.api.tensors import LoDTensor, Outputs
 from oarlock.errors import Error, InputError, ModelError, UnsupportedError
 from oarlock.limits import Limits
@@ -36,11 +37,13 @@ __all__ = [
     "ModelError",
     "Operator",
     "Outputs",
+    "Quantization",
     "Tensor",
     "TensorInfo",
     "UnsupportedError",
     "convert",
     "load",
     "load_mean",
+    "quantize",
     "register_operator",
 ]

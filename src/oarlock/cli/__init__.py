@@ -11,11 +11,12 @@ from oarlock.cli.commands.demo import demo as demo_command  # `demo` is a subpac
 from oarlock.cli.commands.export import export
 from oarlock.cli.commands.inspect import inspect
 from oarlock.cli.commands.opt import opt
+from oarlock.cli.commands.quantize import quantize
 from oarlock.cli.commands.run import run
 from oarlock.cli.errors import Commands
 from oarlock.cli.text import examples
 
-COMMANDS = [bench, check, convert, demo_command, export, inspect, opt, run]
+COMMANDS = [bench, check, convert, demo_command, export, inspect, opt, quantize, run]
 
 
 @click.group(

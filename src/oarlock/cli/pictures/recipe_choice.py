@@ -11,11 +11,12 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.api.sample import fits
+from oarlock.api.settings_files import FILE_NAMES
 from oarlock.cli.pictures import data_layers, model_kind
 from oarlock.cli.pictures.preprocessing import CropStep, Frame, NormalizeStep, PadStep, ResizeStep, Step
 from oarlock.cli.pictures.recipe import Channels, Output, Recipe, has_channels_last, inputs_of, picture_port
 from oarlock.cli.pictures.resampling import Method
-from oarlock.cli.pictures.settings import FILE_NAMES, read_settings, text_detection
+from oarlock.cli.pictures.settings import read_settings, text_detection
 from oarlock.cli.pictures.sizing import by_factor, in_multiples, to_size
 from oarlock.errors import InputError
 from oarlock.formats.files import read_file

@@ -9,7 +9,6 @@ from oarlock.cli.pictures.recipe import Recipe
 from oarlock.cli.pictures.settings import detection, recognition, segmentation
 from oarlock.errors import Error, ModelError, UnsupportedError
 
-FILE_NAMES = ("inference.yml", "infer_cfg.yml", "deploy.yaml")
 ADVICE = "With --no-config, flags take the file's place"
 
 
