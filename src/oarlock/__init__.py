@@ -40,11 +40,13 @@ __all__ = [
     "ModelError",
     "Operator",
     "Outputs",
+    "Quantization",
     "Tensor",
     "TensorInfo",
     "UnsupportedError",
     "convert",
     "load",
     "load_mean",
+    "quantize",
     "register_operator",
 ]
