@@ -89,7 +89,7 @@ include tools/conformance/rules.mk tools/dropins/rules.mk
 bench: .venv/.peers build/paddle/.installed $(filter $(TARGETS)/%,$(WITH_LITE:bin/python=.installed))
 	$(PADDLE)/python benchmarks/export_models.py build/bench-models $(if $(MODELS),--models $(MODELS))
 	$(BIN)/python benchmarks/compare.py build/bench-models --paddle $(PADDLE)/python --lite $(WITH_LITE) \
-	  --chart build/speed.svg $(ARGS)
+	  --chart build/speed.svg $(if $(MODELS),--models $(MODELS)) $(ARGS)
 
 bench-paddle: .venv/.installed build/paddle/.installed build/paddle3/.installed
 	for case in $(SHARED)/cases/paddle_seeded/*; do \

@@ -14,14 +14,29 @@ from exported import exported
 from memory import memory
 from networks import NETWORKS, ONNX
 from new_sizes import IMAGES, new_sizes
+from precisions import FAST, FLOAT32, OPENVINO_DEFAULT, compare_precisions
+from published import published
+from quantized import compare_int8
 from speed import compare
 from turns import Engine
 
-from oarlock.jit import TARGETS
+from oarlock.jit import TARGETS, choose_target
 
 ENGINES = [Engine("oarlock"), Engine("onnxruntime"), Engine("openvino")]
 AVX2_ONLY = {"OARLOCK_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "OV_CPU_MAX_ISA": "AVX2"}
-PARTS = ("headline", "other", "unseen", "avx2", "sizes", "start", "memory", "large", "cores", "endurance", "export")
+PARTS = ("headline", "other", "unseen", "avx2", "fast", "int8", "published", "sizes")
+PARTS += ("start", "memory", "large", "cores", "endurance", "export")
+
+
+def fast_precision(headline: list[Path], unseen: list[Path], threads: list[int]) -> None:
+    for title, folders in (("headline models", headline), ("unseen networks", unseen)):
+        if folders:
+            compare_precisions(
+                f"The fast precision, on the {title}", folders, threads, [FAST, FLOAT32, OPENVINO_DEFAULT]
+            )
+    if headline and TARGETS["avx2"].runs_here() and choose_target() != TARGETS["avx2"]:
+        with mock.patch.dict(os.environ, AVX2_ONLY):
+            compare_precisions("The fast precision, limited to AVX2", headline, threads, [FAST, FLOAT32])
 
 
 def main() -> None:
@@ -30,6 +45,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--match", type=re.compile, default="", metavar="REGEX", help="only models with such a name")
+    parser.add_argument("--models", type=Path, metavar="FOLDER", help="has recorded cases of quantised models")
     parser.add_argument("--paddle", metavar="PYTHON", help="one that has Paddle 2.6")
     parser.add_argument("--lite", metavar="PYTHON", help="one that has Paddle Lite")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="where to draw the headline speeds")
@@ -52,6 +68,12 @@ def main() -> None:
     if "avx2" in parts and headline and TARGETS["avx2"].runs_here():
         with mock.patch.dict(os.environ, AVX2_ONLY):
             compare("Limited to AVX2", headline, threads, ENGINES[::2])
+    if "fast" in parts:
+        fast_precision(headline, folders("unseen"), threads)
+    if "int8" in parts and headline:
+        compare_int8(headline, threads)
+    if "published" in parts and arguments.models:
+        published(arguments.models, arguments.match, threads)
     if "sizes" in parts and (changing := experience.among(headline + folders("sizes"), list(IMAGES))):
         new_sizes(changing, threads, ENGINES)
     if "start" in parts:

@@ -21,6 +21,8 @@ ONNX = "fixed.onnx"
 """The same model, with the sizes of the case's first run."""
 FREE_ONNX = "model.onnx"
 """With its sizes left free, for a run that has an array named `free`."""
+OARLOCK_INT8, OPENVINO_INT8 = "int8-oarlock", "int8-nncf/model.xml"
+"""The same model, as each one's tool has quantised it."""
 WARM_UP_SECONDS = 0.01
 
 Inference = Callable[[], List[Any]]
@@ -33,6 +35,8 @@ class Case:
         self.program, self.outputs = str(self.folder / case["model"]), case["outputs"]
         self.weights = case["params"] and str(self.folder / case["params"])
         self.onnx = self.folder / (FREE_ONNX if "free" in arrays else ONNX)
+        self.precision = ""
+        """The one that the engine has chosen, if it tells."""
         self.inputs = {name: arrays[f"in{index}"] for index, name in enumerate(case["inputs"])}
         self.lods = {
             name: [arrays[key].tolist() for key in sorted(arrays) if key.startswith(f"in{index}_lod")]
@@ -40,12 +44,21 @@ class Case:
         }
 
 
-def load_oarlock(case: Case, threads: int) -> Inference:
+def load_oarlock(case: Case, threads: int, precision: str = "float32") -> Inference:
     import oarlock
 
-    model = oarlock.load(case.program, case.weights, threads=threads)
+    model = oarlock.load(case.program, case.weights, threads=threads, precision=precision)
     case.inputs.update({name: oarlock.LoDTensor(case.inputs[name], lod) for name, lod in case.lods.items() if lod})
     return lambda: list(map(np.asarray, model.run(case.inputs)))
+
+
+def load_oarlock_fast(case: Case, threads: int) -> Inference:
+    return load_oarlock(case, threads, "fast")
+
+
+def load_oarlock_int8(case: Case, threads: int) -> Inference:
+    case.program, case.weights = str(case.folder / OARLOCK_INT8), None
+    return load_oarlock(case, threads)
 
 
 def load_onnxruntime(case: Case, threads: int) -> Inference:
@@ -59,14 +72,25 @@ def load_onnxruntime(case: Case, threads: int) -> Inference:
 
 
 def load_openvino(case: Case, threads: int) -> Inference:
+    return _on_openvino(case, case.onnx, threads, INFERENCE_PRECISION_HINT="f32")
+
+
+def load_openvino_default(case: Case, threads: int) -> Inference:
+    """It rounds to bf16 where the CPU has that."""
+    return _on_openvino(case, case.onnx, threads)
+
+
+def load_openvino_int8(case: Case, threads: int) -> Inference:
+    return _on_openvino(case, case.folder / OPENVINO_INT8, threads)
+
+
+def _on_openvino(case: Case, path: Path, threads: int, **hints: str) -> Inference:
     import openvino
 
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",  # The default is bf16 where the CPU has it.
-    }
-    request = openvino.Core().compile_model(case.onnx, "CPU", settings).create_infer_request()
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, **hints}
+    model = openvino.Core().compile_model(path, "CPU", settings)
+    case.precision = model.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+    request = model.create_infer_request()
     return lambda: list(request.infer(case.inputs, share_inputs=True, share_outputs=True).values())
 
 
@@ -155,9 +179,9 @@ def peak_megabytes() -> float:
 
 
 def serve(engine: str, run: str, threads: str) -> None:
-    """A request is "answer", "start" (the seconds until then), "memory" (its peak in MB), or a turn's seconds.
+    """A request is "answer", "start" (the seconds until then), "precision", or "memory" (its peak in MB).
 
-    It can also be image sizes, such as "48x200 48x310", for `at_new_sizes`.
+    It can also be a turn's seconds, or image sizes, such as "48x200 48x310", for `at_new_sizes`.
     """
     replies = os.fdopen(os.dup(1), "wb")
     # What an engine prints stays out of the replies. Paddle's log pages, and more where they fail.
@@ -165,7 +189,7 @@ def serve(engine: str, run: str, threads: str) -> None:
     os.dup2(2, 1)
     case, start = Case(Path(run)), time.perf_counter()
     infer = globals()[f"load_{engine}"](case, int(threads))
-    facts = {"answer": infer(), "start": time.perf_counter() - start}
+    facts = {"answer": infer(), "start": time.perf_counter() - start, "precision": case.precision}
     whole = next(iter(case.inputs.values()))
     for request in map(str.strip, sys.stdin):
         if request == "memory":

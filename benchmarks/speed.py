@@ -4,12 +4,11 @@ import functools
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from statistics import geometric_mean
 
 import numpy as np
 from engines import Case
 from inputs import prepare_run
-from tables import print_heading, print_row, times
+from tables import print_heading, print_row, summary, times
 from turns import Engine, EngineError, Worker, median_times
 
 from oarlock.compiler import compile_graph
@@ -82,10 +81,5 @@ def compare(
             speeds[run.parent.name, threads] = speed = min(theirs[: len(engines) - 1]) / ours
             share = f"{least / threads / ours:.0%}"
             print_row([f"`{run.parent.name}`", str(threads), ours, *theirs, times(speed), share])
-    means = {
-        count: geometric_mean(x for (_, threads), x in speeds.items() if threads == count) for count in thread_counts
-    }
-    by_threads = ", ".join(f"{times(mean)} with threads={count}" for count, mean in means.items())
-    mean, lowest = geometric_mean(speeds.values()), min(speeds.values())
-    print(f"\nGeometric mean {times(mean)} ({by_threads}), lowest {times(lowest)}")
+    print(f"\nAgainst the fastest peer: {summary(speeds)}")
     return speeds

@@ -1,6 +1,7 @@
 """Prints results as Markdown tables, a row at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from statistics import geometric_mean
 
 
 def print_heading(title: str, *columns: str) -> None:
@@ -15,3 +16,13 @@ def print_row(cells: Iterable[str | float | None]) -> None:
 
 def times(ratio: float | None) -> str:
     return f"{ratio:.2f}x" if ratio else ""
+
+
+def summary(speeds: Mapping[tuple[str, int], float]) -> str:
+    """Of speeds by model and thread count."""
+    counts = dict.fromkeys(threads for _, threads in speeds)
+    means = {count: geometric_mean(x for (_, threads), x in speeds.items() if threads == count) for count in counts}
+    by_threads = ", ".join(f"{times(mean)} with threads={count}" for count, mean in means.items())
+    return (
+        f"geometric mean {times(geometric_mean(speeds.values()))} ({by_threads}), lowest {times(min(speeds.values()))}"
+    )

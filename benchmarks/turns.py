@@ -16,8 +16,13 @@ from statistics import median
 from typing import Any, NamedTuple, Self
 
 TURN_SECONDS = 0.25
-# The peers report their use over the network without the first two. An installed package has its bytecode cached.
-ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", "PYTHONDONTWRITEBYTECODE": ""}
+# The peers report their use over the network without the first three. An installed package has its bytecode cached.
+ENVIRONMENT = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "OPENVINO_TELEMETRY_OPTOUT": "1",
+    "NNCF_CI": "1",
+    "PYTHONDONTWRITEBYTECODE": "",
+}
 
 
 class EngineError(Exception):
