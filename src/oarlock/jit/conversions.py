@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from oarlock.jit import maths
 from oarlock.jit.integers import INTEGERS, Int32, Int64, Integer, Uint16, Uint32
-from oarlock.jit.values import Bool, Float, Value
+from oarlock.jit.values import Bool, Float, Real, Value
 
 Item: TypeAlias = Float | Integer | Bool
 """A float16 is a `Float` for as long as it is in a register."""
@@ -42,12 +42,10 @@ def to_float(item: Item) -> Float:
     return item.converted("sitofp" if isinstance(item, Integer) and item.is_signed else "uitofp", Float)
 
 
-def nearest(x: Float, *, halves_to_even: bool = True) -> Int32:
-    """The nearest integer, in the low 16 bits. It must fit those, or they are arbitrary."""
-    if halves_to_even:  # After this addition, a float's last bit is worth 1.
-        return (x + 1.5 * maths.FIRST_WITHOUT_FRACTION).converted("bitcast", Int32)
-    whole = maths.past_half(x).converted("fptosi", Int32)
-    return whole.named(x.function.pure(f"freeze {whole}"))
+def nearest(x: Float, factor: Real = 1) -> Int32:
+    """The integer nearest to `x * factor`, in the low 16 bits. It must fit those. Halves go to even."""
+    shift = 1.5 * maths.FIRST_WITHOUT_FRACTION  # After adding this, a float's last bit is worth 1.
+    return x.multiply_add(factor, shift).converted("bitcast", Int32)
 
 
 def _truncated(x: Float, dtype: str) -> Integer:

@@ -59,17 +59,13 @@ def floor(x: Float) -> Float:
     return where(nearest > x, nearest - 1, nearest)
 
 
-def past_half(x: Float) -> Float:
-    """Truncating this rounds halves away from zero. Adding a whole half would carry the float just below one up too."""
-    return x.fenced() + copysign(x.matched(0.5 - 2.0**-25)[1], x)
-
-
 def truncate(x: Float) -> Float:
     return x.call("trunc") if x.function.target.rounds else copysign(floor(abs(x)), x)
 
 
 def round_half_away(x: Float) -> Float:
-    return truncate(past_half(x))
+    """Adding a whole half would carry the float just below a half up too."""
+    return truncate(x.fenced() + copysign(x.matched(0.5 - 2.0**-25)[1], x))
 
 
 def polynomial(x: Float, coefficients: Sequence[float]) -> Float:

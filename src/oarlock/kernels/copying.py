@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.ir import (
+    INT64,
     Dim,
     DType,
     Shape,
@@ -140,8 +141,12 @@ def _region(op: ops.Slice, x: TensorRef, bounds: Sequence[TensorRef]) -> tuple[D
 
 @lowers(ops.Transpose, any_dtype=True)
 def lower_transpose(plan: Plan, op: ops.Transpose, x: TensorRef, y: TensorRef) -> None:
+    order = op.order
+    if order[-1:] == (x.rank - 1,) and surely(x.shape[-1] * x.dtype.itemsize == INT64.itemsize):
+        x, y = (t.viewed(TensorType(INT64, t.shape[:-1])) for t in (x, y))  # So short a row moves as one item.
+        order = order[:-1]
     strides = contiguous_strides(x.shape)
-    copy(plan, y.shape, x.at(), [strides[axis] for axis in op.order], y.at())
+    copy(plan, y.shape, x.at(), [strides[axis] for axis in order], y.at())
 
 
 @lowers(ops.Slice, any_dtype=True)

@@ -14,7 +14,7 @@ from oarlock.ir import (
     TensorType,
 )
 from oarlock.jit import Float, Index, Int, Item, Items, Pointer
-from oarlock.kernels.functions import call
+from oarlock.kernels.functions import AFTER_SUMS, call
 from oarlock.ops import Spread
 from oarlock.ops.functions import NARROWINGS
 from oarlock.program.kernel import Kernel
@@ -33,13 +33,22 @@ def work_of(formula: ops.Formula) -> int:
     return sum(_WORK.get(step.op.function, 1) for step in formula.steps)
 
 
-def compute(k: Kernel, formula: ops.Formula, operands: Sequence[Item], count: Index, alarm: Int | None = None) -> Any:
+def compute(
+    k: Kernel,
+    formula: ops.Formula,
+    operands: Sequence[Item],
+    count: Index,
+    alarm: Int | None,
+    *,
+    after_sums: bool = False,
+) -> Any:
     """Raises any `alarm` if one of the first `count` lanes would narrow a NaN, which no integer can stand for."""
 
     def apply(op: ops.Elementwise, arguments: list[Any]) -> Any:
         if alarm is not None and op.function in NARROWINGS:
             k.alarm_if((arguments[0].is_nan() & k.first_lanes(count)).any(), alarm)
-        return call(op.function, *arguments)
+        quicker = AFTER_SUMS.get(op.function) if after_sums else None
+        return quicker(*arguments) if quicker else call(op.function, *arguments)
 
     return formula.apply(operands, apply)
 
@@ -126,4 +135,4 @@ class Finish(Frozen):
                 operands.append(pointer.load(column, count, constant=True))
             else:
                 operands.append(pointer.load(offset, count))
-        return compute(self.k, self.epilogue.formula, operands, count, self.alarm)
+        return compute(self.k, self.epilogue.formula, operands, count, self.alarm, after_sums=True)

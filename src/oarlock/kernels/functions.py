@@ -27,10 +27,8 @@ def _expm1(x: Float) -> Float:
     return maths.where(abs(x) < 0.3, near_zero, maths.exp(x) - 1)
 
 
-def _narrowing(halves_to_even: bool) -> Callable[[Float, Float, Float], Item]:
-    return lambda x, low, high: cast(
-        nearest(maths.minimum(maths.maximum(x, low), high), halves_to_even=halves_to_even), "int8"
-    )
+def _narrowing(rounded: Callable[[Float], Integer]) -> Callable[[Float, Float, Float], Item]:
+    return lambda x, low, high: cast(rounded(maths.minimum(maths.maximum(x, low), high)), "int8")
 
 
 def _on_truths(function: Callable[..., Bool]) -> Callable[..., Bool]:
@@ -84,8 +82,8 @@ _ON_FLOATS: Functions = {
     "maximum": maths.maximum,
     "minimum": maths.minimum,
     "prelu": lambda x, slope: maths.where(x > 0, x, x * slope),
-    "int8_half_even": _narrowing(halves_to_even=True),
-    "int8_half_away": _narrowing(halves_to_even=False),
+    "int8_half_even": _narrowing(nearest),
+    "int8_half_away": _narrowing(lambda x: nearest(maths.round_half_away(x))),
 }
 DIVISIONS: Functions = {
     "divide": Integer.truncate_divide,
@@ -105,6 +103,9 @@ _ON_INTEGERS: Functions = {
     "minimum": lambda x, y: (x < y).choose(x, y),
 }
 _ON_BOOLS: Functions = {**_ON_ALL, **_ON_BITS, "equal": lambda x, y: ~(x ^ y), "not_equal": operator.xor}
+
+AFTER_SUMS: Functions = {"int8_half_away": _narrowing(lambda x: nearest(x, 1 + 2.0**-23))}
+"""Quicker ones that may err by an operand's last bit or two, which a sum leaves to chance anyway."""
 
 FUNCTIONS = {"f": _ON_FLOATS, "i": _ON_INTEGERS, "u": _ON_INTEGERS, "b": _ON_BOOLS}
 """By the kind of the last operand's dtype."""

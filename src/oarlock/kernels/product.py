@@ -56,7 +56,8 @@ class Panels(Frozen):
             loads = whole * (items + vectors) + (items + rest if rest else 0)
             return loads / rows(vectors) * (2 if depth * vectors * target.lanes > LARGEST_PANEL * dot.group else 1)
 
-        widest = widest if target.registers >= 32 else 2
+        if target.registers < 32:  # Three vectors fill every register, and only pay where two would leave one over.
+            widest = 3 if needed % 6 == 3 and needed < 12 else 2
         vectors = min(range(min(needed, widest), min(needed, 2) - 1, -1), key=cost)
         return Panels(columns, target.lanes, vectors, rows(vectors), dot)
 

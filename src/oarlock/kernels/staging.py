@@ -80,7 +80,7 @@ class Stage:
                 self._measure(rows, first, count, units, factors)
                 with k.loop(count) as row:
                     factor = factors[row]
-                    self._copy(rows, first + row, lambda x: self._rounded(to_float(x) * factor))
+                    self._copy(rows, first + row, lambda x: self._scaled(to_float(x), factor))
                     self._row(first + row)[self.words + UNIT] = units[row]
         if self.dot == PAIRED:
             with k.loop(rows.count) as row:
@@ -92,8 +92,8 @@ class Stage:
     def _exactly(self, x: Item) -> Item:
         return x ^ -UNSIGNED_SHIFT if isinstance(x, Integer) and self.dot.items == "uint8" else x
 
-    def _rounded(self, x: Float) -> Item:
-        return x if self.dot.items == "float16" else nearest(x)
+    def _scaled(self, x: Float, factor: Float) -> Item:
+        return x * factor if self.dot.items == "float16" else nearest(x, factor)
 
     @contextmanager
     def _runs(self, rows: Rows, row: Int) -> Iterator[Items]:

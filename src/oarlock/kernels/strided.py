@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Generic, NamedTuple
 
 from oarlock.ir import (
-    FLOAT32,
     Dim,
     Shape,
     Size,
@@ -72,7 +71,7 @@ def lined_axes(shape: Sequence[Dim], *strides: Sequence[Dim]) -> list[Axis]:
 
 def by_lines_or_not(plan: Plan, y: TensorRef) -> Iterator[bool]:
     """The `for` body is for the sizes at which a walk loses nothing by going line by line, and then for the rest."""
-    is_long = y.rank == 4 and y.dtype == FLOAT32 and y.shape[2] * y.shape[3] >= SHORTEST_LINE
+    is_long = y.is_images and y.shape[2] * y.shape[3] >= SHORTEST_LINE
     for by_lines, condition in ((True, is_long), (False, is_long == 0)):
         if possibly(condition):
             with plan.when(condition):

@@ -77,15 +77,16 @@ class TensorRef:
         return Access(self, offset)
 
     def reading(self, reach: Reach = SAME_LINE) -> Access:
-        return Access(self, reach=reach if self._is_images else None)
+        return Access(self, reach=reach if self.is_images else None)
 
     def writing(self, strip: Dim = 1, offset: Dim = 0) -> Access:
         """Promises that the launch's units go through the images in order, with as many for each `strip` of lines.
 
         A strip of 0 takes the promise back.
         """
-        return Access(self, offset, strip=strip if self._is_images else None)
+        return Access(self, offset, strip=strip if self.is_images else None)
 
     @property
-    def _is_images(self) -> bool:
+    def is_images(self) -> bool:
+        """Whether it can exist a band of lines at a time."""
         return self.rank == 4 and self.dtype in (FLOAT32, INT8)
