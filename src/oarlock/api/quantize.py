@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -90,6 +91,8 @@ def quantize(
 
     if isinstance(samples, str | bytes | Mapping) or not isinstance(samples, Iterable):
         raise InputError(f"samples must be a list of the model's inputs, not a {type(samples).__name__}")
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
+        raise InputError(f"threads must be a positive integer or None, not {threads!r}")
     listed = samples if isinstance(samples, Sequence) else list(samples)
     with under(limits):
         model = import_model(path, weights, select(None, outputs))

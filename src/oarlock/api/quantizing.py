@@ -41,7 +41,11 @@ def quantize_into(
     """`read` gives a sample by its number, and `names` are what errors call them."""
 
     def arguments(number: int) -> Sequence[Any]:
-        return sample if isinstance(sample := read(number), tuple) else (sample,)
+        try:
+            sample = read(number)
+        except OSError as error:  # Further out, it would pass for a failure to write.
+            raise InputError(f"it can't be read: {error}") from error
+        return sample if isinstance(sample, tuple) else (sample,)
 
     with naming(model.path):
         simple = with_forced_sizes(model)
@@ -102,7 +106,8 @@ def _check_samples(
             for x in arrays:
                 digest.update(repr(x.shape).encode() + x.tobytes())
             distinct.setdefault(digest.digest(), number)
-            is_blank &= all(x.size > 1 and x.min() == x.max() for x in arrays if x.size)
+            main = max(arrays, key=np.size)  # The others may only tell its size, or its sequences.
+            is_blank &= main.size > 1 and main.min() == main.max()
     if is_blank:
         raise InputError("every sample is one number throughout, which tells nothing of real inputs")
     return list(distinct.values())

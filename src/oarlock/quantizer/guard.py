@@ -14,10 +14,12 @@ from oarlock.quantizer.rewriting import Variants
 from oarlock.quantizer.samples import Samples
 from oarlock.quantizer.scores import Score, find_scores, worst_error
 
-TOLERANCE = 0.04
+TOLERANCE = 0.05
 """The largest relative error of the scores, with all chosen layers quantised."""
-PRICE = 0.1
-"""The error allowed to a layer that does all of the work. Errors add as squares, so 1% of the work may cause 1%."""
+PRICE = 0.2
+"""The error allowed to a layer that does all of the work. Errors add as squares, so 1% of the work may cause 2%."""
+DEPTHWISE_GAIN = 0.25
+"""What 8 bits save of a depthwise layer's work, where a dense layer's saving is 1."""
 WEIGHT_COST = 8
 """Fetching a weight takes about as long as so many multiplications."""
 TRIAL_MULTIPLICATIONS = 2 * 10**12
@@ -69,7 +71,8 @@ class Guard:
 
     def choose(self, harms: Mapping[Layer, float], shares: Mapping[Layer, float]) -> tuple[list[Layer], float]:
         """The layers, and their error. Harms can be more than their sum, so the dearest go until the rest pass."""
-        prices = {layer: harm / math.sqrt(shares[layer]) for layer, harm in harms.items() if harm <= TOLERANCE}
+        gains = {layer: shares[layer] * (DEPTHWISE_GAIN if layer.is_depthwise else 1) for layer in harms}
+        prices = {layer: harm / math.sqrt(gains[layer]) for layer, harm in harms.items() if harm <= TOLERANCE}
         cheap = sorted((layer for layer, price in prices.items() if price <= PRICE), key=prices.__getitem__)
         error_of_first = functools.cache(lambda count: self.error(cheap[:count]) if count else 0.0)
         count = len(cheap)

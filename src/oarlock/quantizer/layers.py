@@ -50,6 +50,10 @@ class Layer(Frozen, eq=False):
         return self.groups == 1 and not self.is_transposed
 
     @property
+    def is_depthwise(self) -> bool:
+        return self.groups == self.channels > 1
+
+    @property
     def channels(self) -> int:
         """Of the input."""
         return int(self.weights.shape[1] * self.groups if isinstance(self.node.op, ops.Conv) else len(self.weights))
@@ -84,7 +88,7 @@ class Layer(Frozen, eq=False):
 
     def along_inputs(self, vector: Array) -> Array:
         """Shaped to broadcast with `filters`."""
-        return vector.reshape(self.groups, 1, -1, 1)
+        return vector.reshape(self.groups, 1, -1, 1).astype(FLOAT32)
 
     def along_outputs(self, steps: Array) -> Array:
         """Shaped to broadcast with the weights."""

@@ -133,7 +133,7 @@ def _show(result: Quantization) -> None:
     for output in result.agreement:
         same = [] if output.share is None else [f"{output.share:.2%} of {output.answers} are the same"]
         error = [] if output.error is None else [f"an error of {output.error:.1%}"]
-        say(f"Agreement: {output.output}: {', with '.join(same + error) or 'it was always empty'}")
+        say(f"Agreement: {output.output}: {', with '.join(same + error) or 'there was nothing to compare'}")
     speed = result.float_ms / result.quantized_ms
     say(f"Time:      {result.float_ms:.3g} ms to {result.quantized_ms:.3g} ms, {speed:.2f}x the speed")
     say(f"Weights:   {decimal(result.float_bytes)} to {decimal(result.quantized_bytes)}")
