@@ -90,7 +90,7 @@ def check_native(build, *runs, passes=PASSES, numpy_ops=(), on=None, compare=ass
         for inputs, outputs in zip(runs, wanted, strict=True):
             for got, want in zip(native(inputs), outputs, strict=True):
                 compare(got, want)
-    if SPOILS_INPUTS and not any(isinstance(node.op, ops.Quantize) for node in graph.nodes):  # Integers refuse NaN.
+    if SPOILS_INPUTS and not any(isinstance(node.op, ops.Quantize) for node in graph.nodes):  # NaN then goes further.
         check_wild_floats(native, interpret(graph), runs[0])
 
 

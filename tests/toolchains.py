@@ -60,5 +60,6 @@ class Toolchain:
 
 X86_64 = Toolchain("x86_64-linux-gnu", "x86_64")
 ARMV7 = Toolchain("arm-linux-gnueabihf", "arm")
-TOOLCHAINS = [X86_64, Toolchain("aarch64-linux-gnu", "aarch64"), ARMV7]
+AARCH64 = Toolchain("aarch64-linux-gnu", "aarch64")
+TOOLCHAINS = [X86_64, AARCH64, ARMV7]
 HOST = next((toolchain for toolchain in TOOLCHAINS if toolchain.is_host), X86_64)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from recordings import RECORDED, assert_same, read_recordings
 from samples import with_weights
-from toolchains import HOST, TOOLCHAINS, X86_64, shape_flags
+from toolchains import AARCH64, HOST, TOOLCHAINS, X86_64, shape_flags
 
 import oarlock
 from oarlock.cli.demo import MODEL
@@ -22,7 +22,8 @@ CHOSEN = re.compile(
 )
 RECORDINGS = [recording for recording in read_recordings(RECORDED) if CHOSEN.search(str(recording))]
 PUBLISHED = {
-    "paddle_models": "gesture_rec humanseg_v2_lite ppocr_v4_det ppocr_v2_cls ppocr_v4_rec blazeface_fluid",
+    "paddle_models": "gesture_rec humanseg_v2_lite ppocr_v4_det ppocr_v2_cls ppocr_v4_rec blazeface_fluid"
+    " ppocr_v3_det_slim nb_ppocr_v2_cls_int8",
     "caffe_models": "yufacedetectnet_v1",
     "paddle_seeded": "ssdlite_mobilenet_v1 yolov3_darknet53 picodet_layout ppocr_v1_crnn",
 }
@@ -65,6 +66,30 @@ def test_recogniser(toolchain, cpu, tmp_path):
     check(toolchain, MODEL, tmp_path, runs, *(["--cpu", cpu] if cpu else []))
 
 
+NARROW_CPUS = [(x, None) for x in TOOLCHAINS] + [(AARCH64, "neon-dot"), (AARCH64, "neon-i8mm")]
+NARROW_CPUS += [(X86_64, cpu) for cpu in ("sse", "avx-vnni", "avx512-vnni") if TARGETS[cpu].runs_here()]
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize("is_quantized", [False, True], ids=["fast", "int8"])
+@pytest.mark.parametrize(("toolchain", "cpu"), NARROW_CPUS, ids=str)
+def test_recogniser_in_fewer_bits(toolchain, cpu, is_quantized, tmp_path):
+    with np.load(RECORDED.parent / "data" / "demo_paddle.npz") as paddle:
+        image, answer = paddle["image"], paddle["probabilities"]
+    source, flags = MODEL, ["--precision", "fast", *(["--cpu", cpu] if cpu else [])]
+    if is_quantized:
+        source, flags = oarlock.quantize(MODEL, [image], tmp_path / "int8", all_layers=True).path, flags[2:]
+
+    def compare(got, want):
+        assert np.abs(got - want).mean() < (2e-3 if is_quantized else 1e-4)
+
+    check(toolchain, source, tmp_path / "out", [([image], [answer])], *flags, compare=compare)
+    if toolchain is AARCH64 and cpu:
+        files = (tmp_path / "out" / name for name in ("run", "model.weights", "in.bin", "out.bin"))
+        refused = toolchain.start(*files, cpu="cortex-a72")
+        assert "lacks the instruction set" in refused.stderr
+
+
 @pytest.mark.toolchain
 def test_a_caffe_detector_that_finds_nothing_gives_its_rows_of_minus_one(tmp_path):
     recording = next(x for x in RECORDINGS if "DetectionOutput" in x.name)
@@ -92,6 +117,7 @@ def test_published_model(case, toolchain, tmp_path):
             assert len(set(nearest)) == len(rows)
             got = rows[nearest].reshape(want.shape)
         np.testing.assert_allclose(got, want, rtol=0, atol=facts["tolerance"] * np.abs(want).max(initial=1))
+        assert np.abs(got - want).sum() <= facts.get("mean_tolerance", np.inf) * max(want.size, 1)
 
     runs = [(tensors(file, "in"), tensors(file, "out")) for file in sorted((cases / case).glob("run*.npz"))]
     check(toolchain, source / facts["model"], tmp_path / "out", runs, compare=compare)

@@ -8,7 +8,7 @@ from emulation import emulate
 from graphs import build_graph, check_native, compile_for_tests, floats, machines, seeds
 
 from oarlock import ops
-from oarlock.ir import INT8, ShapeError
+from oarlock.ir import INT8
 from oarlock.jit import TARGETS
 from oarlock.reference import interpret
 from oarlock.runtime.host import link
@@ -146,18 +146,17 @@ def test_the_extreme_levels_saturate_nothing(depth):
     np.testing.assert_allclose(got, np.clip(x, -128, 127).astype(np.int64) @ levels, rtol=1e-4)
 
 
-def test_nan_is_refused_where_it_would_become_an_integer(random):
+@pytest.mark.parametrize("is_fused", [False, True])
+def test_nan_that_meets_an_integer_reaches_every_result(random, is_fused):
     def build(g, x):
-        y = g.apply(ops.MatMul(), x, g.constant(np.ones((5, 9), np.float32)))
+        y = g.apply(ops.MatMul(), x, g.constant(np.ones((9, 9), np.float32))) if is_fused else x
         return g.apply(ops.MatMul(), quantized(g, y, 1), weights(g, random, (9, 2), 1))
 
-    x = floats(random, 4, 5)
-    run = link(compile_for_tests(build_graph(build, [x])), machines()[0])
-    x[2, 3] = np.inf
-    assert np.isfinite(run([x])[0]).all()
-    x[2, 3] = np.nan
-    with pytest.raises(ShapeError, match="meets NaN"):
-        run([x])
+    x = floats(random, 40, 9)
+    run = link(compile_for_tests(build_graph(build, [x])), machines()[-1])
+    for wild in (np.nan, np.inf, np.nan, 0):
+        x[2, 8] = wild
+        assert (np.isnan(run([x])[0]) == np.isnan(wild)).all()
 
 
 @pytest.mark.parametrize(

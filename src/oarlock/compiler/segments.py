@@ -6,6 +6,7 @@ from oarlock.compiler.control import lower_regions
 from oarlock.compiler.nodes import NodeLowerer
 from oarlock.ir import Graph, TensorType, agreed, ensure
 from oarlock.jit import Target
+from oarlock.kernels.lost_nan import forget_nan, restore_nan
 from oarlock.program import Precision, Segment
 from oarlock.program.assembly import assemble, slot_of
 from oarlock.program.plan import Plan, PlannedBuffer
@@ -23,6 +24,8 @@ def compile_segment(graph: Graph, target: Target, precision: Precision = "float3
         given.append(slot_of(plan.tape, x))
         known = TensorType(x.dtype, tuple(agreed(*pair) for pair in pairs))
         inputs.append(x.viewed(known) if value.type.value is None else plan.constant(value.type.value))
+    forget_nan(plan)
     lowerer, first_buffer = NodeLowerer(plan, lower_regions), len(plan.buffers)
     outputs = lowerer.owned(lowerer.graph(graph, inputs), first_buffer, may_be_variables=False)
+    restore_nan(plan, outputs)
     return assemble(plan, given, outputs, lowerer.sources, fixed_sizes)

@@ -49,7 +49,7 @@ def apply_formula(k: Kernel, formula: ops.Formula, terms: tuple[Operand, ...], d
             operands = [x.load(column, count) if term.varies else first for x, term, first in triples]
             if isinstance(divisor := operands[-1], Integer) and any(x.op.function in DIVISIONS for x in formula.steps):
                 k.alarm_if((divisor.equals(0) & k.first_lanes(count)).any(), alarm)
-            y.store(column, compute(k, formula, operands, count, alarm), count)
+            y.store(column, compute(k, formula, operands, count), count)
 
 
 def _is_computable(op: ops.Elementwise | ops.Cast, *inputs: TensorType) -> bool:
@@ -73,6 +73,7 @@ def launch_formula(plan: Plan, formula: ops.Formula, inputs: Sequence[TensorRef]
     inner = next((axis for axis in reversed(range(y.rank)) if not surely(shape[axis] == 1)), None)
     varies = [inner is not None and not surely(sizes[inner] == 1) for sizes in usual]
     terms = tuple(Operand(x.dtype.name, varied, is_number(x.type)) for x, varied in zip(inputs, varies, strict=True))
+    plan.may_lose_nan |= formula.narrows
     kernel = plan.compile(apply_formula, formula, terms, y.dtype.name)
 
     def launch(axes: Sequence[Axis], *pointers: Argument) -> None:

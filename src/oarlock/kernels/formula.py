@@ -13,8 +13,9 @@ from oarlock.frozen import Frozen
 from oarlock.ir import (
     TensorType,
 )
-from oarlock.jit import Float, Index, Int, Item, Items, Pointer
+from oarlock.jit import Float, Index, Item, Items, Pointer
 from oarlock.kernels.functions import AFTER_SUMS, call
+from oarlock.kernels.lost_nan import note_nan
 from oarlock.ops import Spread
 from oarlock.ops.functions import NARROWINGS
 from oarlock.program.kernel import Kernel
@@ -38,15 +39,15 @@ def compute(
     formula: ops.Formula,
     operands: Sequence[Item],
     count: Index,
-    alarm: Int | None,
     *,
+    is_finite: bool = False,
     after_sums: bool = False,
 ) -> Any:
-    """Raises any `alarm` if one of the first `count` lanes would narrow a NaN, which no integer can stand for."""
+    """Only the first `count` lanes matter."""
 
     def apply(op: ops.Elementwise, arguments: list[Any]) -> Any:
-        if alarm is not None and op.function in NARROWINGS:
-            k.alarm_if((arguments[0].is_nan() & k.first_lanes(count)).any(), alarm)
+        if op.function in NARROWINGS and not is_finite:
+            note_nan(k, arguments[0], count)
         quicker = AFTER_SUMS.get(op.function) if after_sums else None
         return quicker(*arguments) if quicker else call(op.function, *arguments)
 
@@ -75,7 +76,8 @@ class Term(Frozen):
 class Epilogue(Frozen):
     formula: ops.Formula = field(default_factory=ops.Formula)
     terms: tuple[Term, ...] = ()
-    may_narrow_nan: bool = False
+    is_finite: bool = False
+    """Whether what it narrows surely is."""
 
     def start(self, k: Kernel, y: Pointer) -> Finish:
         """Takes the kernel's next arguments."""
@@ -83,14 +85,14 @@ class Epilogue(Frozen):
             [k.next_items(term.dtype) for term in self.terms],
             "int8" if self.formula.narrows else "float32",
         )
-        return Finish(k, self, y.as_items(results), pointers, k.next_int() if self.may_narrow_nan else None)
+        return Finish(k, self, y.as_items(results), pointers)
 
 
 class Tail(NamedTuple):
     """An epilogue, as a lowering gets it."""
 
     epilogue: Epilogue = Epilogue()
-    arguments: tuple[Access | int, ...] = ()
+    arguments: tuple[Access, ...] = ()
     """Those that `Epilogue.start` takes."""
 
 
@@ -101,7 +103,6 @@ class Finish(Frozen):
     epilogue: Epilogue
     y: Items
     pointers: Sequence[Items]
-    alarm: Int | None
 
     @property
     def images(self) -> list[Items]:
@@ -135,4 +136,6 @@ class Finish(Frozen):
                 operands.append(pointer.load(column, count, constant=True))
             else:
                 operands.append(pointer.load(offset, count))
-        return compute(self.k, self.epilogue.formula, operands, count, self.alarm, after_sums=True)
+        return compute(
+            self.k, self.epilogue.formula, operands, count, is_finite=self.epilogue.is_finite, after_sums=True
+        )

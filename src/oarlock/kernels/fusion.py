@@ -59,11 +59,12 @@ def lower_fused(plan: Plan, op: ops.Fused, *operands: TensorRef) -> None:
     assert lowering
     pairs = [(x, ops.spread_of(x.shape, y.shape) or Spread.WHOLE) for x in others]
     terms = tuple(Term(x.dtype.name, spread, is_number(x.type)) for x, spread in pairs)
-    may_narrow_nan = op.formula.narrows and not _is_surely_finite(op.formula, inputs)
+    is_finite = op.formula.narrows and _is_surely_finite(op.formula, inputs)
+    plan.may_lose_nan |= op.formula.narrows and not is_finite
     fits = every([_covers(result.shape, y.shape, Spread.WHOLE), *(_covers(x.shape, y.shape, how) for x, how in pairs)])
     with plan.when(fits):
         arguments = tuple(x.reading() if spread is Spread.WHOLE else x.at() for x, spread in pairs)
-        tail = Tail(Epilogue(op.formula, terms, may_narrow_nan), (*arguments, *[plan.alarm] * may_narrow_nan))
+        tail = Tail(Epilogue(op.formula, terms, is_finite), arguments)
         lowering.function(plan, op.head, *own, y.viewed(TensorType(y.dtype, result.shape)), tail)
     if (work := work_of(op.formula)) > CHEAP_EPILOGUE:
         plan.add_work(work * product(y.shape[:-1]) * plan.vectors(product(y.shape[-1:])) // plan.threads)

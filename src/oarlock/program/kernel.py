@@ -75,7 +75,10 @@ class Kernel(Code):
     def alarm_if(self, condition: Bool, alarm: Int) -> None:
         """Stops the run for bad data, such as an index out of range. This tile goes on, and must stay safe."""
         with self.when(condition):
-            (self.pointer(Ints, self.addresses[WORKSPACE]) + State.stop).release(alarm)
+            self.state(State.stop).release(alarm)
+
+    def state(self, field: int) -> Ints:
+        return self.pointer(Ints, self.addresses[WORKSPACE]) + field
 
     def remaining_ints(self) -> Ints:
         """The rest of the arguments, where their number varies."""

@@ -73,6 +73,9 @@ class State(Record):
     stop = Field()
     """Once it isn't 0, no tile starts. An alarm sets it to its source's number, and the host to `CANCELLED`."""
 
+    met_nan = Field()
+    """Whether a NaN has been narrowed to an integer in this run."""
+
     # Where the other parts of the workspace start, in words.
     addresses = Field()
     buffers = Field()

@@ -67,6 +67,7 @@ class Plan:
         self.target, self.precision, self.tape = target, precision, Tape(State.WORDS)
         self.arithmetic: dict[int, str] = {}
         """For `NodeInfo`, by the node's number."""
+        self.may_lose_nan = False
         self.threads = Size(self.tape, State.threads)
         self.buffers = [PlannedBuffer(is_input=True) for _ in range(FIRST_INPUT)]
         self.launches: list[int] = []

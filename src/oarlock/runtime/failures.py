@@ -9,9 +9,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from oarlock.ir import Array, Op, RegionOp, ShapeError, TensorType, claim_memory
-from oarlock.ops import Elementwise, Fused
-from oarlock.ops.functions import NARROWINGS
+from oarlock.ir import Array, RegionOp, ShapeError, TensorType, claim_memory
 from oarlock.program import NodeInfo, Segment, Slot
 from oarlock.program.layout import BUFFER_BITS, State, Status
 
@@ -29,8 +27,6 @@ def raise_failure(segment: Segment, words: Sequence[int]) -> NoReturn:
     blamed = {Status.TOO_LARGE: words[State.culprit], Status.STOPPED: words[State.stop]}
     source = segment.sources.get(blamed.get(Status(status), segment.blamed[words[State.position] - 1]))
     try:
-        if status == Status.STOPPED and source and _narrows(source.op):
-            raise ShapeError("it meets NaN, which its 8-bit integers can't stand for")
         if status == Status.TOO_LARGE:
             _claim(words[State.needed_bytes])
         elif source and not isinstance(source.op, RegionOp):
@@ -42,10 +38,6 @@ def raise_failure(segment: Segment, words: Sequence[int]) -> NoReturn:
         message = f"{source.origin}: {message}" if source.origin else message
         source = segment.sources.get(source.within)
     raise ShapeError(message)
-
-
-def _narrows(op: Op) -> bool:
-    return op.formula.narrows if isinstance(op, Fused) else isinstance(op, Elementwise) and op.function in NARROWINGS
 
 
 def _claim(size: int) -> None:
