@@ -263,6 +263,9 @@ def quantized_layers(make, source, inputs):
         y = g.apply(ops.MatMul(), rows, g.transpose(make.levels(channels, channels), [1, 0]))
         return g.transpose(g.reshape(y, [g.size(x), g.sizes(x, 2), channels]), [0, 3, 1, 2])
 
+    def powers_of_two(copies=1):
+        return g.constant(2.0 ** make.random.integers(-1, 2, (copies * channels, 1, 1)), FLOAT32)
+
     def multiplying_levels(x):
         """As older models do."""
         levels = g.apply(ops.Quantize(-127, 127, False), x, g.number(32, FLOAT32))
@@ -270,13 +273,16 @@ def quantized_layers(make, source, inputs):
         return g.apply(ops.Dequantize(), g.apply(ops.Conv(POINTWISE), levels, weights), g.number(2**-13, FLOAT32))
 
     layers = [
+        lambda x: conv(quantized(g.add(x, conv(quantized(x))))),
         lambda x: conv(quantized(g.relu(x)), 1, pick(1, 2)),
         lambda x: conv(quantized(g.clip(x, 0, 1.5)), 3, 2),
         lambda x: conv(quantized(x, pick((), (channels, 1, 1))), pick(3, 5), channels),
         lambda x: conv(quantized(x, (channels, 1, 1))),
+        lambda x: conv(quantized(g.add(g.multiply(g.relu(x), powers_of_two()), g.multiply(powers_of_two(), -0.5)))),
         lambda x: conv(quantized(x), 3, pick(1, 2, channels), kind=ops.ConvTranspose),
         lambda x: g.add(conv(shared := quantized(x)), shared),
         lambda x: conv(quantized(g.concat(1, g.relu(x), g.multiply(x, 0.5))), inputs=2 * channels),
+        lambda x: conv(quantized(g.multiply(g.concat(1, g.relu(x), x), powers_of_two(2))), inputs=2 * channels),
         across_channels,
         multiplying_levels,
     ]

@@ -22,7 +22,7 @@ BLOCKS = 4
 PACKAGE = Path(oarlock.__file__).parent
 TRACED = {str(path) for path in (PACKAGE / "passes").glob("*.py") if path.stem not in ("__init__", "rewriter")}
 
-LEAVING_ALONE = ("except", "raise", "return None", "return results", "return super()")
+LEAVING_ALONE = ("except", "raise", "return None", "return levels, None", "return results", "return super()")
 """How the lines start that refuse a graph, or leave it as it is."""
 
 STAGED = [f"dense{rows} from {dtype}" for rows in ("", " windows") for dtype in ("int8", "float32")]

@@ -55,14 +55,14 @@ def compute(
 
 
 def operand(item: Item, is_a_number: bool) -> Item:
-    """A scalar, in every lane."""
+    """A scalar fills every lane."""
     vector = item.spread()
     return vector.never_nan() if isinstance(vector, Float) and is_a_number else vector
 
 
 def is_number(operand: TensorType) -> bool:
-    """Whether it is one constant, and not NaN. Its value stays out of the code, so that layers share kernels."""
-    return operand.value is not None and operand.value.size == 1 and not np.isnan(operand.value).any()
+    """Whether it is a constant without NaN. Its value stays out of the code, so that layers share kernels."""
+    return operand.value is not None and not np.isnan(operand.value).any()
 
 
 class Term(Frozen):
@@ -133,7 +133,7 @@ class Finish(Frozen):
             if term.spread is Spread.SCALAR:
                 operands.append(operand(pointer.constant(0), term.is_number))
             elif term.spread is Spread.COLUMNS:
-                operands.append(pointer.load(column, count, constant=True))
+                operands.append(operand(pointer.load(column, count, constant=True), term.is_number))
             else:
                 operands.append(pointer.load(offset, count))
         return compute(

@@ -309,7 +309,8 @@ def launch_where_it_pays(
         for size in patch_sizes(plan, op, x.dtype, weights)
     ]
     best_size: Dim = 0
-    least = product((*y.shape[:3], 10 * math.prod(window)))
+    is_narrower = x.dtype == INT8 and not dot and dot_for(plan.target, "int16") != FLOAT  # The direct method is.
+    least = product((*y.shape[:3], (7 if is_narrower else 10) * math.prod(window)))
     for s in choices:
         cost = cost_of(s, product(_patch_counts(s, y.shape, gaps)), weights)
         best_size, least = select(cost < least, s.size, best_size), minimum(cost, least)

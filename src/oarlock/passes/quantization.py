@@ -16,6 +16,7 @@ from oarlock import ops
 from oarlock.ir import FLOAT32, INT8, Array, Graph, Node, Value
 from oarlock.ir.patterns import made_by, operands_of
 from oarlock.passes.layout import MOST_PLANAR_CHANNELS
+from oarlock.passes.narrowing import Narrower
 from oarlock.passes.rewriter import Rewriter
 
 Product: TypeAlias = ops.Conv | ops.ConvTranspose | ops.MatMul
@@ -71,7 +72,7 @@ def _narrowest(levels: Array) -> Array | None:
 class _Leveler(Rewriter):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
-        self._uses = graph.use_counts()
+        self._narrower = Narrower(self)
         self._layers = {node: layer for node in graph.nodes if (layer := self._layer(node))}
         self._wanted = {self._identity(layer.source) for layer in self._layers.values() if layer.source}
         self._narrow: dict[Value, Value] = {}
@@ -87,10 +88,10 @@ class _Leveler(Rewriter):
         source, moves = _before_moves(x)
         source, step = self._dequantized(source)
         is_int8 = step is not None and self._identity(source) is not None
-        if not (layer := self._weights(op, weights, is_int8)):
+        if not (layer := self._weights(op, weights, is_int8)) or _is_light_stem(op, layer.levels):
             return None
         is_depthwise = isinstance(op, ops.Conv) and op.groups > 1 and layer.levels.shape[1] == 1
-        if step is None or not is_int8 or layer.levels.dtype != INT8 or _is_light_stem(op, layer.levels):
+        if step is None or not is_int8 or layer.levels.dtype != INT8:
             return layer
         if step.size > 1:
             has_one_a_channel = is_depthwise and step.shape[-3:] == (step.size, 1, 1) and step.size == len(layer.steps)
@@ -141,7 +142,7 @@ class _Leveler(Rewriter):
         if isinstance(op, ops.Quantize) and self._identity(levels := node.outputs[0]) in self._wanted:
             factor = g.evaluate_now(node.inputs[1])
             assert factor is not None
-            self._narrow[levels] = self._narrowed(op, node.inputs[0], factor)
+            self._narrow[levels] = self._narrower.narrowed(op, node.inputs[0], factor)
             return [g.apply(ops.Elementwise("widen"), self._narrow[levels])]
         if isinstance(op, ops.ShapeOf):  # It mustn't keep the floats alive.
             levels, step = self._dequantized(node.inputs[0])
@@ -160,19 +161,6 @@ class _Leveler(Rewriter):
         y = self.g.apply(replace(op, on_levels=True), x, self.g.constant(layer.levels))
         shape = (-1, 1, 1) if _layout(op) is ops.Layout.CHANNELS_FIRST else (-1,)
         return self.g.multiply(y, self.g.constant(layer.steps.reshape(shape)))
-
-    def _narrowed(self, op: ops.Quantize, old: Value, factor: Array) -> Value:
-        """Each part of a concatenation is narrowed where it is computed. A ReLU or a clip becomes one of the bounds."""
-        g, low, high = self.g, float(op.lowest), float(op.highest)
-        if factor.ndim == 0 and self._uses[old] == 1 and (made := made_by(old, ops.Concat)):
-            return g.apply(made[0], *(self._narrowed(op, part, factor) for part in made[1]))
-        for function in ("minimum", "maximum"):
-            operands = operands_of(old, ops.Elementwise(function))
-            bound = g.evaluate_now(operands[1]) if operands and factor.ndim == 0 and factor > 0 else None
-            if bound is not None and bound.ndim == 0 and not np.isnan(level := (bound * factor).clip(low, high)):
-                old, (low, high) = operands[0], (low, float(level)) if function == "minimum" else (float(level), high)
-        scaled = g.multiply(self.new(old), g.constant(factor))
-        return g.elementwise("int8_half_even" if op.halves_to_even else "int8_half_away", scaled, low, high)
 
 
 def _layout(op: Product) -> ops.Layout:
