@@ -75,6 +75,18 @@ def _shared(g, x):
     return g.add(g.conv(y), y)
 
 
+def _float_weights(g, x):
+    """A layer that was left in floats, between two that weren't."""
+    return g.conv(g.rounded(g.filtered(g.rounded(x, AWAY), g.floats(-0.1, 0.1, CHANNELS, CHANNELS, 1, 1)), AWAY))
+
+
+def _dead_channels(g, x):
+    """In steps of the product, their bias would overflow an int32."""
+    steps = g.constant(np.resize([0, 1e-12, -1e-3, 1e-3], (CHANNELS, 1, 1, 1)), FLOAT32)
+    y = g.filtered(g.rounded(x), g.apply(ops.Dequantize(), g.levels((CHANNELS, CHANNELS, 3, 3)), steps))
+    return g.conv(g.rounded(g.add(y, g.floats(1, 2, CHANNELS, 1, 1))))
+
+
 LAYERS = {
     "conv": lambda g, x: g.conv(g.rounded(x)),
     "away": lambda g, x: g.conv(g.rounded(x, AWAY)),
@@ -86,17 +98,25 @@ LAYERS = {
     "lowest weight": lambda g, x: g.normed(g.conv(g.rounded(x, AWAY), lowest=-128)),
     "steps by input": lambda g, x: g.conv(g.rounded(x, AWAY), steps=(CHANNELS, 1, 1)),
     "weights only": lambda g, x: g.conv(x),
+    "weights only matmul": lambda g, x: g.matmul(g.rows(x)),
+    "float weights": _float_weights,
+    "dead channels": _dead_channels,
+    "relu6": lambda g, x: g.conv(g.rounded(g.clip(g.conv(g.rounded(x, AWAY), groups=CHANNELS), 0, 6), AWAY)),
     "depthwise": lambda g, x: g.conv(g.rounded(x, AWAY), groups=CHANNELS),
     "depthwise by channel": lambda g, x: g.conv(g.rounded(x, shape=(CHANNELS, 1, 1)), groups=CHANNELS),
     "transposed": lambda g, x: g.conv(g.rounded(x), ops.ConvTranspose, steps=(CHANNELS, 1, 1)),
+    "transposed in groups": lambda g, x: g.conv(g.rounded(x, AWAY), ops.ConvTranspose, CHANNELS, steps=()),
     "batch norm": lambda g, x: g.relu(g.normed(g.conv(g.rounded(x, AWAY)))),
     "matmul": lambda g, x: g.matmul(g.rounded(g.rows(x))),
     "matmul of a view": lambda g, x: g.relu(g.matmul(g.rows(g.rounded(x, AWAY)), steps=())),
     "matmul of a batch": lambda g, x: g.matmul(g.rounded(g.reshape(x, [-1, CHANNELS, SIDE * SIDE]), AWAY)),
-    "two matmuls": lambda g, x: g.matmul(g.rounded(g.relu(g.matmul(g.rounded(g.rows(x), AWAY))), AWAY)),
+    "two matmuls": lambda g, x: g.matmul(g.rounded(g.matmul(g.rounded(g.rows(x), AWAY)), AWAY)),
     "chain": lambda g, x: g.conv(g.rounded(g.relu(g.conv(g.rounded(x)))), groups=CHANNELS),
     "branches": _branches,
     "shared": _shared,
+    "transposed weights": lambda g, x: g.apply(
+        ops.MatMul(), g.rounded(g.rows(x), AWAY), g.transpose(g.weights((5, SIDE * SIDE), (5, 1)), [1, 0])
+    ),
     "on levels": lambda g, x: g.on_levels(x),
 }
 

@@ -1,6 +1,7 @@
 """Has Paddle Lite's optimiser confirm each kernel that Oarlock picks for ARM: check_arm.py PYTHON_WITH_LITE.
 
 No ARM file is run. The optimiser gets Oarlock's program without the choices, and must make each of them somewhere.
+It makes int8 kernels only from Paddle's quantising operators, so for those it gets the model in Paddle's format.
 """
 
 import json
@@ -11,6 +12,7 @@ import warnings
 from pathlib import Path
 
 from cases import own_cases
+from quantized_layers import LAYERS, model_of
 
 import oarlock
 from oarlock.formats.lite import read_lite
@@ -19,7 +21,8 @@ from oarlock.formats.program_desc import program_bytes
 from oarlock.frontends import import_model
 from oarlock.writers.common.ports import with_forced_sizes
 from oarlock.writers.lite import optimise
-from oarlock.writers.lite.kernels import KERNEL_ATTRIBUTE
+from oarlock.writers.lite.kernels import ARM_INT8, KERNEL_ATTRIBUTE
+from oarlock.writers.paddle import write_paddle
 
 OPTIMISER = Path(__file__).resolve().parents[1] / "recording" / "optimise.py"
 
@@ -28,9 +31,14 @@ def take_kernels(program):
     return {record.attributes.pop(KERNEL_ATTRIBUTE) for block in program.blocks for record in block.operators}
 
 
-def picked_by_lite(python, program, weights, scratch):
-    (scratch / "model.pdmodel").write_bytes(program_bytes(program))
-    write_weights(scratch / "model.pdiparams", (weights[variable.name] for variable in program.weights()))
+def models():
+    for case in own_cases():
+        with tempfile.TemporaryDirectory() as source:
+            yield case.name, with_forced_sizes(import_model(*case.files(Path(source))))
+    yield from ((name, model_of(name)) for name in LAYERS)
+
+
+def picked_by_lite(python, scratch):
     command = [python, OPTIMISER, scratch, scratch / "arm", json.dumps({"places": "arm"})]
     if subprocess.run(command, capture_output=True).returncode:
         return set()
@@ -40,16 +48,23 @@ def picked_by_lite(python, program, weights, scratch):
 def main(python):
     warnings.filterwarnings("ignore", ".*takes its .* filler")
     written, confirmed = {}, set()
-    for case in own_cases():
-        with tempfile.TemporaryDirectory() as source, tempfile.TemporaryDirectory() as scratch:
-            try:
-                program, weights, _ = optimise(with_forced_sizes(import_model(*case.files(Path(source)))), "arm")
-            except oarlock.UnsupportedError:
-                continue
-            kernels = take_kernels(program)
-            written |= dict.fromkeys(kernels, case.name)
-            if not kernels <= confirmed:
-                confirmed |= picked_by_lite(python, program, weights, Path(scratch))
+    for name, model in models():
+        try:
+            program, weights, _ = optimise(model, "arm")
+        except oarlock.UnsupportedError:
+            continue
+        kernels = take_kernels(program)
+        written |= dict.fromkeys(kernels, name)
+        if kernels <= confirmed:
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            if any(kernel.endswith(ARM_INT8) for kernel in kernels):
+                write_paddle(model, folder)
+            else:
+                (folder / "model.pdmodel").write_bytes(program_bytes(program))
+                write_weights(folder / "model.pdiparams", (weights[variable.name] for variable in program.weights()))
+            confirmed |= picked_by_lite(python, folder)
     for kernel in sorted(written.keys() - confirmed):
         print(f"arm: Lite's optimiser never picks {kernel}, as in {written[kernel]}")
     print(f"arm: {len(written.keys() & confirmed)} of {len(written)} kernels confirmed")

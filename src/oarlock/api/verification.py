@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from oarlock.api.model import Model
 from oarlock.api.read_back import LoadedResult, UnreadableError, prepare_for_few_runs, read
+from oarlock.api.rounding_noise import is_rounding_noise, rounds_activations
 from oarlock.api.sample import Sample, samples
 from oarlock.api.tensors import LoDTensor
 from oarlock.errors import InputError, UnsupportedError
@@ -37,7 +38,7 @@ def check(model: ImportedModel, format: str, path: Path) -> tuple[float | None, 
 
 
 def _compare(model: ImportedModel, loaded: LoadedResult) -> tuple[float, str]:
-    source = prepare_for_few_runs(model)
+    source, is_quantized = prepare_for_few_runs(model), rounds_activations(model)
     failure: Exception = UnreadableError("the source accepts none of the sample inputs that were tried")
     for sample in samples(model):
         try:
@@ -51,11 +52,18 @@ def _compare(model: ImportedModel, loaded: LoadedResult) -> tuple[float, str]:
             continue
         differences = [largest_difference(got, want) for got, want in pairs]
         wrong = [index for index, (_, want) in enumerate(pairs) if differences[index] > _tolerance(want)]
+        shapes = ", ".join(f"{port.name} {list(x.shape)}" for port, x in zip(model.inputs, sample, strict=True))
+        note = f"in {loaded.name}, on a sample input: {shapes or 'none'}"
         if not wrong:
-            shapes = ", ".join(f"{port.name} {list(x.shape)}" for port, x in zip(model.inputs, sample, strict=True))
-            return max(differences), f"in {loaded.name}, on a sample input: {shapes or 'none'}"
+            return max(differences), note
+        if is_quantized:
+            wrong = [index for index in wrong if not is_rounding_noise(model, sample, index, *pairs[index])]
+            if not wrong:
+                return max(differences), f"{note}; that is within the noise of the model's own quantisation"
         for index in wrong:
-            if not _is_ill_conditioned(source, sample, index, wanted[index], differences[index]):
+            # That noise is more than a nudge gives. Only what it can't measure, such as indices, may still jump.
+            is_measured = is_quantized and np.asarray(wanted[index]).dtype.kind == "f" and differences[index] < math.inf
+            if is_measured or not _is_ill_conditioned(source, sample, index, wanted[index], differences[index]):
                 gap = _describe(*pairs[index], differences[index])
                 raise UnsupportedError(
                     f"the result is wrong: in {loaded.name}, its output {model.outputs[index].name!r} {gap}"

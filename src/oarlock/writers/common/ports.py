@@ -22,6 +22,15 @@ def port_values(ports: Sequence[Port], values: Sequence[Value]) -> Iterator[tupl
         yield port, next(remaining), [next(remaining) for _ in range(port.lod_levels)]
 
 
+def varying_values(graph: Graph) -> set[Value]:
+    """The values that depend on the inputs."""
+    varying = set(graph.inputs)
+    for node in graph.nodes:
+        if not varying.isdisjoint(node.inputs):
+            varying.update(node.outputs)
+    return varying
+
+
 def declared_type(port: Port) -> TensorType:
     return TensorType(port.dtype, as_shape(port.shape) if port.ranked else None)
 

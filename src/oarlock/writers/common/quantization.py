@@ -6,9 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oarlock import ops
 from oarlock.ir import FLOAT32, Array, TensorType, Value
+from oarlock.ir.patterns import made_by
 
 INT8 = np.dtype(np.int8)
+LAST_BITS = 1e-6
+"""How far from 1 rounding can take the product of a factor and its step."""
 
 
 class Scales(NamedTuple):
@@ -17,6 +21,19 @@ class Scales(NamedTuple):
     vector: Array
     axis: int | None
     """None if one item serves the whole tensor."""
+
+
+class Rounding(NamedTuple):
+    """A `Quantize` to levels that fit int8, and the `Dequantize` that undoes it."""
+
+    x: Value
+    op: ops.Quantize
+    steps: Scales
+
+    @property
+    def step(self) -> float:
+        """Where there is only one."""
+        return float(self.steps.vector.item())
 
 
 def scales_along(scales: Value, x: Value) -> Scales | None:
@@ -37,6 +54,18 @@ def scales_along(scales: Value, x: Value) -> Scales | None:
 def as_int8(levels: Value) -> Value | None:
     """A constant in that dtype, if it holds nothing else."""
     array = levels.constant
-    if array is None or not array.size or not np.array_equal(array, array.clip(-128, 127).round()):
+    if array is None or not array.size or not np.array_equal(array, array.astype(np.float64).clip(-128, 127).round()):
         return None
     return levels if array.dtype == INT8 else Value(TensorType.of(array.astype(INT8)), levels.name)
+
+
+def rounding_of(levels: Value, step: Value) -> Rounding | None:
+    """Takes the operands of a `Dequantize`."""
+    if not (made := made_by(levels, ops.Quantize)):
+        return None
+    op, (x, factor) = made
+    factors, steps = scales_along(factor, x), scales_along(step, x)
+    if not (factors and steps and factors.axis == steps.axis and -128 <= op.lowest <= op.highest <= 127):
+        return None
+    undoes = (steps.vector > 0) & (np.abs(factors.vector.astype(np.float64) * steps.vector - 1) < LAST_BITS)
+    return Rounding(x, op, steps) if undoes.all() else None

@@ -14,7 +14,7 @@ from oarlock.frontends import ImportedModel
 from oarlock.writers.common import without_lod
 from oarlock.writers.lite import substitutes
 from oarlock.writers.lite.fusion import fuse
-from oarlock.writers.lite.kernels import KERNEL_ATTRIBUTE, KERNELS, Target, kernel_type
+from oarlock.writers.lite.kernels import INT8_KERNELS, KERNEL_ATTRIBUTE, KERNELS, Target, kernel_type
 from oarlock.writers.lite.memory_reuse import reuse_variables
 from oarlock.writers.lite.quantising import quantise
 from oarlock.writers.lite.tensor_limits import check_tensors
@@ -61,7 +61,11 @@ def _pick_kernels(program: ProgramRecord, target: Target) -> None:
     dtypes = {name: DTYPES[x.dtype_code] for block in program.blocks for name, x in block.variables.items()}
     for record in (record for block in program.blocks for record in block.operators):
         operands = {slot: dtypes[names[0]] for slot, names in record.inputs.items() if names}
-        record.attributes[KERNEL_ATTRIBUTE] = kernel_type(target, record.type, operands)
+        if record.attributes.get("enable_int8"):
+            ((result,),) = record.outputs.values()
+            record.attributes[KERNEL_ATTRIBUTE] = f"{record.type}/{INT8_KERNELS[record.type][dtypes[result].name]}"
+        else:
+            record.attributes[KERNEL_ATTRIBUTE] = kernel_type(target, record.type, operands)
 
 
 def _widen_scalars(model: PaddleModel) -> None:

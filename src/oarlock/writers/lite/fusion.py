@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from oarlock.formats.paddle_records import Floats
 from oarlock.ir import FLOAT32, Array, Graph, Node, TensorType, Value
 from oarlock.ir.patterns import sole_readers
 from oarlock.writers.lite.kernels import Target
@@ -37,7 +38,9 @@ class _Fuser:
         self._target, self._readers = target, sole_readers(graph)
 
     def extend(self, node: Node, call: Call) -> None:
-        if call.type in _CONVOLUTIONS and node.inputs[1].constant is not None:
+        if call.attributes.get("enable_int8"):
+            self._int8_layer(node, call)
+        elif call.type in _CONVOLUTIONS and node.inputs[1].constant is not None:
             self._convolution(node, call)
         elif call.type == "matmul_v2" and self._is_layer(*node.inputs):
             self._fully_connected(node)
@@ -60,12 +63,30 @@ class _Fuser:
         kinds = set(_ACTIVATION_SETTINGS)
         if is_transposed or (call.type == "depthwise_conv2d" and self._target == "arm"):
             kinds.remove("hard_swish")
-        attributes = dict(call.attributes)
-        if activation := self._take(node, *kinds):
-            settings = _ACTIVATION_SETTINGS[activation.type].items()
-            attributes |= {new: activation.attributes[old] for old, new in settings}
-            attributes |= {"with_act": True, "act_type": activation.type}
+        attributes = {**call.attributes, **self._take_activation(node, *kinds)}
         node.op = replace(call, inputs={**call.inputs, "Bias": 1}, attributes=attributes)
+
+    def _int8_layer(self, node: Node, call: Call) -> None:
+        """It takes in the rounding of its result too, if nothing else reads that as floats."""
+        levels, attributes, (slot,) = np.asarray(node.inputs[1].constant), dict(call.attributes), call.outputs
+        is_fc = call.type == "fc"
+        steps = "W0_scale" if is_fc else "Filter0_scale"
+        axis = attributes["in_num_col_dims"] if is_fc else 1
+        factors, offsets = self._take_affine(node, axis, len(attributes[steps]), least_factor=0)
+        attributes[steps] = Floats((factors * attributes[steps]).astype(FLOAT32).tolist())
+        _store(node, levels, offsets)
+        if not is_fc:  # Some releases ignore the activation of an int8 `fc`.
+            attributes |= self._take_activation(node, "relu", "relu6", "leaky_relu")
+        if calib := self._take(node, "calib"):
+            attributes[f"{slot}0_scale"] = Floats([calib.attributes["scale"]])
+        node.op = replace(call, inputs={**call.inputs, "Bias": 1}, attributes=attributes)
+
+    def _take_activation(self, node: Node, *kinds: str) -> dict[str, Any]:
+        """A convolution's attributes for it."""
+        if not (activation := self._take(node, *kinds)):
+            return {}
+        settings = {new: activation.attributes[old] for old, new in _ACTIVATION_SETTINGS[activation.type].items()}
+        return settings | {"with_act": True, "act_type": activation.type}
 
     def _fully_connected(self, node: Node) -> None:
         weights, last = np.asarray(node.inputs[1].constant), node.inputs[0].type.rank - 1
@@ -91,11 +112,13 @@ class _Fuser:
             return reader.op
         return None
 
-    def _take_affine(self, node: Node, axis: int, channels: int) -> tuple[Array, Array]:
+    def _take_affine(self, node: Node, axis: int, channels: int, least_factor: float = -np.inf) -> tuple[Array, Array]:
         """A factor and an offset for each channel, which do what the absorbed operators did."""
         factors, offsets = np.ones(channels), np.zeros(channels)
         while (reader := self._sole_reader(node)) and (step := _affine(reader, axis, channels)):
             if not all((np.abs(part) < 1e18).all() for part in step):  # Further products might overflow.
+                break
+            if (step[0] < least_factor).any():
                 break
             factors, offsets = factors * step[0], offsets * step[0] + step[1]
             self._absorb(node, reader)
@@ -105,8 +128,8 @@ class _Fuser:
 def _store(node: Node, weights: Array, offsets: Array) -> None:
     """Even a bias of zeros is stored: without one, the x86 `fc` skips its activation."""
     x, old = node.inputs
-    arrays = {old.name or f"{node.origin.name}.weight": weights, f"{node.origin.name}.fused_bias": offsets}
-    node.inputs = (x, *(Value(TensorType.of(array.astype(FLOAT32)), name) for name, array in arrays.items()))
+    stored = Value(TensorType.of(weights.astype(old.type.dtype)), old.name or f"{node.origin.name}.weight")
+    node.inputs = (x, stored, Value(TensorType.of(offsets.astype(FLOAT32)), f"{node.origin.name}.fused_bias"))
 
 
 def _affine(node: Node, axis: int, channels: int) -> tuple[Array, Array] | None:

@@ -13,9 +13,9 @@ Kernels: TypeAlias = dict[str, str]
 
 KERNEL_ATTRIBUTE = "__@kernel_type_attr@__"
 
-# A target (1 host, 2 x86, 4 ARM), a precision (1 float, 4 any) and a layout (1 NCHW, 2 any).
+# A target (1 host, 2 x86, 4 ARM), a precision (1 float, 2 int8, 4 any) and a layout (1 NCHW, 2 any).
 HOST, HOST_ANY_PRECISION, HOST_ANY_LAYOUT, HOST_ANY = "1/1/1", "1/4/1", "1/1/2", "1/4/2"
-X86, ARM, ARM_ANY_PRECISION = "2/1/1", "4/1/1", "4/4/1"
+X86, ARM, ARM_INT8, ARM_ANY_PRECISION = "2/1/1", "4/1/1", "4/2/1", "4/4/1"
 
 _CHOOSING_SLOTS = {
     **dict.fromkeys(("feed", "fetch", "fill_constant", "conditional_block", "while"), ()),
@@ -84,8 +84,14 @@ KERNELS: dict[Target, dict[str, Kernels]] = {
         **_at(ARM_ANY_PRECISION, "concat transpose2", _numbers(pattern="def")),
         **_at(ARM_ANY_PRECISION, "arg_max", _numbers("fp32")),
         **_at(ARM_ANY_PRECISION, "lookup_table_v2", {"int64": "def"}),
+        **_at(ARM_INT8, "calib", {"float32": "fp32_to_int8", "int8": "int8_to_fp32"}),
     },
 }
+INT8_KERNELS = {
+    **_at(ARM_INT8, "conv2d depthwise_conv2d", {"float32": "fp32_out", "int8": "int8_out"}),
+    **_at(ARM_INT8, "fc", {"float32": "fp32out", "int8": "int8out"}),
+}
+"""For the operators that have `enable_int8`. The dtype of the result chooses."""
 
 
 def kernel_type(target: Target, type: str, dtypes: Mapping[str, DType]) -> str | None:

@@ -16,6 +16,8 @@ def quantise(model: PaddleModel, bits: int) -> None:
     for record in (record for block in model.program.blocks for record in block.operators if record.type in _WEIGHTS):
         slot, axes = _WEIGHTS[record.type]
         (name,) = record.inputs[slot]
+        if record.attributes.get("enable_int8"):
+            continue
         # Lite takes a name with that ending for a device's copy of another weight.
         if name not in model.weights or not np.isfinite(model.weights[name]).all() or "/target_trans" in name:
             continue

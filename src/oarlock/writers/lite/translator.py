@@ -13,8 +13,10 @@ from oarlock import ops
 from oarlock.ir import FLOAT32, INT64, Graph, Node, Op, TensorType, Value
 from oarlock.ops import Emitter
 from oarlock.ops.rules import InexpressibleError, Rules
+from oarlock.writers.common.int8_layers import with_int8_layers
 from oarlock.writers.common.refusal import OPEN_RANK
 from oarlock.writers.lite.indexing import gather_along, set_slice
+from oarlock.writers.lite.int8 import INT8_RULES
 from oarlock.writers.lite.kernels import Target, kernel_type
 from oarlock.writers.lite.tensor_limits import why_unsupported
 from oarlock.writers.paddle.translator import Inputs, Translator
@@ -54,7 +56,7 @@ SUBSTITUTES: Rules[str] = Rules()
 
 
 def translate(graph: Graph, target: Target, format: str) -> Graph:
-    t = LiteTranslator(target)
+    t, graph = LiteTranslator(target), with_int8_layers(graph) if target == "arm" else graph
     inputs = [t.input(value.type, value.name) for value in graph.inputs]
     vectors = [x if x.type.known_shape != () else _as_vector(t, x) for x in inputs]
     return t.accepted(t.calls(inputs, t.inline(graph, vectors)), format)
@@ -87,6 +89,10 @@ class LiteTranslator(Translator):
             if result.known_shape is None and not (op.least_rank and len(op.axes) >= len(x.type.known_shape or ())):
                 return self.call_all("squeeze2", {"X": x}, {"Out": result, "XShape": result}, axes=op.axes)[:1]
         return super().apply_all(op, *inputs)
+
+    def apply_rules(self, node: Node) -> tuple[Value, ...] | None:
+        made = INT8_RULES.rewrite(self, node.op, node.inputs) if self.target == "arm" else None
+        return made or super().apply_rules(node)
 
     def translate(self, node: Node) -> tuple[Value, ...] | None:
         if isinstance(node.op, ops.RowImages) and node.op.from_offsets:

@@ -7,6 +7,7 @@ from pathlib import Path
 from oarlock.errors import InputError
 from oarlock.frontends import ImportedModel
 from oarlock.writers.common import without_lod
+from oarlock.writers.common.int8_layers import with_int8_layers
 from oarlock.writers.onnx import rules
 from oarlock.writers.onnx.assembly import assemble
 from oarlock.writers.onnx.edge_cases import mark_edge_cases
@@ -24,7 +25,7 @@ DEFAULT_OPSET = 18
 def write_onnx(model: ImportedModel, path: Path, opset: int = DEFAULT_OPSET) -> None:
     if not isinstance(opset, int) or opset not in OPSETS:
         raise InputError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}, not {opset!r}")
-    graph = mark_edge_cases(model, without_lod(model, "onnx"))
+    graph = with_int8_layers(mark_edge_cases(model, without_lod(model, "onnx")))
     ranks_vary = any(output.type.known_shape is None for output in graph.outputs)
     graph = fuse(trim_loops(Translator(opset, ranks_vary).run(graph, "onnx")))
     path.write_bytes(assemble(model, graph, opset).SerializeToString())

@@ -16,6 +16,8 @@ RULES: Rules[type[Op]] = Rules()
 
 
 class Translator(Legalizer):
+    keeps_levels = True
+
     def __init__(self, opset: int, ranks_vary: bool) -> None:
         super().__init__(self._is_onnx)
         self.opset = opset
@@ -47,7 +49,7 @@ class Translator(Legalizer):
             return tuple(self.cast(result, wanted.type.dtype) for result, wanted in results)
         made = RULES.rewrite(self, node.op, node.inputs)
         made = super().translate(node) if made is None else made
-        if made and isinstance(node.op, ops.Elementwise) and made[0] not in node.inputs:
+        if made and isinstance(node.op, ops.Elementwise | ops.Quantize) and made[0] not in node.inputs:
             self._functions[made[0]] = node
         return made
 

@@ -22,6 +22,7 @@ from oarlock.formats.paddle_records import (
 from oarlock.frontends import Port
 from oarlock.ir import BOOL, FLOAT32, INT64, UNKNOWN, Array, Graph, Node, Origin, Shape, TensorType, Value
 from oarlock.writers.common import Names
+from oarlock.writers.common.ports import varying_values
 from oarlock.writers.paddle.calls import UPDATED, Call, by_slot
 
 RELEASE = 2006002
@@ -64,7 +65,7 @@ class _Assembler:
                 col=column,
             )
         fetched = {port.name: value for port, value in zip(outputs, graph.outputs, strict=True)}
-        varying = _varying(graph)
+        varying = varying_values(graph)
         for name, value in fetched.items():
             if value in varying and value not in self._names and name not in self._block.variables:
                 self._names.assign(value, name)
@@ -203,15 +204,6 @@ class _Assembler:
 
     def _add(self, type: str, inputs: dict[str, list[str]], outputs: dict[str, list[str]], **attributes: Any) -> None:
         self._block.operators.append(OperatorRecord(type, inputs, outputs, attributes))
-
-
-def _varying(graph: Graph) -> set[Value]:
-    """The values that depend on the inputs."""
-    varying = set(graph.inputs)
-    for node in graph.nodes:
-        if not varying.isdisjoint(node.inputs):
-            varying.update(node.outputs)
-    return varying
 
 
 def _declared(type: TensorType) -> Shape:

@@ -13,6 +13,7 @@ from oarlock.ir import FLOAT32, Array, Graph, Node, Op, Origin, TensorType, Valu
 from oarlock.ops.rules import Rules
 from oarlock.writers.common import Refusals
 from oarlock.writers.common.ports import port_values
+from oarlock.writers.common.quantized_form import in_quantized_form
 from oarlock.writers.paddle.calls import Call
 from oarlock.writers.paddle.lod import offsets_of, with_lod
 from oarlock.writers.paddle.translator import FLOAT64, Translator
@@ -38,7 +39,7 @@ def translate(model: ImportedModel) -> Graph:
         operands += [inputs[-1], *offsets_of(t, port, inputs[-1])]
     refusals.raise_any()
     outputs = []
-    for port, x, lod in port_values(model.outputs, t.inline(model.graph, operands)):
+    for port, x, lod in port_values(model.outputs, t.inline(in_quantized_form(model.graph), operands)):
         t.origin = Origin("output", port.name)
         outputs.append(with_lod(t, x, lod))
     return t.accepted(t.calls(inputs, outputs), FORMAT)

@@ -57,14 +57,19 @@ def along_a_line(t: Translator, op: ops.Conv | ops.ConvTranspose | ops.Pool, *op
     return t.apply(ops.Squeeze((2,)), t.apply(replace(op, window=window), *(t.unsqueeze(x, 2) for x in operands)))
 
 
-@RULES.register(ops.Conv)
-def conv(t: Translator, op: ops.Conv, x: Value, weights: Value) -> Value | None:
+def convolution_call(op: ops.Conv, weights: Value) -> tuple[str, dict[str, Any]] | None:
+    """The operator's type and attributes."""
     if not _is_plain(op) or (op.window.same and max(op.window.dilations) > 1):
         return None
     is_depthwise = op.spatial_rank == 2 and op.groups > 1 and weights.type.dims(4)[1] == 1
     type = "depthwise_conv2d" if is_depthwise else f"conv{op.spatial_rank}d"
-    settings = _window(op.window) | {"dilations": op.window.dilations, "groups": op.groups}
-    return t.call(type, {"Input": x, "Filter": weights}, "Output", **settings)
+    return type, _window(op.window) | {"dilations": op.window.dilations, "groups": op.groups}
+
+
+@RULES.register(ops.Conv)
+def conv(t: Translator, op: ops.Conv, x: Value, weights: Value) -> Value | None:
+    call = convolution_call(op, weights)
+    return t.call(call[0], {"Input": x, "Filter": weights}, "Output", **call[1]) if call else None
 
 
 @RULES.register(ops.ConvTranspose)

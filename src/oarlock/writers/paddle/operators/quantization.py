@@ -31,7 +31,7 @@ def _scales_that_give(wanted: Array, derive: Callable[[Array], Array], guesses: 
     """The scales from which Paddle derives the nearest numbers, since the last bit can decide a rounding."""
     guess = guesses(wanted)
     nearby = guess + np.spacing(guess) * np.array([[0], [-1], [1], [-2], [2]], FLOAT32)
-    return nearby[np.abs(derive(nearby) - wanted).argmin(axis=0), np.arange(len(wanted))]
+    return np.asarray(nearby[np.abs(derive(nearby) - wanted).argmin(axis=0), np.arange(len(wanted))])
 
 
 def _call(t: Translator, type: str, x: Value, scales: Scales, bits: int, halves_to_even: bool) -> Value | None:
