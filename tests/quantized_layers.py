@@ -102,6 +102,10 @@ LAYERS = {
     "float weights": _float_weights,
     "dead channels": _dead_channels,
     "relu6": lambda g, x: g.conv(g.rounded(g.clip(g.conv(g.rounded(x, AWAY), groups=CHANNELS), 0, 6), AWAY)),
+    "leaky": lambda g, x: g.conv(g.rounded(g.elementwise("prelu", g.conv(g.rounded(x, AWAY)), 0.25), AWAY)),
+    "no bias": lambda g, x: g.conv(
+        g.rounded(g.filtered(g.rounded(x), g.weights((CHANNELS, 1, 3, 3), ()), groups=CHANNELS))
+    ),
     "depthwise": lambda g, x: g.conv(g.rounded(x, AWAY), groups=CHANNELS),
     "depthwise by channel": lambda g, x: g.conv(g.rounded(x, shape=(CHANNELS, 1, 1)), groups=CHANNELS),
     "transposed": lambda g, x: g.conv(g.rounded(x), ops.ConvTranspose, steps=(CHANNELS, 1, 1)),

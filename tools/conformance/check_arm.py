@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 from cases import own_cases
@@ -20,6 +21,7 @@ from oarlock.formats.paddle_weights import write_weights
 from oarlock.formats.program_desc import program_bytes
 from oarlock.frontends import import_model
 from oarlock.writers.common.ports import with_forced_sizes
+from oarlock.writers.common.quantized_form import is_quantized
 from oarlock.writers.lite import optimise
 from oarlock.writers.lite.kernels import ARM_INT8, KERNEL_ATTRIBUTE
 from oarlock.writers.paddle import write_paddle
@@ -38,11 +40,19 @@ def models():
     yield from ((name, model_of(name)) for name in LAYERS)
 
 
-def picked_by_lite(python, scratch):
-    command = [python, OPTIMISER, scratch, scratch / "arm", json.dumps({"places": "arm"})]
-    if subprocess.run(command, capture_output=True).returncode:
-        return set()
-    return take_kernels(read_lite(scratch / "arm.nb", None).program)
+def write_program(program, weights, folder):
+    (folder / "model.pdmodel").write_bytes(program_bytes(program))
+    write_weights(folder / "model.pdiparams", (weights[variable.name] for variable in program.weights()))
+
+
+def picked_by_lite(python, write):
+    with tempfile.TemporaryDirectory() as name:
+        write(folder := Path(name))
+        command = [python, OPTIMISER, folder, folder / "arm", json.dumps({"places": "arm"})]
+        if subprocess.run(command, capture_output=True).returncode:
+            return set()
+        picked = take_kernels(read_lite(folder / "arm.nb", None).program)
+    return {kernel.replace("calib_once/", "calib/") for kernel in picked}  # The same kernel, on a weight.
 
 
 def main(python):
@@ -55,16 +65,10 @@ def main(python):
             continue
         kernels = take_kernels(program)
         written |= dict.fromkeys(kernels, name)
-        if kernels <= confirmed:
-            continue
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch)
-            if any(kernel.endswith(ARM_INT8) for kernel in kernels):
-                write_paddle(model, folder)
-            else:
-                (folder / "model.pdmodel").write_bytes(program_bytes(program))
-                write_weights(folder / "model.pdiparams", (weights[variable.name] for variable in program.weights()))
-            confirmed |= picked_by_lite(python, folder)
+        if not kernels <= confirmed:
+            confirmed |= picked_by_lite(python, partial(write_program, program, weights))
+        if is_quantized(model.graph) and any(kernel.endswith(ARM_INT8) for kernel in written.keys() - confirmed):
+            confirmed |= picked_by_lite(python, partial(write_paddle, model))
     for kernel in sorted(written.keys() - confirmed):
         print(f"arm: Lite's optimiser never picks {kernel}, as in {written[kernel]}")
     print(f"arm: {len(written.keys() & confirmed)} of {len(written)} kernels confirmed")

@@ -25,22 +25,23 @@ MARGIN = 4
 """How many times the noise a difference may be."""
 
 
-def rounds_activations(model: ImportedModel) -> bool:
-    return bool(_roundings(model.graph))
+def is_rounding_noise(model: ImportedModel, sample: Sample, index: int, got: ArrayLike, want: ArrayLike) -> bool | None:
+    """Whether an output's largest and mean difference are both like those that slightly other steps give.
 
-
-def is_rounding_noise(model: ImportedModel, sample: Sample, index: int, got: ArrayLike, want: ArrayLike) -> bool:
-    """Whether an output's largest and mean difference are both like those that slightly other steps give."""
-    if (difference := _gaps(got, want)) is None:
-        return False
+    None if that can't be measured: the model rounds nothing, or the output holds indices, or its size changes.
+    """
+    if not _roundings(model.graph) or (difference := _gaps(got, want)) is None:
+        return None
     noise = np.zeros(2)
     for seed in range(TRIALS):
         shifted = prepare_for_few_runs(replace(model, graph=_WithOtherSteps(model.graph, seed).run()))
         try:
             gaps = _gaps(shifted.run(*sample)[index], want)
         except InputError:
-            continue
-        noise = noise if gaps is None else np.maximum(noise, gaps)
+            return None
+        if gaps is None:
+            return None
+        noise = np.maximum(noise, gaps)
         if (difference <= MARGIN * noise).all():
             return True
     return False

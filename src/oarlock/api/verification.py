@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from oarlock.api.model import Model
 from oarlock.api.read_back import LoadedResult, UnreadableError, prepare_for_few_runs, read
-from oarlock.api.rounding_noise import is_rounding_noise, rounds_activations
+from oarlock.api.rounding_noise import is_rounding_noise
 from oarlock.api.sample import Sample, samples
 from oarlock.api.tensors import LoDTensor
 from oarlock.errors import InputError, UnsupportedError
@@ -38,7 +38,7 @@ def check(model: ImportedModel, format: str, path: Path) -> tuple[float | None, 
 
 
 def _compare(model: ImportedModel, loaded: LoadedResult) -> tuple[float, str]:
-    source, is_quantized = prepare_for_few_runs(model), rounds_activations(model)
+    source = prepare_for_few_runs(model)
     failure: Exception = UnreadableError("the source accepts none of the sample inputs that were tried")
     for sample in samples(model):
         try:
@@ -52,18 +52,15 @@ def _compare(model: ImportedModel, loaded: LoadedResult) -> tuple[float, str]:
             continue
         differences = [largest_difference(got, want) for got, want in pairs]
         wrong = [index for index, (_, want) in enumerate(pairs) if differences[index] > _tolerance(want)]
-        shapes = ", ".join(f"{port.name} {list(x.shape)}" for port, x in zip(model.inputs, sample, strict=True))
-        note = f"in {loaded.name}, on a sample input: {shapes or 'none'}"
-        if not wrong:
-            return max(differences), note
-        if is_quantized:
-            wrong = [index for index in wrong if not is_rounding_noise(model, sample, index, *pairs[index])]
-            if not wrong:
-                return max(differences), f"{note}; that is within the noise of the model's own quantisation"
-        for index in wrong:
-            # That noise is more than a nudge gives. Only what it can't measure, such as indices, may still jump.
-            is_measured = is_quantized and np.asarray(wanted[index]).dtype.kind == "f" and differences[index] < math.inf
-            if is_measured or not _is_ill_conditioned(source, sample, index, wanted[index], differences[index]):
+        is_noise = {index: is_rounding_noise(model, sample, index, *pairs[index]) for index in wrong}
+        if all(is_noise.values()):
+            shapes = ", ".join(f"{port.name} {list(x.shape)}" for port, x in zip(model.inputs, sample, strict=True))
+            excuse = "; that is within the noise of the model's own quantisation" if wrong else ""
+            return max(differences), f"in {loaded.name}, on a sample input: {shapes or 'none'}{excuse}"
+        for index, verdict in is_noise.items():
+            if verdict is None:
+                verdict = _is_ill_conditioned(source, sample, index, wanted[index], differences[index])
+            if not verdict:
                 gap = _describe(*pairs[index], differences[index])
                 raise UnsupportedError(
                     f"the result is wrong: in {loaded.name}, its output {model.outputs[index].name!r} {gap}"
@@ -109,7 +106,7 @@ def _describe(got: ArrayLike, want: ArrayLike, difference: float) -> str:
 
 
 def _is_ill_conditioned(source: Model, sample: Sample, index: int, want: ArrayLike, difference: float) -> bool:
-    """Whether rounding can explain a difference, as it does where near ties are ranked or values are quantised."""
+    """Whether rounding can explain a difference, as it does where near ties are ranked."""
     for seed in range(2):
         try:
             jump = largest_difference(source.run(*_nudged(sample, np.random.default_rng(seed)))[index], want)

@@ -67,18 +67,19 @@ class _Fuser:
         node.op = replace(call, inputs={**call.inputs, "Bias": 1}, attributes=attributes)
 
     def _int8_layer(self, node: Node, call: Call) -> None:
-        """It takes in the rounding of its result too, if nothing else reads that as floats."""
-        levels, attributes, (slot,) = np.asarray(node.inputs[1].constant), dict(call.attributes), call.outputs
+        """A convolution takes in the rounding of its result too, if nothing else reads that as floats."""
+        levels, attributes = np.asarray(node.inputs[1].constant), dict(call.attributes)
         is_fc = call.type == "fc"
         steps = "W0_scale" if is_fc else "Filter0_scale"
         axis = attributes["in_num_col_dims"] if is_fc else 1
         factors, offsets = self._take_affine(node, axis, len(attributes[steps]), least_factor=0)
         attributes[steps] = Floats((factors * attributes[steps]).astype(FLOAT32).tolist())
         _store(node, levels, offsets)
-        if not is_fc:  # Some releases ignore the activation of an int8 `fc`.
-            attributes |= self._take_activation(node, "relu", "relu6", "leaky_relu")
-        if calib := self._take(node, "calib"):
-            attributes[f"{slot}0_scale"] = Floats([calib.attributes["scale"]])
+        # In Lite 2.10 at least, `leaky_relu` is wrong in int8, and so is an `fc` with an activation or an int8 result.
+        if not is_fc:
+            attributes |= self._take_activation(node, "relu", "relu6")
+            if calib := self._take(node, "calib"):
+                attributes["Output0_scale"] = Floats([calib.attributes["scale"]])
         node.op = replace(call, inputs={**call.inputs, "Bias": 1}, attributes=attributes)
 
     def _take_activation(self, node: Node, *kinds: str) -> dict[str, Any]:

@@ -89,7 +89,7 @@ KERNELS: dict[Target, dict[str, Kernels]] = {
 }
 INT8_KERNELS = {
     **_at(ARM_INT8, "conv2d depthwise_conv2d", {"float32": "fp32_out", "int8": "int8_out"}),
-    **_at(ARM_INT8, "fc", {"float32": "fp32out", "int8": "int8out"}),
+    **_at(ARM_INT8, "fc", {"float32": "fp32out"}),
 }
 """For the operators that have `enable_int8`. The dtype of the result chooses."""
 

@@ -27,7 +27,7 @@ from oarlock.writers.paddle.calls import UPDATED, Call, by_slot
 
 RELEASE = 2006002
 """What the program says that it was written by. Readers choose the operators' meanings by it."""
-_LEAVE_WEIGHTS_ALONE = ("lookup_table_v2", "gather", "matmul_v2")
+_LEAVE_WEIGHTS_ALONE = ("lookup_table_v2", "gather", "matmul_v2", "quantize_linear", "dequantize_linear")
 
 
 class PaddleModel(NamedTuple):

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from oarlock import ops
 from oarlock.ir import FLOAT32, Array, Value
 from oarlock.ir.patterns import made_by
-from oarlock.writers.common.quantization import Scales, as_int8, scales_along
+from oarlock.writers.common.quantization import as_int8, rounding_of, scales_along
 from oarlock.writers.paddle.inference import InferenceTranslator
 from oarlock.writers.paddle.translator import RULES, Translator
 
@@ -17,60 +15,65 @@ _AXES = (None, 0, 1)
 _MOST_BITS = 16
 _LEAST_SCALE = 1e-30
 """Paddle adds to a smaller one."""
+_FOR_WEIGHTS = ops.Quantize(-128, 127, halves_to_even=True)
 
 
-def _bits(op: ops.Quantize) -> int | None:
+def _is_paddles(op: ops.Quantize) -> bool:
     """Paddle uses the lowest level only where it rounds halves to even."""
-    bits = op.highest.bit_length() + 1
-    is_paddles = op.highest == 2 ** (bits - 1) - 1 and op.lowest == -op.highest - op.halves_to_even
-    return bits if is_paddles and 1 < bits <= _MOST_BITS else None
+    is_full = op.highest in (2 ** (bits - 1) - 1 for bits in range(2, _MOST_BITS + 1))
+    return is_full and op.lowest == -op.highest - op.halves_to_even
 
 
 @np.errstate(all="ignore")
-def _scales_that_give(wanted: Array, derive: Callable[[Array], Array], guesses: Callable[[Array], Array]) -> Array:
-    """The scales from which Paddle derives the nearest numbers, since the last bit can decide a rounding."""
-    guess = guesses(wanted)
+def _scales(largest: int, factors: Array | None = None, steps: Array | None = None) -> Array:
+    """Those from which Paddle derives the nearest factors, and then steps: a last bit can decide a rounding."""
+    guess = np.asarray(steps) * largest if factors is None else largest / factors
     nearby = guess + np.spacing(guess) * np.array([[0], [-1], [1], [-2], [2]], FLOAT32)
-    return np.asarray(nearby[np.abs(derive(nearby) - wanted).argmin(axis=0), np.arange(len(wanted))])
+    pairs = (nearby / largest, steps), (1 / nearby * largest, factors)
+    best = np.lexsort([np.abs(derived - wanted) for derived, wanted in pairs if wanted is not None], axis=0)[0]
+    return np.asarray(nearby[best, np.arange(len(guess))])
 
 
-def _call(t: Translator, type: str, x: Value, scales: Scales, bits: int, halves_to_even: bool) -> Value | None:
-    if not np.isfinite(scales.vector).all():
+def _call(t: Translator, x: Value, op: ops.Quantize, scales: Array, axis: int | None, *types: str) -> Value | None:
+    """Operators in a row. They share their scale, as Lite's optimiser needs a pair to."""
+    if not isinstance(t, InferenceTranslator) or t.may_be_empty(x) or axis not in _AXES or not _is_paddles(op):
         return None
-    largest = 2 ** (bits - 1) - 1
-    return t.call(
-        type,
-        {"X": x, "Scale": t.constant(scales.vector), "ZeroPoint": t.constant(np.zeros_like(scales.vector))},
-        "Y",
-        quant_axis=-1 if scales.axis is None else scales.axis,
-        bit_length=bits,
-        qmin=-largest - 1,
-        qmax=largest,
-        round_type=int(not halves_to_even),
-        is_test=True,
-        only_observer=False,
-    )
+    if not np.isfinite(scales).all() or ("quantize_linear" in types and not (scales > _LEAST_SCALE).all()):
+        return None
+    constants = {"Scale": scales, "ZeroPoint": np.zeros_like(scales)}
+    inputs = {slot: t.constant(array, name=f"{t.origin.name}.{slot.lower()}") for slot, array in constants.items()}
+    for type in types:
+        x = t.call(
+            type,
+            {"X": x, **inputs},
+            "Y",
+            quant_axis=-1 if axis is None else axis,
+            bit_length=op.highest.bit_length() + 1,
+            qmin=-op.highest - 1,
+            qmax=op.highest,
+            round_type=int(not op.halves_to_even),
+            is_test=True,
+            only_observer=False,
+        )
+    return x
 
 
 @RULES.register(ops.Quantize)
 def quantize(t: Translator, op: ops.Quantize, x: Value, factor: Value) -> Value | None:
-    factors, bits = scales_along(factor, x), _bits(op)
-    if not isinstance(t, InferenceTranslator) or not factors or factors.axis not in _AXES or not bits:
+    if not (factors := scales_along(factor, x)):
         return None
-    scales = _scales_that_give(factors.vector, lambda s: 1 / s * op.highest, lambda f: op.highest / f)
-    if t.may_be_empty(x) or not (scales > _LEAST_SCALE).all():
-        return None
-    return _call(t, "quantize_linear", x, Scales(scales, factors.axis), bits, op.halves_to_even)
+    return _call(t, x, op, _scales(op.highest, factors.vector), factors.axis, "quantize_linear")
 
 
 @RULES.register(ops.Dequantize)
 def dequantize(t: Translator, op: ops.Dequantize, levels: Value, step: Value) -> Value | None:
-    steps, made = scales_along(step, levels), made_by(levels, ops.Quantize)
-    x, bits = (levels, _bits(made[0])) if made else (as_int8(levels), 8)
-    if not isinstance(t, InferenceTranslator) or not steps or steps.axis not in _AXES or not x or not bits:
+    if not (steps := scales_along(step, levels)):
         return None
-    if t.may_be_empty(x):
-        return None
-    largest = 2 ** (bits - 1) - 1
-    scales = _scales_that_give(steps.vector, lambda s: s / largest, lambda s: s * largest)
-    return _call(t, "dequantize_linear", x, Scales(scales, steps.axis), bits, not made or made[0].halves_to_even)
+    if made := made_by(levels, ops.Quantize):
+        rounder, (x, factor) = made
+        if rounding_of(levels, step) and (factors := scales_along(factor, x)):
+            scales = _scales(rounder.highest, factors.vector, steps.vector)
+            return _call(t, x, rounder, scales, steps.axis, "quantize_linear", "dequantize_linear")
+        return _call(t, levels, rounder, _scales(rounder.highest, steps=steps.vector), steps.axis, "dequantize_linear")
+    stored = as_int8(levels)
+    return stored and _call(t, stored, _FOR_WEIGHTS, _scales(127, steps=steps.vector), steps.axis, "dequantize_linear")
