@@ -11,6 +11,7 @@ from oarlock.ir import FLOAT32, UNKNOWN, TensorType
 
 CHANNELS, SIDE = 16, 6
 EVEN, AWAY = ops.Quantize(-128, 127, True), ops.Quantize(-127, 127, False)
+HALVING = ops.Window((2, 2), (2, 2), (1, 1), (0, 0), (0, 0))
 
 
 def picture():
@@ -116,6 +117,7 @@ LAYERS = {
     "matmul of a batch": lambda g, x: g.matmul(g.rounded(g.reshape(x, [-1, CHANNELS, SIDE * SIDE]), AWAY)),
     "two matmuls": lambda g, x: g.matmul(g.rounded(g.matmul(g.rounded(g.rows(x), AWAY)), AWAY)),
     "chain": lambda g, x: g.conv(g.rounded(g.relu(g.conv(g.rounded(x)))), groups=CHANNELS),
+    "pooled": lambda g, x: g.apply(ops.Pool("max", HALVING), g.conv(g.rounded(x))),
     "branches": _branches,
     "shared": _shared,
     "transposed weights": lambda g, x: g.apply(

@@ -107,6 +107,7 @@ def test_onnx_runtimes_own_fusions_keep_the_answer(name, tmp_path):
         ("conv", "QuantizeLinear DequantizeLinear DequantizeLinear Conv"),
         ("on levels", "Clip QuantizeLinear DequantizeLinear DequantizeLinear Conv"),
         ("batch norm", "Clip QuantizeLinear DequantizeLinear DequantizeLinear Conv Relu"),
+        ("pooled", "QuantizeLinear DequantizeLinear DequantizeLinear Conv Mul MaxPool"),
         ("depthwise by channel", "Mul QuantizeLinear DequantizeLinear DequantizeLinear Conv"),
     ],
 )
@@ -156,6 +157,20 @@ def test_arm_has_int8_kernels(name, kernels, bits, tmp_path):
     assert int8_kernels(tmp_path / "m.nb") == ["calib/fp32_to_int8", *kernels.split()]
     is_int8 = any(weight.dtype == np.int8 for weight in read_lite(tmp_path / "m.nb", None).weights.values())
     assert is_int8 == (name != "steps by input")
+
+
+def test_paddles_older_form_of_a_matrix_product_becomes_an_int8_kernel(tmp_path, random):
+    operators = [
+        op("fake_quantize_moving_average_abs_max", {"X": "x", "InScale": "s"}, {"Out": "levels"}, is_test=True),
+        op("mul", {"X": "levels", "Y": "w"}, {"Out": "product"}),
+        op("fake_dequantize_max_abs", {"X": "product", "Scale": "s"}, {"Out": "y"}, max_range=16129.0),
+    ]
+    weights = {"s": np.float32([2]), "w": random.integers(-127, 128, (picture()[0].size, 3)).astype(np.float32)}
+    write_model(tmp_path, {"x": ("float32", picture().shape)}, operators, ["y"], weights)
+    source = import_model(tmp_path, None)
+    path = oarlock.convert(tmp_path, tmp_path / "out" / "m.nb", to="nb", target="arm").path
+    assert int8_kernels(path) == ["calib/fp32_to_int8", "fc/fp32out"]
+    assert_same(answer(import_model(path, None), picture()), answer(source, picture()))
 
 
 def test_x86_has_none(tmp_path):

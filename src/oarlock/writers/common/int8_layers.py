@@ -82,10 +82,10 @@ class _Finder(Rewriter):
         x, steps = rounding.x, np.resize(scales.vector, channels).astype(np.float64)
         if rounding.steps.axis is None:
             step = rounding.steps.vector.item()
-        elif isinstance(node.op, ops.Conv) and rounding.steps.axis == 1 and levels.type.shape[1] == 1:
+        elif isinstance(node.op, ops.Conv) and (rounding.steps.axis, len(rounding.steps.vector)) == (1, node.op.groups):
             # Each channel of the result reads one of the input, so its step can take that one's in.
             x, step = self.g.multiply(x, operands_of(rounded[1][0], rounding.op)[1]), 1.0
-            steps *= rounding.steps.vector.repeat(channels // len(rounding.steps.vector))
+            steps *= rounding.steps.vector.repeat(channels // node.op.groups)
         else:
             return None
         op = Int8Layer(node.op, rounding.op, step, axes[1])
