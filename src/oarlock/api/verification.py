@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from oarlock.api.model import Model
 from oarlock.api.read_back import LoadedResult, UnreadableError, prepare_for_few_runs, read
+from oarlock.api.rounding_noise import is_rounding_noise
 from oarlock.api.sample import Sample, samples
 from oarlock.api.tensors import LoDTensor
 from oarlock.errors import InputError, UnsupportedError
@@ -51,11 +52,15 @@ def _compare(model: ImportedModel, loaded: LoadedResult) -> tuple[float, str]:
             continue
         differences = [largest_difference(got, want) for got, want in pairs]
         wrong = [index for index, (_, want) in enumerate(pairs) if differences[index] > _tolerance(want)]
-        if not wrong:
+        is_noise = {index: is_rounding_noise(model, sample, index, *pairs[index]) for index in wrong}
+        if all(is_noise.values()):
             shapes = ", ".join(f"{port.name} {list(x.shape)}" for port, x in zip(model.inputs, sample, strict=True))
-            return max(differences), f"in {loaded.name}, on a sample input: {shapes or 'none'}"
-        for index in wrong:
-            if not _is_ill_conditioned(source, sample, index, wanted[index], differences[index]):
+            excuse = "; that is within the noise of the model's own quantisation" if wrong else ""
+            return max(differences), f"in {loaded.name}, on a sample input: {shapes or 'none'}{excuse}"
+        for index, verdict in is_noise.items():
+            if verdict is None:
+                verdict = _is_ill_conditioned(source, sample, index, wanted[index], differences[index])
+            if not verdict:
                 gap = _describe(*pairs[index], differences[index])
                 raise UnsupportedError(
                     f"the result is wrong: in {loaded.name}, its output {model.outputs[index].name!r} {gap}"
@@ -101,7 +106,7 @@ def _describe(got: ArrayLike, want: ArrayLike, difference: float) -> str:
 
 
 def _is_ill_conditioned(source: Model, sample: Sample, index: int, want: ArrayLike, difference: float) -> bool:
-    """Whether rounding can explain a difference, as it does where near ties are ranked or values are quantised."""
+    """Whether rounding can explain a difference, as it does where near ties are ranked."""
     for seed in range(2):
         try:
             jump = largest_difference(source.run(*_nudged(sample, np.random.default_rng(seed)))[index], want)
