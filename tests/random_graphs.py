@@ -9,7 +9,7 @@ import numpy as np
 from graphs import floats
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, INT64, UNKNOWN, Graph, Op, TensorType, Value, enclose
+from oarlock.ir import FLOAT32, FLOAT64, INT64, UNKNOWN, Graph, Op, TensorType, Value, enclose
 
 CHANNEL_COUNTS = (6, 16, 16, 40)
 POINTWISE = ops.Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))
@@ -189,6 +189,7 @@ def native_blocks(make, x, other):
         small_tiles,
         lambda: finished(make.on_levels(x, pick(1, 3), pick(1, 2, channels), kind=pick(ops.Conv, ops.ConvTranspose))),
         long_formula,
+        lambda: g.cast(g.add(g.cast(x, FLOAT64), pick(g.cast(other, FLOAT64), g.number(0.5, FLOAT64))), FLOAT32),
         regrouped,
         sampled,
         wide,

@@ -5,14 +5,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from graphs import build_graph
 from recordings import RECORDED, assert_same, read_recordings
 
 import oarlock
+from oarlock import ops
 from oarlock.cli.demo import MODEL
 from oarlock.formats.program_desc import read_program
 from oarlock.frontends import import_model
 from oarlock.writers.common.ports import with_forced_sizes
 from oarlock.writers.paddle import write_paddle
+from oarlock.writers.paddle.operands import size_origins
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*takes its .* filler")
 
@@ -107,3 +110,16 @@ def test_a_composed_layer_converts_under_any_name(tmp_path):
     source = net(tmp_path, r'layer { name: "/../门" type: "GateForPaddle" bottom: "data" top: "输出 \"@\"" }')
     model, x = oarlock.load(written(source, tmp_path), backend="reference"), np.ones((2, 3, 4, 5), np.float32)
     assert_same(model.run(x)['输出 "@"'], x / (1 + np.exp(-x)) + 1)
+
+
+def test_the_operands_of_attention_are_known_to_have_one_batch():
+    def build(g, x):
+        heads = g.transpose(g.apply(ops.Reshape(zero_copies=True), x, g.integers([0, 0, 2, 3])), (0, 2, 1, 3))
+        scores = g.apply(ops.MatMul(), g.multiply(heads, 0.5), g.transpose(heads, (0, 1, 3, 2)))
+        return g.apply(ops.MatMul(), g.apply(ops.Softmax(-1), scores), heads)
+
+    graph = build_graph(build, [np.zeros((1, 1, 6), np.float32)])
+    (scores, *_), (_, values) = (node.inputs for node in graph.nodes if isinstance(node.op, ops.MatMul))
+    last = graph.nodes[-1].inputs[0]
+    assert size_origins(scores, 0) == size_origins(values, 0) == size_origins(last, 0) == {(graph.inputs[0], 0)}
+    assert size_origins(scores, 2) != size_origins(values, 0)

@@ -26,6 +26,7 @@ from oarlock.ir.sizes import (
 from oarlock.ir.types import (
     BOOL,
     FLOAT32,
+    FLOAT64,
     INT8,
     INT32,
     INT64,
@@ -42,6 +43,7 @@ from oarlock.ir.verifier import verify
 __all__ = [
     "BOOL",
     "FLOAT32",
+    "FLOAT64",
     "INT8",
     "INT32",
     "INT64",

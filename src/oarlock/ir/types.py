@@ -18,6 +18,7 @@ DType: TypeAlias = np.dtype[Any]
 
 BOOL: DType = np.dtype(np.bool_)
 FLOAT32: DType = np.dtype(np.float32)
+FLOAT64: DType = np.dtype(np.float64)
 INT8: DType = np.dtype(np.int8)
 INT32: DType = np.dtype(np.int32)
 INT64: DType = np.dtype(np.int64)

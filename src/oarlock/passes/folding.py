@@ -8,12 +8,17 @@ from collections.abc import Hashable, Sequence
 
 from oarlock import ops
 from oarlock.constant_budget import afford_constant
-from oarlock.ir import Array, Graph, Node, Op, RegionOp, TensorType, Value, all_known
+from oarlock.ir import FLOAT32, FLOAT64, Array, Graph, Node, Op, RegionOp, TensorType, Value, all_known
+from oarlock.ir.patterns import operands_of
 from oarlock.passes.rewriter import Rewriter
 
 LARGEST_GROWTH = 2**22
 """Items that a folded result may have beyond its operands'. A small file can describe a huge constant."""
 LARGEST_COMPARED_CONSTANT = 8
+
+_TO_SINGLES = ops.Cast(FLOAT32)
+_MOVES = ops.View | ops.Slice | ops.Expand | ops.Pad
+_ARITHMETIC = [ops.Elementwise(function) for function in ("add", "subtract", "multiply", "divide")]
 
 
 def fold_constants(graph: Graph) -> Graph:
@@ -64,6 +69,8 @@ class _Folder(Rewriter):
     def _folded(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node.op == ops.Elementwise("power") and (product := self._small_power(*inputs)):
             return [product]
+        if node.op == _TO_SINGLES and (same := self._in_singles(inputs[0])):
+            return [same]
         results = self.g.apply_all(node.op, *inputs)
         if any(result.type.value is None for result in results):
             if _changes_nothing(node.op, inputs, results):
@@ -72,6 +79,23 @@ class _Folder(Rewriter):
                 return [self.g.apply(view, inputs[0])]
         arrays = fold(node.op, inputs, results, LARGEST_GROWTH)
         return results if arrays is None else list(map(self.g.constant, arrays))
+
+    def _in_singles(self, doubles: Value) -> Value | None:
+        """Our Paddle files keep some operators from oneDNN by casts to float64. These give the same bits without."""
+        node = doubles.producer
+        if not node or doubles.type.dtype != FLOAT64 or not (isinstance(node.op, _MOVES) or node.op in _ARITHMETIC):
+            return None
+        operands = [self._before_widening(x) if x.type.dtype == FLOAT64 else x for x in node.inputs]
+        if len(known := [x for x in operands if x]) < len(operands):
+            return None
+        self.g.origin = node.origin
+        return self.g.apply(node.op, *known)
+
+    def _before_widening(self, x: Value) -> Value | None:
+        if x.constant is not None:
+            singles = x.constant.astype(FLOAT32)
+            return self.g.constant(singles) if (singles == x.constant).all() else None
+        return next((y for y in operands_of(x, ops.Cast(FLOAT64)) if y.type.dtype == FLOAT32), None)
 
     def _small_power(self, x: Value, exponent: Value) -> Value | None:
         """Squares and cubes as products, which are far cheaper."""

@@ -49,7 +49,7 @@ PLAIN = _SHARED | {
     },
 }
 FLAT = _SHARED | {
-    "Program": {"blocks": "Block[]"},
+    "Program": {"blocks": "Block[]", "version": "Version"},
     "VariableType": _VARIABLE_TYPE,
     "Attribute": _ATTRIBUTE | {"double": "d", "doubles": "d[]"},
     "Weights": {"weights": "Weight[]"},
@@ -99,7 +99,8 @@ def _slots(tables: Any) -> dict[str, list[str]]:
 
 
 def table_of(program: ProgramRecord) -> dict[str, Any]:
-    return {"blocks": [_block_table(index, block) for index, block in enumerate(program.blocks)]}
+    """Lite 2.10 refuses a program without the table for a version."""
+    return {"blocks": [_block_table(index, block) for index, block in enumerate(program.blocks)], "version": {}}
 
 
 def _block_table(index: int, block: Block) -> dict[str, Any]:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, Array, TensorType, Value
+from oarlock.ir import FLOAT32, INT8, Array, TensorType, Value
 from oarlock.ir.patterns import made_by
 
-INT8 = np.dtype(np.int8)
 LAST_BITS = 1e-6
 """How far from 1 rounding can take the product of a factor and its step."""
 

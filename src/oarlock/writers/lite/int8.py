@@ -8,11 +8,11 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.formats.paddle_records import Floats
-from oarlock.ir import Op, TensorType, Value
+from oarlock.ir import INT8, Op, TensorType, Value
 from oarlock.ops.decompositions import decompose
 from oarlock.ops.rules import Rules
 from oarlock.writers.common.int8_layers import Int8Layer
-from oarlock.writers.common.quantization import INT8, Rounding, rounding_of
+from oarlock.writers.common.quantization import Rounding, rounding_of
 from oarlock.writers.paddle.operators.images import convolution_call
 from oarlock.writers.paddle.translator import Translator
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from oarlock.formats.paddle_records import DTYPE_CODES, Block
-from oarlock.ir import FLOAT32
-from oarlock.writers.common.quantization import INT8
+from oarlock.ir import FLOAT32, INT8
 
 _PLAIN = """conv2d depthwise_conv2d conv2d_transpose pool2d fc batch_norm softmax scale relu relu6 leaky_relu prelu
     hard_swish hard_sigmoid swish sigmoid tanh elementwise_add elementwise_mul fusion_elementwise_add_activation

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from oarlock import ops
-from oarlock.ir import BOOL, FLOAT32, INT32, INT64, DType, Node
+from oarlock.ir import BOOL, FLOAT32, FLOAT64, INT32, INT64, DType, Node
 from oarlock.ops.functions import BITWISE
-
-FLOAT64 = np.dtype(np.float64)
 
 _IN_FLOAT32 = (
     ops.Conv,

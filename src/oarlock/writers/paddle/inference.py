@@ -9,14 +9,14 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.frontends import ImportedModel
-from oarlock.ir import FLOAT32, Array, Graph, Node, Op, Origin, TensorType, Value, all_known
+from oarlock.ir import FLOAT32, FLOAT64, Array, Graph, Node, Op, Origin, TensorType, Value, all_known
 from oarlock.ops.rules import Rules
 from oarlock.writers.common import Refusals
 from oarlock.writers.common.ports import port_values
 from oarlock.writers.common.quantized_form import in_quantized_form
 from oarlock.writers.paddle.calls import Call
 from oarlock.writers.paddle.lod import offsets_of, with_lod
-from oarlock.writers.paddle.translator import FLOAT64, Translator
+from oarlock.writers.paddle.translator import Translator
 
 FORMAT = "Paddle"
 _SIZED_BY_DATA = ("where_index", "multiclass_nms3")

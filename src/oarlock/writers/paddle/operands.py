@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from oarlock import ops
-from oarlock.ir import UNKNOWN, Value
+from oarlock.ir import UNKNOWN, Value, surely
 from oarlock.writers.paddle.translator import Translator
 
 
@@ -24,3 +24,36 @@ def shaped_like(value: Value) -> Value:
             break
         (value,) = shaped
     return value
+
+
+def size_origins(value: Value, axis: int) -> set[tuple[Value, int]]:
+    """The earliest axes that an open size is broadcast from. Two sizes with the same origins are equal."""
+    waiting, seen, origins = [(value, axis)], set(), set()
+    while waiting:
+        if (place := waiting.pop()) not in seen:
+            seen.add(place)
+            if earlier := _earlier_axes(*place):
+                waiting += earlier
+            else:
+                origins.add(place)
+    return origins
+
+
+def _earlier_axes(value: Value, axis: int) -> list[tuple[Value, int]]:
+    if not (node := value.producer) or not node.inputs or any(x.type.known_shape is None for x in node.inputs):
+        return []
+    op, x, back = node.op, node.inputs[0], axis - value.type.rank
+    is_batch = isinstance(op, ops.MatMul) and back < -2 and all(x.type.rank >= 2 for x in node.inputs)
+    if is_batch or isinstance(op, ops.Elementwise | ops.Quantize | ops.Dequantize | ops.Softmax | ops.Cast):
+        return [
+            (x, x.type.rank + back) for x in node.inputs if x.type.rank >= -back and not surely(x.type.shape[back] == 1)
+        ]
+    if isinstance(op, ops.Transpose):
+        return [(x, op.order[axis])]
+    if isinstance(op, ops.Slice) and x.type.rank == value.type.rank and axis not in map(x.type.axis, op.axes):
+        return [(x, axis)]
+    if isinstance(op, ops.Squeeze) and op.axes == (0,) and x.type.rank == value.type.rank + 1:
+        return [(x, axis + 1)]
+    if isinstance(op, ops.Reshape) and op.zero_copies and surely(node.inputs[1].type.integers()[axis] == 0):
+        return [(x, axis)] if axis < x.type.rank else []
+    return []

@@ -9,8 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from oarlock.ir import INT64, UNKNOWN, Graph, Node, Op, RegionOp, TensorType, Value, prune
 from oarlock.ops.rules import InexpressibleError, Rules
 from oarlock.writers.common.legalizer import Legalizer, operand_key
@@ -18,7 +16,6 @@ from oarlock.writers.paddle.calls import Call
 
 Inputs: TypeAlias = Mapping[str, Value | Sequence[Value] | None]
 
-FLOAT64 = np.dtype(np.float64)
 
 RULES: Rules[type[Op]] = Rules()
 """They call Paddle's operators, or emit other core ones. A node that none of them rewrites is decomposed."""

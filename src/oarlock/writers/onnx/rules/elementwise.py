@@ -8,9 +8,8 @@ from collections.abc import Callable, Sequence
 from onnx import helper
 
 from oarlock import ops
-from oarlock.ir import BOOL, FLOAT32, Value
+from oarlock.ir import BOOL, FLOAT32, FLOAT64, Value
 from oarlock.ops import Emitter
-from oarlock.writers.onnx.dtypes import FLOAT64
 from oarlock.writers.onnx.rules.formulas import formula
 from oarlock.writers.onnx.translator import RULES, Translator
 

@@ -8,9 +8,9 @@ import numpy as np
 from onnx import TensorProto
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, INT32, Value
+from oarlock.ir import FLOAT32, INT8, INT32, Value
 from oarlock.writers.common.int8_layers import Int8Layer
-from oarlock.writers.common.quantization import INT8, Rounding, as_int8, rounding_of
+from oarlock.writers.common.quantization import Rounding, as_int8, rounding_of
 from oarlock.writers.onnx.calls import Call
 from oarlock.writers.onnx.translator import RULES, Translator
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, Value, all_known
+from oarlock.ir import FLOAT32, FLOAT64, Value, all_known
 from oarlock.ops import Alignment, Emitter
 from oarlock.ops.decompositions import windows
 from oarlock.ops.decompositions.resize import gathered_resize, result_size, step_factors
-from oarlock.writers.onnx.dtypes import FLOAT64
 from oarlock.writers.onnx.translator import RULES, Translator
 
 RULES.register(ops.Resize)(windows.channels_first)

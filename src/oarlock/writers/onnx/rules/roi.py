@@ -5,11 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, INT64, Value
+from oarlock.ir import FLOAT32, FLOAT64, INT64, Value
 from oarlock.ops.decompositions import windows
 from oarlock.ops.emitter import TO_THE_END
 from oarlock.ops.rules import InexpressibleError
-from oarlock.writers.onnx.dtypes import FLOAT64
 from oarlock.writers.onnx.translator import RULES, Translator
 
 RULES.register(ops.RoiAlign, ops.RoiPool)(windows.channels_first)

@@ -6,13 +6,13 @@ import functools
 
 from oarlock import ops
 from oarlock.formats.paddle_records import DTYPE_CODES
-from oarlock.ir import FLOAT32, INT32, INT64, TensorType, Value, all_known
+from oarlock.ir import FLOAT32, FLOAT64, INT32, INT64, TensorType, Value, all_known
 from oarlock.ir.patterns import made_by
 from oarlock.writers.common.formulas import number
 from oarlock.writers.paddle.formulas import FORMULAS
 from oarlock.writers.paddle.operands import channel_vector, shaped_like
 from oarlock.writers.paddle.sizes import comes_from_shapes, moved_operands
-from oarlock.writers.paddle.translator import FLOAT64, RULES, Translator
+from oarlock.writers.paddle.translator import RULES, Translator
 
 _TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
 _REAL = ("sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "erf", "sigmoid", "floor", "ceil", *_TRIGONOMETRY)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, UNKNOWN, Shape, Value, all_known
+from oarlock.ir import FLOAT32, UNKNOWN, Shape, Value, all_known, surely
 from oarlock.ops.decompositions.slices import section
 from oarlock.writers.paddle.inference import WORKAROUNDS, InferenceTranslator
-from oarlock.writers.paddle.operands import channel_vector, shaped_like
+from oarlock.writers.paddle.operands import channel_vector, shaped_like, size_origins
 from oarlock.writers.paddle.operators.arithmetic import ARITHMETIC
 
 
@@ -77,7 +77,10 @@ def expand(t: InferenceTranslator, op: ops.Expand, x: Value, shape: Value) -> Va
 @WORKAROUNDS.register(ops.MatMul)
 def batches(t: InferenceTranslator, op: ops.MatMul, x: Value, y: Value) -> Value | None:
     """Where the ranks are equal, Paddle takes an older operator that doesn't broadcast."""
-    if not _are_ranked(x, y) or x.type.rank != y.type.rank or all(a == b for a, b in _pairs(x, y)[:-2]):
+    if not _are_ranked(x, y) or x.type.rank != y.type.rank:
+        return None
+    pairs = enumerate(_pairs(x, y)[:-2])
+    if all(surely(a == b) or size_origins(x, axis) == size_origins(y, axis) for axis, (a, b) in pairs):
         return None
     # oneDNN's passes fail where they merge a transposition into either operand of this.
     return t.in_doubles(op, x, y) or t.apply(ops.Squeeze((0,)), t.apply(op, t.unsqueeze(x, 0), y))
