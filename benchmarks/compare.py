@@ -9,6 +9,7 @@ from unittest import mock
 
 import chart
 import experience
+from accuracy import accuracy
 from endurance import endurance
 from exported import exported
 from memory import memory
@@ -24,8 +25,8 @@ from oarlock.jit import TARGETS, choose_target
 
 ENGINES = [Engine("oarlock"), Engine("onnxruntime"), Engine("openvino")]
 AVX2_ONLY = {"OARLOCK_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "OV_CPU_MAX_ISA": "AVX2"}
-PARTS = ("headline", "other", "unseen", "avx2", "fast", "int8", "published", "sizes")
-PARTS += ("start", "memory", "large", "cores", "endurance", "export")
+PARTS = ("headline", "other", "unseen", "avx2", "fast", "int8", "published", "accuracy")
+PARTS += ("sizes", "start", "memory", "large", "cores", "endurance", "export")
 
 
 def fast_precision(headline: list[Path], unseen: list[Path], threads: list[int]) -> None:
@@ -45,7 +46,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--match", type=re.compile, default="", metavar="REGEX", help="only models with such a name")
-    parser.add_argument("--models", type=Path, metavar="FOLDER", help="has recorded cases of quantised models")
+    parser.add_argument("--models", type=Path, metavar="FOLDER", help="has recorded cases of published models")
     parser.add_argument("--paddle", metavar="PYTHON", help="one that has Paddle 2.6")
     parser.add_argument("--lite", metavar="PYTHON", help="one that has Paddle Lite")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="where to draw the headline speeds")
@@ -74,6 +75,8 @@ def main() -> None:
         compare_int8(headline, threads)
     if "published" in parts and arguments.models:
         published(arguments.models, arguments.match, threads)
+    if "accuracy" in parts and arguments.models:
+        accuracy(arguments.models)
     if "sizes" in parts and (changing := experience.among(headline + folders("sizes"), list(IMAGES))):
         new_sizes(changing, threads, ENGINES)
     if "start" in parts:

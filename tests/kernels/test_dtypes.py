@@ -74,7 +74,7 @@ def test_float16_is_rounded_after_each_operator(random):
 
 @pytest.mark.parametrize("dtype", ["int64", "int32", "int8", "uint8", "uint64", "bool"])
 def test_functions(random, dtype):
-    names = sorted(FUNCTIONS[np.dtype(dtype).kind].keys() - {"where"})
+    names = sorted(FUNCTIONS[np.dtype(dtype).kind].keys() - {"where", "widen"})
     x, y = items(random, dtype, 2, 1, 19), items(random, dtype, 5, 19)
 
     def build(g, x, y, divisor):

@@ -4,12 +4,13 @@ from graphs import build_graph, check_native, floats, natively, seeds
 
 from oarlock import ops
 from oarlock.kernels.functions import FUNCTIONS
+from oarlock.ops.functions import NARROWINGS
 from oarlock.reference import interpret
 
 BINARY = ["add", "subtract", "multiply", "divide", "maximum", "minimum", "prelu"]
 COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 LOGIC = ["logical_not", "logical_and", "logical_or", "logical_xor", "where"]
-UNARY = sorted(FUNCTIONS["f"].keys() - {"power", *BINARY, *COMPARISONS, *LOGIC})
+UNARY = sorted(FUNCTIONS["f"].keys() - {"power", *BINARY, *COMPARISONS, *LOGIC, *NARROWINGS})
 SPECIAL = np.array([0, 0.5, 1, 1.5, 2.5, 0.49999997, 1e-40, 1e-20, 88.5, 100, 8388609, 3e38, np.inf, np.nan], "f4")
 SIGNED = np.concatenate([SPECIAL, -SPECIAL])
 
@@ -65,3 +66,10 @@ def test_epilogue_whose_operand_turns_out_to_broadcast(random):
         *([floats(random, *x), floats(random, *y)] for x, y in shapes),
         numpy_ops=ops.Fused,
     )
+
+
+@pytest.mark.parametrize("function", NARROWINGS)
+def test_narrowing_is_exact_around_every_half(function):
+    halves = np.arange(-130, 130, dtype=np.float32) + np.float32(0.5)
+    x = np.concatenate([halves, np.nextafter(halves, np.float32(0)), np.nextafter(halves, halves * 2), [1e30, -1e30]])
+    check_native(lambda g, x: g.elementwise(function, x, -127, 127), [x.astype(np.float32)])
