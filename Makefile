@@ -5,6 +5,8 @@ SHARED ?= ../shared
 MODELS ?= $(wildcard $(SHARED)/cases/paddle_models)
 # Paddle 2.6 exports the benchmark's models, and needs Python 3.12 or older.
 PADDLE_PYTHON ?= $(PYTHON)
+# A Python that has LiteRT and onnx2tf, for `bench`.
+WITH_LITERT ?= build/litert/bin/python
 # For `bench-paddle`, `bench-caffe` and `dropins`.
 THREADS ?= 1
 # For the script or the tests that a target runs.
@@ -86,10 +88,10 @@ endif
 
 include tools/conformance/rules.mk tools/dropins/rules.mk
 
-bench: .venv/.peers build/paddle/.installed $(filter $(TARGETS)/%,$(WITH_LITE:bin/python=.installed))
+bench: .venv/.peers build/paddle/.installed $(filter build/%,$(WITH_LITE:bin/python=.installed) $(WITH_LITERT:bin/python=.installed))
 	$(PADDLE)/python benchmarks/export_models.py build/bench-models $(if $(MODELS),--models $(MODELS))
 	$(BIN)/python benchmarks/compare.py build/bench-models --paddle $(PADDLE)/python --lite $(WITH_LITE) \
-	  --chart build/speed.svg $(if $(MODELS),--models $(MODELS)) $(ARGS)
+	  --litert $(WITH_LITERT) --chart build/speed.svg $(if $(MODELS),--models $(MODELS)) $(ARGS)
 
 bench-paddle: .venv/.installed build/paddle/.installed build/paddle3/.installed
 	for case in $(SHARED)/cases/paddle_seeded/*; do \
@@ -135,6 +137,11 @@ build/oldest/.installed: pyproject.toml
 build/paddle/.installed: benchmarks/requirements-export.txt
 	$(PADDLE_PYTHON) -m venv build/paddle
 	$(PADDLE)/pip install -q -r benchmarks/requirements-export.txt
+	touch $@
+
+build/litert/.installed: benchmarks/requirements-litert.txt
+	$(PADDLE_PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -r $<
 	touch $@
 
 # Paddle 3.3 fails with oneDNN on most PIR models.

@@ -19,7 +19,7 @@ def draw(speeds: Speeds, path: Path) -> None:
         axes.bar_label(bars, fmt="%.2fx", padding=3, fontsize=8)
     axes.axvline(1, color="black", linewidth=1)
     axes.set_yticks(range(len(models)), models)
-    axes.set_xlabel("Speed against the faster of ONNX Runtime and OpenVINO")
+    axes.set_xlabel("Speed against the fastest peer, in float32")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)

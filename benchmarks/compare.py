@@ -12,6 +12,7 @@ import experience
 from accuracy import accuracy
 from endurance import endurance
 from exported import exported
+from litert_models import convert_for_litert
 from memory import memory
 from networks import NETWORKS, ONNX
 from new_sizes import IMAGES, new_sizes
@@ -24,6 +25,7 @@ from turns import Engine
 from oarlock.jit import TARGETS, choose_target
 
 ENGINES = [Engine("oarlock"), Engine("onnxruntime"), Engine("openvino")]
+OTHER_PYTHONS = ("paddle", "lite", "litert")
 AVX2_ONLY = {"OARLOCK_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "OV_CPU_MAX_ISA": "AVX2"}
 PARTS = ("headline", "other", "unseen", "avx2", "fast", "int8", "published", "accuracy")
 PARTS += ("sizes", "start", "memory", "large", "cores", "endurance", "export")
@@ -49,9 +51,10 @@ def main() -> None:
     parser.add_argument("--models", type=Path, metavar="FOLDER", help="has recorded cases of published models")
     parser.add_argument("--paddle", metavar="PYTHON", help="one that has Paddle 2.6")
     parser.add_argument("--lite", metavar="PYTHON", help="one that has Paddle Lite")
+    parser.add_argument("--litert", metavar="PYTHON", help="one that has LiteRT and onnx2tf")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="where to draw the headline speeds")
     arguments = parser.parse_args()
-    paddle, lite = ([Engine(name, x)] if (x := getattr(arguments, name)) else [] for name in ("paddle", "lite"))
+    paddle, lite, litert = ([Engine(name, x)] if (x := getattr(arguments, name)) else [] for name in OTHER_PYTHONS)
 
     def folders(group: str) -> list[Path]:
         names = [name for name, network in NETWORKS.items() if network.group == group and arguments.match.search(name)]
@@ -60,7 +63,9 @@ def main() -> None:
     print(", ".join(f"{engine.name} {version(engine.name)}" for engine in ENGINES))
     headline, parts, threads = folders("headline"), arguments.parts, arguments.threads
     if "headline" in parts and headline:
-        speeds = compare("Headline models", headline, threads, ENGINES, paddle + lite)
+        if litert:
+            convert_for_litert(headline, arguments.litert)
+        speeds = compare("Headline models", headline, threads, ENGINES, litert + paddle + lite)
         if arguments.chart:
             chart.draw(speeds, arguments.chart)
     for group in ("other", "unseen"):

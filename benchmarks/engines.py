@@ -23,6 +23,7 @@ FREE_ONNX = "model.onnx"
 """With its sizes left free, for a run that has an array named `free`."""
 OARLOCK_INT8, OPENVINO_INT8 = "int8-oarlock", "int8-nncf/model.xml"
 """The same model, as each one's tool has quantised it."""
+LITERT = "model.tflite"
 WARM_UP_SECONDS = 0.01
 
 Inference = Callable[[], List[Any]]
@@ -92,6 +93,23 @@ def _on_openvino(case: Case, path: Path, threads: int, **hints: str) -> Inferenc
     case.precision = model.get_property("INFERENCE_PRECISION_HINT").get_type_name()
     request = model.create_infer_request()
     return lambda: list(request.infer(case.inputs, share_inputs=True, share_outputs=True).values())
+
+
+def load_litert(case: Case, threads: int) -> Inference:
+    """It runs on XNNPACK. It gets its input with the channels last, which isn't timed."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(str(case.folder / LITERT), num_threads=threads)
+    interpreter.allocate_tensors()
+    (feed,), (fetch,), (x,) = interpreter.get_input_details(), interpreter.get_output_details(), case.inputs.values()
+    x = x.transpose(0, 2, 3, 1).copy()
+
+    def infer() -> list[Any]:
+        interpreter.set_tensor(feed["index"], x)
+        interpreter.invoke()
+        return [interpreter.get_tensor(fetch["index"])]
+
+    return infer
 
 
 def load_paddle(case: Case, threads: int) -> Inference:
@@ -185,7 +203,7 @@ def serve(engine: str, run: str, threads: str) -> None:
     """
     replies = os.fdopen(os.dup(1), "wb")
     # What an engine prints stays out of the replies. Paddle's log pages, and more where they fail.
-    os.dup2(os.open(os.devnull, os.O_WRONLY) if engine in ("paddle", "lite") else 2, 2)
+    os.dup2(os.open(os.devnull, os.O_WRONLY) if engine in ("paddle", "lite", "litert") else 2, 2)
     os.dup2(2, 1)
     case, start = Case(Path(run)), time.perf_counter()
     infer = globals()[f"load_{engine}"](case, int(threads))

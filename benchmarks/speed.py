@@ -70,7 +70,7 @@ def compare(
     engines: Sequence[Engine],
     frameworks: Sequence[Engine] = (),
 ) -> Speeds:
-    """Oarlock comes first among the engines. The frameworks' times are only shown."""
+    """Oarlock comes first among the engines. The frameworks may fail on a model."""
     names = [engine.name for engine in (*engines, *frameworks)]
     print_heading(f"{title}, in ms", "Model", "Threads", *names, "Speed", "Share of peak")
     speeds = {}
@@ -78,7 +78,7 @@ def compare(
         least = least_milliseconds(run)
         for threads in thread_counts:
             ours, *theirs = measure(run, threads, engines, frameworks)
-            speeds[run.parent.name, threads] = speed = min(theirs[: len(engines) - 1]) / ours
+            speeds[run.parent.name, threads] = speed = min(filter(None, theirs)) / ours
             share = f"{least / threads / ours:.0%}"
             print_row([f"`{run.parent.name}`", str(threads), ours, *theirs, times(speed), share])
     print(f"\nAgainst the fastest peer: {summary(speeds)}")
