@@ -9,7 +9,7 @@ import numpy as np
 from graphs import floats
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, INT64, UNKNOWN, Graph, Op, TensorType, Value, enclose
+from oarlock.ir import BOOL, FLOAT32, INT64, UNKNOWN, Graph, Op, TensorType, Value, enclose
 
 CHANNEL_COUNTS = (6, 16, 16, 40)
 POINTWISE = ops.Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))
@@ -114,6 +114,37 @@ def native_blocks(make, x, other):
         shares = g.apply(ops.Softmax(-1), g.multiply(g.apply(ops.MatMul(), rows, g.transpose(rows, [0, 1, 3, 2])), 0.1))
         return g.relu(g.apply(ops.MatMul(), shares, rows))
 
+    def masked_attention():
+        """The lines of each channel are the tokens of a head, and three projections lie in one tensor."""
+        joined = g.concat(0, *(g.unsqueeze(g.elementwise("tanh", y), 0) for y in (x, other, g.relu(x))))
+        joined = g.transpose(g.apply(ops.ExpectSize(0, 3), joined), [0, 1, 3, 2, 4])
+        queries, keys = g.multiply(g.take(joined, 0), 0.3), g.apply(ops.Squeeze((0,)), g.slice(joined, 0, 1, 2))
+        scores = g.apply(ops.MatMul(), queries, g.transpose(keys, [0, 1, 3, 2]))
+        zeros = g.expand(g.number(0, FLOAT32), g.shape(scores))
+        kept = g.cast(g.add(g.cast(g.constant(make.random.random(channels) < 0.8), FLOAT32), zeros), BOOL)
+        masked = g.where(kept, g.add(scores, g.cast(kept, FLOAT32)), -30)
+        shares = g.multiply(g.apply(ops.Softmax(3), g.add(masked, g.cast(g.size(masked, 3), FLOAT32))), 0.9)
+        return g.transpose(g.apply(ops.MatMul(), shares, g.take(joined, pick(2, -1))), [0, 2, 1, 3])
+
+    def almost_attention():
+        """The shares are read twice, or are taken along another axis, or are of no product."""
+        rows = g.elementwise("tanh", x)
+        scores = g.apply(ops.MatMul(), rows, g.transpose(rows, [0, 1, 3, 2]))
+        shares = [
+            g.apply(ops.Softmax(axis), y) for axis, y in ((3, scores), (2, scores), (3, g.slice(scores, 0, 0, 9)))
+        ]
+        shares.append(
+            g.apply(ops.MatMul(), square := g.apply(ops.Softmax(3), g.apply(ops.MatMul(), *shares[:2])), square)
+        )
+        return g.apply(ops.MatMul(), g.add(*(g.apply(ops.MatMul(), y, shares[3]) for y in shares[::2])), rows)
+
+    def attention_to_columns():
+        keys = g.elementwise("tanh", other)
+        shares = g.apply(
+            ops.Softmax(-1), g.apply(ops.MatMul(), g.transpose(g.elementwise("tanh", x), [0, 1, 3, 2]), keys)
+        )
+        return g.transpose(g.apply(ops.MatMul(), shares, g.transpose(other, [0, 1, 3, 2])), [0, 1, 3, 2])
+
     def padded(widths):
         y = g.apply(ops.Pad(), x, widths, g.integers([0] * 4), g.number(1, FLOAT32))
         return g.slice(g.slice(y, 1, 0, -1), 2, 1, -1)
@@ -192,6 +223,9 @@ def native_blocks(make, x, other):
         regrouped,
         sampled,
         wide,
+        masked_attention,
+        almost_attention,
+        attention_to_columns,
     ]
 
 

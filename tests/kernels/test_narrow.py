@@ -236,3 +236,43 @@ def test_fast_layers_pass_nan_on_to_the_same_results(random, name, wild, on_each
     x[0, 5, 3, 4] = wild
     reference, program = fast(op, floats(random, *shape), [[x]], on_each_instruction_set)
     np.testing.assert_array_equal(np.isfinite(link(program, machines()[0])([x])[0]), np.isfinite(reference([x])[0]))
+
+
+def fast_attention(inputs, isa):
+    def build(g, *operands):
+        q, k, v = (
+            g.apply(ops.ExpectSize(2, x.shape[2]), value) for x, value in zip(inputs[:3], operands, strict=False)
+        )
+        scores = g.add(g.apply(ops.MatMul(), q, g.transpose(k, [0, 2, 1])), operands[3])
+        return g.apply(ops.MatMul(), g.apply(ops.Softmax(-1), scores), v)
+
+    graph = build_graph(build, inputs)
+    program = compile_for_tests(graph, precision="fast")
+    assert arithmetic(program) == ([] if isa.startswith("neon") else ["int16"])
+    (want,), (first, *others) = interpret(graph)(inputs), [link(program, machine)(inputs)[0] for machine in machines()]
+    np.testing.assert_allclose(
+        first, want, rtol=0, atol=tolerance(isa) * np.abs(want[np.isfinite(want)]).max(initial=0)
+    )
+    for other in others:
+        np.testing.assert_array_equal(other, first)
+
+
+def test_fast_attention_is_close_and_the_same_on_any_threads(random, on_each_instruction_set):
+    for queries, keys in [(70, 1), (64, 0), (131, 199), (3, 20)]:
+        shapes = (2, queries, 27), (2, keys, 27), (2, keys, 33), (1, queries, keys)
+        fast_attention([floats(random, *shape) for shape in shapes], on_each_instruction_set)
+
+
+def test_fast_attention_keeps_small_shares_and_passes_nan_on(random, on_each_instruction_set):
+    q, k, v, mask = (floats(random, *shape) for shape in [(1, 70, 27), (1, 960, 27), (1, 960, 33), (1, 70, 960)])
+    mask[0, 0, 0], mask[0, 1], mask[0, 2, :500], q[0, 3, 5], q[0, 4], v[0, 7, 9] = (
+        11,
+        -np.inf,
+        -np.inf,
+        np.nan,
+        0,
+        np.nan,
+    )
+    fast_attention(
+        [q * np.float32(1e-20), k * np.float32(1e19), (v + 1) * np.float32(1e30), mask], on_each_instruction_set
+    )

@@ -14,6 +14,10 @@ FIRST_WITHOUT_FRACTION = 2.0**MANTISSA_BITS
 # ln 2 in two parts, of which the first times any exponent is exact.
 LN2_HIGH = 355 / 512
 LN2_LOW = math.log(2) - LN2_HIGH
+# Fitted for the least largest relative error: 2^r within a half of 0, and erf(x) / x in x^2 up to x = 3.9.
+POWER_OF_TWO = 1, 0.693146978, 0.240222420, 0.0555073375, 0.00967151667, 0.00132647387
+ERF_NUMERATOR = 1.12837915, 0.189668385, 0.0526682786, 0.00373841053, 0.000285063203, 2.06645509e-06
+ERF_DENOMINATOR = 1, 0.501422011, 0.113819594, 0.0149144059, 0.00115739101, 3.8269886e-05
 
 
 def where(condition: Bool, chosen: Real, otherwise: Real) -> Float:
@@ -87,6 +91,15 @@ def exp(x: Float) -> Float:
     return polynomial(r, [2 / math.factorial(term) for term in range(7)]) * shifted.with_bits(("shl", MANTISSA_BITS))
 
 
+def exp_of_negative(x: Float) -> Float:
+    """As 2^n * 2^r, in half the instructions of `exp`. The error is 2e-7 of the result, and 2e-8 more for each -x."""
+    x = maximum(x, -87.3)
+    offset = 1.5 * FIRST_WITHOUT_FRACTION + EXPONENT_BIAS - 1
+    shifted = x.multiply_add(1 / math.log(2), offset)
+    r = x.multiply_add(1 / math.log(2), offset - shifted)
+    return polynomial(r, [2 * term for term in POWER_OF_TWO]) * shifted.with_bits(("shl", MANTISSA_BITS))
+
+
 def _split(x: Float) -> tuple[Float, Float]:
     """A positive float as m * 2^n, with m near 1."""
     tiny = x < SMALLEST_NORMAL
@@ -142,11 +155,10 @@ def tanh(x: Float) -> Float:
 
 
 def erf(x: Float) -> Float:
-    """The Taylor series near 0, and formula 7.1.26 of Abramowitz and Stegun elsewhere."""
-    series = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(6)]
-    t = 1 / abs(x).multiply_add(0.3275911, 1)
-    tail = t * polynomial(t, [0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429]) * exp(-(x * x))
-    return where(abs(x) < 0.5, x * polynomial(x * x, series), copysign(1 - tail, x))
+    """A quotient of polynomials. At 4.2 that is a little over 1, so the limits are exact."""
+    x = minimum(maximum(x, -4.2), 4.2)
+    quotient = x * polynomial(x * x, ERF_NUMERATOR) / polynomial(x * x, ERF_DENOMINATOR)
+    return minimum(maximum(quotient, -1), 1)
 
 
 def across_lanes(x: V, combine: Callable[[V, V], V]) -> V:

@@ -1,6 +1,7 @@
 """The core operators. Attributes, shape rule and NumPy reference stand together, a file a family."""
 
 from oarlock.ops.arrays import ArrayFill, ArrayJoin, ArrayLength, ArrayRead, ArrayTake, ArrayWrite, array_of
+from oarlock.ops.attention import Attention, Part
 from oarlock.ops.beams import BeamSentences, BeamStep
 from oarlock.ops.boxes import BoxClip, Priors, PriorShape
 from oarlock.ops.control import Check, If, While
@@ -53,7 +54,7 @@ from oarlock.ops.shapes import (
     View,
 )
 from oarlock.ops.slices import Crop, Section, SetSlice, Slice
-from oarlock.ops.stand_ins import ExpectSize, InNumpy, TransposedShapeOf, TransposedView, WholePatches
+from oarlock.ops.stand_ins import ExpectSize, InNumpy, ResultShape, TransposedShapeOf, TransposedView, WholePatches
 from oarlock.ops.suppression import Decay, Detect, Suppress
 from oarlock.ops.transformer import Transformer
 from oarlock.ops.window import ImageOp, Layout, Rounding, Window
@@ -74,6 +75,7 @@ __all__ = [
     "ArrayRead",
     "ArrayTake",
     "ArrayWrite",
+    "Attention",
     "BatchNorm",
     "BeamSentences",
     "BeamStep",
@@ -125,6 +127,7 @@ __all__ = [
     "Outside",
     "Pad",
     "PadMode",
+    "Part",
     "PatchGrid",
     "Patches",
     "Pool",
@@ -142,6 +145,7 @@ __all__ = [
     "Reshape",
     "Resize",
     "ResizeMethod",
+    "ResultShape",
     "RoiAlign",
     "RoiPool",
     "RoiWarp",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock.ir import (
+    FLOAT32,
     INT64,
     Array,
     Op,
@@ -16,7 +17,7 @@ from oarlock.ir import (
 )
 from oarlock.ops.movement import Transpose
 from oarlock.ops.patches import Patches, PatchGrid
-from oarlock.ops.shapes import ShapeOf, View
+from oarlock.ops.shapes import IntegerList, ShapeOf, View
 from oarlock.ops.window import Window
 
 
@@ -30,6 +31,19 @@ class TransposedShapeOf(ShapeOf):
 
     def evaluate(self, x: Array) -> Array:
         return np.array([x.shape[axis] for axis in self.order], INT64)
+
+
+class ResultShape(IntegerList):
+    """The shape that `op` would give floats of the shapes that the operands list."""
+
+    op: Op
+
+    def infer(self, *shapes: TensorType) -> TensorType:
+        (result,) = self.op.result_types([TensorType(FLOAT32, shape.integers()) for shape in shapes])
+        return TensorType.of_integers(result.shape)
+
+    def evaluate(self, *shapes: Array) -> Array:
+        return np.array(self.infer(*map(TensorType.of, shapes)).integers(), INT64)
 
 
 class TransposedView(View):

@@ -7,6 +7,7 @@ from functools import partial
 
 from oarlock.ir import Graph, Node
 from oarlock.passes.affine import merge_affine
+from oarlock.passes.attention import find_attention
 from oarlock.passes.folding import fold_constants
 from oarlock.passes.fusion import fuse
 from oarlock.passes.hoisting import hoist_invariants
@@ -32,6 +33,7 @@ def pipeline(fusable: Callable[[Node], bool]) -> Sequence[Pass]:
         multiply_computed_filters,
         merge_affine,
         reorder_linear,
+        find_attention,
         choose_layout,
         partial(fuse, fusable=fusable),
         widen_transposed,
