@@ -43,6 +43,7 @@ class FirstOutput(nn.Layer):
 BUILDERS = {
     "googlenet": lambda: FirstOutput(models.googlenet()),
     "text_encoder": lambda: encoder(6, 384, 12, False),  # The size of MiniLM-L6.
+    "long_text_encoder": lambda: encoder(6, 384, 12, False),
     "vision_transformer": VisionTransformer,
 }
 

@@ -26,6 +26,7 @@ NETWORKS = {
     "resnext50_32x4d": Network("other", PICTURE),
     "googlenet": Network("other", PICTURE),
     "text_encoder": Network("other", (1, 128, 384)),
+    "long_text_encoder": Network("other", (1, 512, 384)),
     # No kernel or rule may be tuned on these.
     "densenet169": Network("unseen", PICTURE),
     "resnext50_64x4d": Network("unseen", PICTURE),
