@@ -24,7 +24,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def rows(summary):
-    return [tuple(layer.values()) for layer in summary["layers"]]
+    return [tuple(layer[key] for key in ("name", "type", "shapes", "weights", "flops")) for layer in summary["layers"]]
 
 
 @pytest.mark.parametrize("has_weights", [True, False])
@@ -57,7 +57,8 @@ def test_inspect_takes_a_paddle_program_without_its_weights(table, name, program
     Path("stored").write_bytes(files.pop("model.pdiparams"))
     Path(program).write_bytes(*files.values())
     whole = json_of("inspect", program, "stored")
-    assert whole["weight_bytes"] and json_of("inspect", program) == whole | {"weight_bytes": 0}
+    unmarked = [layer | {"in_numpy": None} for layer in whole["layers"]]
+    assert whole["weight_bytes"] and json_of("inspect", program) == whole | {"weight_bytes": 0, "layers": unmarked}
     assert "Weights: not found" in oarlock("inspect", program).stdout
     with pytest.raises(ModelError, match="no weights stand beside"):
         load(program)
@@ -102,6 +103,19 @@ def test_bench_reports_times_memory_a_profile_and_a_trace():
     assert {event["name"] for event in events} == set(layers) and {event["ph"] for event in events} == {"X"}
     assert all(b["ts"] == pytest.approx(a["ts"] + a["dur"]) for a, b in itertools.pairwise(events))
     assert all(word in oarlock("bench", NET, *flags).stdout for word in ("p99", "Memory", "conv1", "Wrote trace.json"))
+
+
+def test_inspect_and_the_profile_mark_the_layers_that_run_in_numpy(folder):
+    operators = [op("inverse", {"Input": "x"}, {"Output": "a"}), op("relu", {"X": "a"}, {"Out": "y"})]
+    write_model(folder, {"x": ("float32", [4, 4])}, operators, ["y"], {})
+    profiling = "bench", "net.pdmodel", "--runs", "2", "--profile"
+    profile = json_of(*profiling)["profile"]
+    for layers in (json_of("inspect", "net.pdmodel")["layers"], profile["layers"]):
+        assert [(x["type"], x["in_numpy"]) for x in layers] == [("inverse", True), ("relu", False)]
+    assert profile["share_in_numpy"] == pytest.approx(profile["layers"][0]["share_of_time"])
+    assert "In NumPy: 1 layer (inverse)" in oarlock("inspect", "net.pdmodel").stdout
+    for command in (("inspect", "net.pdmodel", "--layers"), profiling):
+        assert "inverse (NumPy)" in oarlock(*command).stdout
 
 
 def test_a_trace_replaces_no_other_file():

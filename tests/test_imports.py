@@ -11,7 +11,7 @@ from specimens import files_of, write
 import oarlock
 
 FOR_OTHER_WORK = [
-    *("PIL", "click", "difflib", "huggingface_hub", "onnx", "tarfile", "yaml"),
+    *("PIL", "click", "difflib", "huggingface_hub", "onnx", "tarfile", "threadpoolctl", "yaml"),
     *("oarlock.cli", "oarlock.compat", "oarlock.export", "oarlock.writers"),
     *("oarlock.api.output_formats", "oarlock.frontends.custom"),
 ]

@@ -22,7 +22,7 @@ if [ ! -e "$folder/.ready" ]; then
   version=$(basename "$(readlink "$root/usr/bin/python3")")
   "$python" -m pip install -q --target "$folder/packages" --python-version "${version#python}" --only-binary :all: \
     --platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64 \
-    numpy llvmlite protobuf flatbuffers pillow click rich pyyaml pytest
+    numpy llvmlite protobuf flatbuffers pillow click rich pyyaml threadpoolctl pytest
   touch "$folder/.ready"
 fi
 

@@ -29,6 +29,7 @@ from oarlock.jit import choose_target
 from oarlock.limits import USUAL_LIMITS, Limits, current_limits, under
 from oarlock.program import Precision, Program
 from oarlock.reference import interpret
+from oarlock.runtime.blas import with_blas_threads
 from oarlock.runtime.cores import second_level_cache, usable_cores, visible_cores
 from oarlock.runtime.host import link
 
@@ -140,7 +141,7 @@ def prepare(
 
 def make_runner(imported: ImportedModel, backend: str, threads: int | None, precision: Precision) -> Runner:
     if backend == "reference":
-        return interpret(imported.graph)
+        return with_blas_threads(thread_count(threads), interpret(imported.graph))
     program = compile_model(imported, precision)
     with naming(imported.path):
         return link(program, Machine(thread_count(threads), second_level_cache()))

@@ -28,6 +28,7 @@ from oarlock.program.layout import (
     Status,
 )
 from oarlock.runtime.arenas import Arena, Arenas, aligned_integers
+from oarlock.runtime.blas import with_blas_threads
 from oarlock.runtime.failures import raise_failure
 from oarlock.runtime.signals import run_hearing_signals
 from oarlock.runtime.team import team_of
@@ -121,8 +122,10 @@ class Execution:
             buffer = self._buffers + number * Buffer.WORDS
             if (deferred := self.segment.deferred.get(number)) is None:
                 sizes[number] = words[buffer + Buffer.bytes]
+            elif isinstance(deferred, Routine):
+                self._hold(number, deferred)
             else:
-                self._hold(number, deferred if isinstance(deferred, Routine) else deferred())
+                self._hold(number, with_blas_threads(self._host.machine.threads, deferred)())
             number = words[buffer + Buffer.following]
         output_bytes = sum(sizes.values()) + sum([y.nbytes for y in outputs.values()])
         claim_memory(words[_NEEDED_BYTES] + output_bytes)

@@ -11,12 +11,15 @@ from oarlock.jit import Routine, load_routines
 from oarlock.program import HostStep, NativeStep, Program
 from oarlock.reference import NumpyTask, Schedule
 from oarlock.runtime.arenas import Arenas
+from oarlock.runtime.blas import with_blas_threads
 from oarlock.runtime.cores import usable_cores
 from oarlock.runtime.execution import Execution, Host
 
 
 def link(program: Program, machine: Machine) -> Runner:
-    return _runner(program, host_for(program, machine))
+    runner = _runner(program, host_for(program, machine))
+    uses_numpy = any(isinstance(step, HostStep) for step in program.steps)
+    return with_blas_threads(machine.threads, runner) if uses_numpy else runner
 
 
 def host_for(program: Program, machine: Machine) -> Host:

@@ -18,6 +18,7 @@ from oarlock.ir import Array, Op, Origin, TensorType, Value
 from oarlock.program import HostStep, NativeStep, Program
 from oarlock.program.layout import BUFFER_BITS, REPLAY_ALONE, WORD_BYTES, Step
 from oarlock.reference import Schedule
+from oarlock.runtime.blas import with_blas_threads
 from oarlock.runtime.execution import Execution, Host
 from oarlock.runtime.failures import type_in
 from oarlock.runtime.host import host_for, task_for
@@ -114,7 +115,7 @@ def profile(program: Program, inputs: Sequence[Array], runs: int) -> list[Cost]:
     """The median cost of each node that takes time. A loop or a branch counts as one node."""
     host = host_for(program, Machine(threads=1, cache_bytes=1 << BUFFER_BITS))  # With such a cache, there are no bands.
     tasks = [_TimedSegment(x, host) if isinstance(x, NativeStep) else _TimedNode(x, host) for x in program.steps]
-    timed = Schedule(program.inputs, tasks, program.outputs)
+    run = with_blas_threads(1, Schedule(program.inputs, tasks, program.outputs).run)
     for _ in range(runs + 1):
-        timed.run(inputs)
+        run(inputs)
     return [cost for task in tasks for cost in task.costs()]

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from oarlock import ops
+from oarlock.compiler import optimize
+from oarlock.compiler.partition import partition
 from oarlock.frontends import ImportedModel, Port
 from oarlock.frontends.selection import Sizes, as_shape, as_sizes
 from oarlock.frontends.survey import SourceLayer, Survey
-from oarlock.ir import Node, RegionOp, ShapeError, TensorType, Value, product
+from oarlock.ir import Graph, Node, Origin, RegionOp, ShapeError, TensorType, Value, product, prune
 from oarlock.ir.propagation import types_of_values
 
 
@@ -23,6 +27,12 @@ class LayerFacts:
     weights: int
     flops: int | None
     """None if it isn't known."""
+    in_numpy: bool | None = None
+    """Whether any part of it has no kernel. None if the model lacks a layer or its weights."""
+
+
+def marked(type: str, in_numpy: bool | None) -> str:
+    return f"{type} (NumPy)" if in_numpy else type
 
 
 def describe_layers(model: ImportedModel, survey: Survey) -> tuple[list[LayerFacts], dict[str, Sizes]]:
@@ -41,7 +51,24 @@ def describe_layers(model: ImportedModel, survey: Survey) -> tuple[list[LayerFac
             found = [types.get(value, value.type).known_shape for value in outputs]
             sizes = [None if shape is None else as_sizes(shape) for shape in found]
             facts.append(LayerFacts(layer.origin.name, layer.origin.kind, sizes, weights, flops))
+    if not lacks_weights(model, facts) and (origins := _layers_in_numpy(model.graph, survey)) is not None:
+        facts = [replace(layer, in_numpy=Origin(layer.type, layer.name) in origins) for layer in facts]
     return facts, shapes
+
+
+def lacks_weights(model: ImportedModel, layers: Sequence[LayerFacts]) -> bool:
+    return not model.weight_bytes and any(layer.weights for layer in layers)
+
+
+def _layers_in_numpy(graph: Graph, survey: Survey) -> set[Origin] | None:
+    """The passes decide that, and they need the weights. A survey's graph has each layer's results as outputs too."""
+    if any(layer.outputs is None for layer in survey.layers):
+        return None
+    outputs = graph.outputs[: len(graph.outputs) - len(survey.values())]
+    with suppress(ShapeError), np.errstate(all="ignore"):
+        parts = partition(optimize(prune(Graph(graph.inputs, graph.nodes, outputs))))
+        return {part.origin for part in parts if isinstance(part, Node)}
+    return None
 
 
 def _assumed_types(model: ImportedModel) -> tuple[dict[str, Sizes], dict[Value, TensorType]]:

@@ -21,6 +21,8 @@ class LayerTime:
     name: str
     type: str
     kernels: list[str]
+    in_numpy: bool
+    """Whether any part of it has no kernel."""
     arithmetic: str | None
     """What its largest product rounds its operands to. None if it has no product."""
     ms: float
@@ -44,7 +46,8 @@ def by_layer(costs: Sequence[Cost], peaks: Peaks) -> list[LayerTime]:
         share_of_peak = None if any(cost.arithmetic for cost in own) else work / peaks.operations_per_second
         rates = work / 1e9, share_of_peak, traffic / 1e9, traffic / peaks.bytes_per_second
         kernels, arithmetic = list(map(_kernel, own)), _arithmetic(max(own, key=lambda cost: cost.operations))
-        return LayerTime(origin.name, origin.kind, kernels, arithmetic, seconds * 1000, seconds / total, *rates)
+        in_numpy, ms = not all(cost.native for cost in own), seconds * 1000
+        return LayerTime(origin.name, origin.kind, kernels, in_numpy, arithmetic, ms, seconds / total, *rates)
 
     return list(itertools.starmap(summed, groups.items()))
 

@@ -16,6 +16,7 @@ from oarlock.api.arguments import select
 from oarlock.api.feed_fetch import gather_inputs
 from oarlock.api.model import compile_model, prepare, thread_count
 from oarlock.cli import options
+from oarlock.cli.analysis.layers import marked
 from oarlock.cli.analysis.profiling import by_layer, chrome_trace
 from oarlock.cli.analysis.timing import milliseconds, peak_memory, spread, usual_run_count
 from oarlock.cli.batch.tensor_files import Tensors
@@ -131,6 +132,7 @@ def _profile(
     return {
         "peak_gflops_per_second": peaks.operations_per_second / 1e9,
         "peak_gigabytes_per_second": peaks.bytes_per_second / 1e9,
+        "share_in_numpy": sum(x.seconds for x in costs if not x.native) / (sum(x.seconds for x in costs) or 1),
         "layers": list(map(asdict, by_layer(costs, peaks))),
     }
 
@@ -156,7 +158,9 @@ def _print_profile(found: dict[str, Any]) -> None:
     layers = sorted(found["layers"], key=lambda layer: -layer["ms"])
     rows = (
         [
-            *(layer[key] or "" for key in ("name", "type", "arithmetic")),
+            layer["name"],
+            marked(layer["type"], layer["in_numpy"]),
+            layer["arithmetic"] or "",
             f"{layer['ms']:.3f}",
             f"{layer['share_of_time']:.1%}",
             f"{layer['gflops_per_second']:.0f}" if layer["gflops_per_second"] else "",
@@ -170,5 +174,7 @@ def _print_profile(found: dict[str, Any]) -> None:
     if rest := layers[SHOWN_LAYERS:]:
         say(f"The other {counted(len(rest), 'layer')} take {_ms(sum(x['ms'] for x in rest))}. --json lists them.")
     say(f"In all, {_ms(sum(layer['ms'] for layer in layers))} on one thread, a layer at a time.")
+    if count := sum(layer["in_numpy"] for layer in layers):
+        say(f"NumPy takes {found['share_in_numpy']:.1%} of that, in {counted(count, 'layer')}.")
     work, traffic = found["peak_gflops_per_second"], found["peak_gigabytes_per_second"]
     say(f"One core's peak is {work:.0f} GFLOP/s in float32, and {traffic:.0f} GB/s from beyond its cache.")

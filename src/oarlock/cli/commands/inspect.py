@@ -12,9 +12,9 @@ from rich import filesize
 from oarlock.api.arguments import select
 from oarlock.api.feed_fetch import describe_shape
 from oarlock.cli import options
-from oarlock.cli.analysis.layers import LayerFacts, describe_layers
+from oarlock.cli.analysis.layers import LayerFacts, describe_layers, lacks_weights, marked
 from oarlock.cli.progress import spinner
-from oarlock.cli.text import describe_shapes, examples, print_json, print_table, say
+from oarlock.cli.text import counted, describe_shapes, examples, print_json, print_table, say
 from oarlock.frontends import ImportedModel, Port, import_model
 from oarlock.frontends.selection import Sizes
 from oarlock.frontends.survey import Survey
@@ -47,11 +47,13 @@ def inspect(
         details = {"unsupported": unsupported, "shapes": assumed, "flops": _total_flops(layers)}
         print_json({**_summary(imported), **details, "layers": list(map(asdict, layers))})
         return
-    _print_summary(imported, lacks_weights=not imported.weight_bytes and any(layer.weights for layer in layers))
+    _print_summary(imported, lacks_weights(imported, layers))
     if lists_layers or shapes:
         print_table(["Layer", "Type", "Shape", "Weights", "FLOPs"], map(_row, layers), figures=2)
     say()
     _print_totals(layers, assumed, is_complete=not unsupported)
+    if in_numpy := [layer.type for layer in layers if layer.in_numpy]:
+        say(f"In NumPy: {counted(len(in_numpy), 'layer')} ({', '.join(sorted(set(in_numpy)))})")
     if not (lists_layers or shapes):
         say("--layers lists each layer.")
     if unsupported:
@@ -101,7 +103,8 @@ def _shape(port: Port) -> str:
 def _row(layer: LayerFacts) -> list[str]:
     shapes = ["?" if shape is None else "x".join(map(_size, shape)) or "scalar" for shape in layer.shapes]
     flops = "?" if layer.flops is None else _briefly(layer.flops) if layer.flops else ""
-    return [layer.name, layer.type, " ".join(shapes) or "?", f"{layer.weights:,}" if layer.weights else "", flops]
+    weights = f"{layer.weights:,}" if layer.weights else ""
+    return [layer.name, marked(layer.type, layer.in_numpy), " ".join(shapes) or "?", weights, flops]
 
 
 def _size(size: int | None) -> str:
