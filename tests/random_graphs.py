@@ -138,6 +138,14 @@ def native_blocks(make, x, other):
         )
         return g.apply(ops.MatMul(), g.add(*(g.apply(ops.MatMul(), y, shares[3]) for y in shares[::2])), rows)
 
+    def regrouped_attention():
+        """Heads and images share an axis, but for where the mask is added."""
+        rows = g.apply(ops.Flatten(0, 1), g.elementwise("tanh", x))
+        scores = g.multiply(g.apply(ops.MatMul(), rows, g.transpose(rows, [0, 2, 1])), 0.2)
+        masked = g.add(g.apply(ops.Unflatten(0, (-1, channels)), scores), make.constant(1, channels, 1, 1))
+        shares = g.reshape(g.apply(ops.Softmax(-1), g.as_rows(masked)), g.shape(scores))
+        return g.reshape(g.apply(ops.MatMul(), shares, rows), g.shape(x))
+
     def attention_to_columns():
         keys = g.elementwise("tanh", other)
         shares = g.apply(
@@ -225,6 +233,7 @@ def native_blocks(make, x, other):
         wide,
         masked_attention,
         almost_attention,
+        regrouped_attention,
         attention_to_columns,
     ]
 

@@ -141,3 +141,39 @@ def test_shares_that_something_else_reads_are_computed(random):
     inputs = operands(random, 8, 8)
     assert ops.Attention not in kinds(build, inputs)
     check_native(build, inputs)
+
+
+def in_windows(g, q, k, v, bias, mask):
+    """As Swin does it."""
+
+    def masked(scores):
+        scores = g.add(scores, g.unsqueeze(bias, 0))
+        windows = g.reshape(scores, [-1, g.sizes(mask, 0, 1), g.sizes(scores, 1)])
+        return g.reshape(g.add(windows, g.unsqueeze(mask, 0, 2)), g.shape(scores))
+
+    return attend(g, q, k, v, masked)
+
+
+def test_scores_that_are_reshaped_around_a_mask(random):
+    def inputs(tokens, batch=(4, 3)):
+        return [*operands(random, tokens, 9, batch=batch), floats(random, 3, tokens, 9), floats(random, 2, tokens, 9)]
+
+    shared_keys = inputs(5)
+    shared_keys[1] = shared_keys[1][:1]
+    check_native(in_windows, inputs(1), inputs(21), inputs(2, (0, 3)), shared_keys)
+
+
+def test_reshaped_scores_take_no_memory(random):
+    inputs = [*operands(random, 1000, 1000, batch=(2, 1)), floats(random, 1, 1, 1000), floats(random, 2, 1, 1000)]
+    with under(Limits(run_bytes=4 * 2**20)):
+        natively(build_graph(in_windows, inputs))(inputs)
+
+
+@pytest.mark.parametrize("columns", [12, 4])
+def test_a_softmax_over_reshaped_rows_or_parts_of_them(random, columns):
+    def build(g, q, k, v):
+        scores = g.apply(ops.MatMul(), q, k)
+        shares = g.apply(ops.Softmax(1), g.reshape(scores, [-1, columns]))
+        return g.apply(ops.MatMul(), g.reshape(shares, g.shape(scores)), v)
+
+    check_native(build, operands(random, 12, 12, 12))

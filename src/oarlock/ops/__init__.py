@@ -54,7 +54,15 @@ from oarlock.ops.shapes import (
     View,
 )
 from oarlock.ops.slices import Crop, Section, SetSlice, Slice
-from oarlock.ops.stand_ins import ExpectSize, InNumpy, ResultShape, TransposedShapeOf, TransposedView, WholePatches
+from oarlock.ops.stand_ins import (
+    ExpectSize,
+    InNumpy,
+    ResultShape,
+    SeparateSoftmax,
+    TransposedShapeOf,
+    TransposedView,
+    WholePatches,
+)
 from oarlock.ops.suppression import Decay, Detect, Suppress
 from oarlock.ops.transformer import Transformer
 from oarlock.ops.window import ImageOp, Layout, Rounding, Window
@@ -157,6 +165,7 @@ __all__ = [
     "ScanKind",
     "ScatterAt",
     "Section",
+    "SeparateSoftmax",
     "SequenceLengths",
     "SequenceOffsets",
     "SequencePlaces",

@@ -16,6 +16,7 @@ from oarlock.ir import (
     product,
 )
 from oarlock.ops.movement import Transpose
+from oarlock.ops.normalization import Softmax
 from oarlock.ops.patches import Patches, PatchGrid
 from oarlock.ops.shapes import IntegerList, ShapeOf, View
 from oarlock.ops.window import Window
@@ -34,16 +35,22 @@ class TransposedShapeOf(ShapeOf):
 
 
 class ResultShape(IntegerList):
-    """The shape that `op` would give floats of the shapes that the operands list."""
+    """The shape that `op` would give floats of the shapes that are listed. Its `shape_operands` come as they are."""
 
     op: Op
 
     def infer(self, *shapes: TensorType) -> TensorType:
-        (result,) = self.op.result_types([TensorType(FLOAT32, shape.integers()) for shape in shapes])
+        read = range(len(shapes))[self.op.shape_operands]
+        types = [x if index in read else TensorType(FLOAT32, x.integers()) for index, x in enumerate(shapes)]
+        (result,) = self.op.result_types(types)
         return TensorType.of_integers(result.shape)
 
     def evaluate(self, *shapes: Array) -> Array:
         return np.array(self.infer(*map(TensorType.of, shapes)).integers(), INT64)
+
+
+class SeparateSoftmax(Softmax):
+    """One that no pass joins to the products around it."""
 
 
 class TransposedView(View):

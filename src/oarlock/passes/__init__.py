@@ -15,6 +15,7 @@ from oarlock.passes.layout import choose_layout
 from oarlock.passes.linear import reorder_linear
 from oarlock.passes.products import multiply_computed_filters
 from oarlock.passes.quantization import use_levels
+from oarlock.passes.regrouping import regroup_heads
 from oarlock.passes.specializing import specialize
 from oarlock.passes.widening import widen_transposed
 
@@ -33,6 +34,7 @@ def pipeline(fusable: Callable[[Node], bool]) -> Sequence[Pass]:
         multiply_computed_filters,
         merge_affine,
         reorder_linear,
+        regroup_heads,
         find_attention,
         choose_layout,
         partial(fuse, fusable=fusable),

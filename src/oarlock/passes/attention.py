@@ -3,25 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oarlock import ops
 from oarlock.ir import BOOL, FLOAT32, Graph, Node, Value
-from oarlock.ir.patterns import made_by, operands_of
+from oarlock.ir.patterns import made_by
 from oarlock.passes.parts import Source, scaled_by, source_of
-from oarlock.passes.rewriter import Rewriter
-
-MOST_STEPS = 24
-STEP_FUNCTIONS = {
-    *("add", "subtract", "multiply", "divide", "negative", "maximum", "minimum", "tanh", "where"),
-    *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
-    *("logical_not", "logical_and", "logical_or"),
-}
-
-Readers = Mapping[Value, Sequence[Node | None]]
-"""None stands for the graph's caller."""
+from oarlock.passes.scores import MOST_STEPS, Readers, WithoutScores, is_product, readers_of, step_operands
 
 
 class _Found(NamedTuple):
@@ -37,41 +26,20 @@ class _Found(NamedTuple):
 
 
 def find_attention(graph: Graph) -> Graph:
-    if sum(map(_is_product, graph.nodes)) < 2:
+    if sum(map(is_product, graph.nodes)) < 2:
         return graph
-    readers: dict[Value, list[Node | None]] = defaultdict(list, {value: [None] for value in graph.outputs})
     products: dict[Value, Node] = {}
     """For each value that follows from scores item by item, the product that gave those."""
-    found = []
+    found, readers = [], readers_of(graph)
     for node in graph.nodes:
-        for value in node.inputs if type(node.op) is not ops.ShapeOf else ():
-            readers[value].append(node)
-        if _is_product(node):
+        if is_product(node):
             products[node.outputs[0]] = node
-        elif sources := [products[x] for x in _step_operands(node) if x in products]:
+        elif sources := [products[x] for x in step_operands(node) if x in products]:
             products[node.outputs[0]] = sources[-1]
-    for node in filter(_is_product, graph.nodes):
+    for node in filter(is_product, graph.nodes):
         if attention := _ending_in(node, products, readers):
             found.append(attention)
     return _Joiner(graph, found).run() if found else graph
-
-
-def _is_product(node: Node) -> bool:
-    """Of floats, neither of them a layer's weights."""
-    return node.op == ops.MatMul() and all(
-        x.type.dtype == FLOAT32 and len(x.type.known_shape or ()) >= 2 + (x.constant is not None) for x in node.inputs
-    )
-
-
-def _step_operands(node: Node) -> Sequence[Value]:
-    """None, unless it can be a step. Paddle's `where` broadcasts by adding zeros that it expands to a value's shape."""
-    op, operands = node.op, node.inputs
-    if op == ops.Expand() and (like := operands_of(operands[1], ops.ShapeOf())):
-        operands = operands[0], *like
-    elif not (isinstance(op, ops.Elementwise) and op.broadcasts and op.function in STEP_FUNCTIONS):
-        operands = operands if isinstance(op, ops.Cast) and op.dtype != operands[0].type.dtype else ()
-    types = [x.type for x in (*operands, *node.outputs)]
-    return operands if all(x.dtype in (FLOAT32, BOOL) and x.known_shape is not None for x in types) else ()
 
 
 def _ending_in(last: Node, products: Mapping[Value, Node], readers: Readers) -> _Found | None:
@@ -91,7 +59,7 @@ def _ending_in(last: Node, products: Mapping[Value, Node], readers: Readers) -> 
     def gather(value: Value, depth: int) -> None:
         node = value.producer
         if node and node is not first and node not in steps and products.get(value) is first:
-            for operand in _step_operands(node) if depth <= MOST_STEPS else ():
+            for operand in step_operands(node) if depth <= MOST_STEPS else ():
                 gather(operand, depth + 1)
             steps[node] = None
 
@@ -113,18 +81,12 @@ def _wanted_order(result: Value, readers: Readers) -> tuple[int, ...]:
     return tuple(range(result.type.rank))
 
 
-class _Joiner(Rewriter):
-    """The nodes between the two products are copied too, and pruned once nothing reads them."""
-
+class _Joiner(WithoutScores):
     def __init__(self, graph: Graph, found: Sequence[_Found]) -> None:
-        super().__init__(graph)
+        super().__init__(graph, {node for x in found for node in (x.first, *x.steps, *x.shares)})
         self._found = {attention.last: attention for attention in found}
-        self._inside = {node for x in found for node in (x.first, *x.steps, *x.shares)}
-        self._shapes: dict[Value, Value] = {}
 
     def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
-        if type(node.op) is ops.ShapeOf and node.inputs[0].producer in self._inside:
-            return [self._shape(node.inputs[0])]
         if not (found := self._found.get(node)):
             return super().rewrite(node, inputs)
         sources = [source_of(found.first.inputs[0]), source_of(found.first.inputs[1], swapped=True)]
@@ -142,23 +104,10 @@ class _Joiner(Rewriter):
             return value, source.part
         return self.g.transpose(value, order), ops.Part(tuple(sorted(order)))
 
-    def _shape(self, value: Value) -> Value:
-        """Without the value itself, if that is never to be computed."""
-        node = value.producer
-        if not node or node not in self._inside:
-            return self.g.shape(self.new(value))
-        if value not in self._shapes:
-            shape, *others = map(self._shape, _step_operands(node) or node.inputs)
-            for other in others:
-                rule = node.op if _is_product(node) else ops.Elementwise("add")
-                shape = self.g.apply(ops.ResultShape(rule), shape, other)
-            self._shapes[value] = shape
-        return self._shapes[value]
-
     def _formula(self, found: _Found) -> tuple[ops.Formula, list[Value]]:
         """Also gives its operands, after the first."""
         calls = {node.outputs[0]: self._call(node) for node in found.steps}
-        read = [x for node in found.steps for x in (*calls[node.outputs[0]][1], *_step_operands(node))]
+        read = [x for node in found.steps for x in (*calls[node.outputs[0]][1], *step_operands(node))]
         masks = [x for x in dict.fromkeys(read) if x not in calls and x.producer is not found.first]
         places = {value: place for place, value in enumerate([*found.first.outputs, *masks, *calls])}
         steps = (ops.Step(op, tuple(places[x] for x in operands)) for op, operands in calls.values())
