@@ -65,3 +65,13 @@ def test_epilogue_whose_operand_turns_out_to_broadcast(random):
         *([floats(random, *x), floats(random, *y)] for x, y in shapes),
         numpy_ops=ops.Fused,
     )
+
+
+def test_erf_is_close_everywhere_and_exact_at_its_limits():
+    def compare(got, want):
+        np.testing.assert_allclose(got, want, rtol=6e-7)
+        assert np.nanmax(np.abs(got)) == 1
+        np.testing.assert_array_equal(got[-4:], [1, -1, 1, np.nan])
+
+    x = np.concatenate([np.linspace(-6, 6, 20001), np.geomspace(1e-30, 1, 99), [4.2, -1e30, np.inf, np.nan]])
+    check_native(lambda g, x: g.elementwise("erf", x), [x.astype(np.float32)], compare=compare)

@@ -22,13 +22,16 @@ from oarlock.kernels.narrow import LONGEST_ROW
 from oarlock.kernels.product import Panels
 from oarlock.kernels.strided import axis_arguments, broadcast_strides, contiguous_strides, locate, merged_axes
 from oarlock.program.kernel import Kernel
+from oarlock.program.layout import CACHE_LINE_FLOATS
 from oarlock.program.plan import Plan
 from oarlock.program.tensor import Access, TensorRef
 
 QUERY_FLOATS = 2**15
 """A block of queries and their sums meet every block of keys, so they should stay in the second-level cache."""
+LEAST_PANELS = 8
+"""With fewer in a block, copying the keys and values would take a large share of the time."""
 KEY_FLOATS = 2**14
-LEAST_KEYS, MOST_KEYS = 24, 96
+LEAST_KEYS, MOST_KEYS = 48, 96
 LEAST_ROUNDED, LEAST_ROUNDED_QUERIES = 24, 64
 """With fewer items in a head or fewer queries, rounding costs more than 16-bit products save."""
 PANEL_COLUMNS = 32
@@ -107,10 +110,10 @@ def lower_attention(plan: Plan, op: ops.Attention, *operands: TensorRef) -> None
     most_keys = minimum(maximum(KEY_FLOATS // row_floats, LEAST_KEYS), MOST_KEYS)
     block_keys = maximum(ceil_divide(keys, maximum(ceil_divide(keys, most_keys), 1)), 1)
     panel_count, panel_floats = ceil_divide(queries, panels.width), (2 + depth + width + panels.rows) * panels.width
-    most_panels = maximum(QUERY_FLOATS // panel_floats, 1)
+    most_panels = maximum(QUERY_FLOATS // panel_floats, LEAST_PANELS)
     blocks = ceil_divide(panel_count, most_panels)
     blocks = select(heads < 4 * plan.threads, plan.evened(blocks, panel_count), blocks)
-    line_floats = row_floats + panels.width * (1 + sum(mask.by_query for mask in kinds))
+    line_floats = row_floats + 2 * CACHE_LINE_FLOATS + panels.width * (1 + sum(mask.by_query for mask in kinds))
     scratch = (block_keys + panels.rows) * line_floats + minimum(most_panels, panel_count) * panel_floats
 
     steps = depth + width + SOFTMAX_WORK + work_of(op.formula) + 8 * len(masks)

@@ -17,7 +17,9 @@ from oarlock.kernels.narrow import UNIT, words_of
 from oarlock.kernels.product import Panels, multiply
 from oarlock.kernels.staging import Rows, Stage, Staging
 from oarlock.program.kernel import Kernel
+from oarlock.program.layout import CACHE_LINE_FLOATS
 
+LONG_ROW = 128
 LEVELS = 32000
 LEAST_PEAK = 1e-30
 """So that the inverse of its unit is finite."""
@@ -72,7 +74,7 @@ class Block:
         self._k, self._design, self._depth, self._width = k, design, depth, width
         self._line, rows = design.panels.width, most_keys + design.panels.rows  # A tile may go beyond the last key.
         self._lanes = range(0, self._line, k.lanes)
-        self._key_stride, self._value_stride = ((n + k.lanes - 1) // k.lanes * k.lanes for n in (depth, width))
+        self._key_stride, self._value_stride = _stride(k, depth), _stride(k, width)
         sizes = [self._line] * (1 + sum(mask.by_query for mask in design.masks))
         places, self.end = [], k.scratch
         for size in (*sizes, self._value_stride, self._key_stride):
@@ -224,6 +226,12 @@ class RoundedBlock(Block):
 
     def _value_of(self, total: Float, item: Int, lane: int) -> Float:
         return self._design.dot.value(total) * self._totals.load(lane) * self._value_units.constant(item)
+
+
+def _stride(k: Kernel, size: Index) -> Index:
+    """Long rows get a cache line more, or all would start in the same few sets of the cache."""
+    is_long = (size >= LONG_ROW).to_int() if isinstance(size, Int) else int(size >= LONG_ROW)
+    return (size + k.lanes - 1) // k.lanes * k.lanes + is_long * CACHE_LINE_FLOATS
 
 
 def _peak(k: Kernel, lines: Floats, stride: Index, count: Int) -> Float:
