@@ -146,6 +146,13 @@ def native_blocks(make, x, other):
         shares = g.reshape(g.apply(ops.Softmax(-1), g.as_rows(masked)), g.shape(scores))
         return g.reshape(g.apply(ops.MatMul(), shares, rows), g.shape(x))
 
+    def regrouped_attention_of_fixed_sizes():
+        means = g.apply(ops.Reduce("mean", (0,)), g.apply(ops.Flatten(1), g.apply(GLOBAL_MEAN, conv(x))))
+        rows = g.reshape(g.elementwise("tanh", means), [2, -1])
+        scores = g.reshape(g.apply(ops.MatMul(), rows, g.transpose(rows, [1, 0])), pick([1, 2, 2], [4]))
+        mixed = g.apply(ops.MatMul(), g.reshape(g.apply(ops.Softmax(-1), scores), [2, 2]), rows)
+        return g.add(x, g.reshape(mixed, [-1, 1, 1]))
+
     def attention_to_columns():
         keys = g.elementwise("tanh", other)
         shares = g.apply(
@@ -234,6 +241,7 @@ def native_blocks(make, x, other):
         masked_attention,
         almost_attention,
         regrouped_attention,
+        regrouped_attention_of_fixed_sizes,
         attention_to_columns,
     ]
 

@@ -163,6 +163,15 @@ def test_scores_that_are_reshaped_around_a_mask(random):
     check_native(in_windows, inputs(1), inputs(21), inputs(2, (0, 3)), shared_keys)
 
 
+def test_reshaped_scores_of_fixed_sizes_need_no_branch(random):
+    inputs = [*operands(random, 5, 9, batch=(4, 3)), floats(random, 3, 5, 9), floats(random, 2, 5, 9)]
+
+    def build(g, *values):
+        return in_windows(g, *(g.reshape(value, x.shape) for value, x in zip(values, inputs, strict=True)))
+
+    check_fused(build, inputs, without=[ops.If])
+
+
 def test_reshaped_scores_take_no_memory(random):
     inputs = [*operands(random, 1000, 1000, batch=(2, 1)), floats(random, 1, 1, 1000), floats(random, 2, 1, 1000)]
     with under(Limits(run_bytes=4 * 2**20)):

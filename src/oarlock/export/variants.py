@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from oarlock import ops
-from oarlock.compiler import optimize
+from oarlock.compiler import PASSES, optimize
 from oarlock.compiler.partition import runs_natively
 from oarlock.compiler.segments import compile_segment
 from oarlock.errors import UnsupportedError
@@ -20,12 +21,14 @@ from oarlock.ir import INT64, UNKNOWN, DType, Graph, Origin, RegionOp, Value, al
 from oarlock.ir.patterns import made_by
 from oarlock.passes.folding import fold_constants
 from oarlock.passes.quantization import use_levels
+from oarlock.passes.regrouping import regroup_heads
 from oarlock.passes.rewriter import Rewriter
 from oarlock.passes.specializing import specialize
 from oarlock.program import Precision, Segment
 
 MOST_NAMED = 8
 DTYPES = ("float32", "int64", "int32", "uint8", "bool")
+WITHOUT_BRANCHES = [partial(regroup_heads, may_branch=False) if x is regroup_heads else x for x in PASSES]
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def compile_variant(model: ImportedModel, platform: Platform, precision: Precisi
     """The model's inputs have fixed shapes."""
     graph = fold_constants(use_levels(specialize(_without_lod(model))))
     names, values = zip(*_named_outputs(model, graph, with_offsets), strict=True)
-    graph = optimize(prune(replace(graph, outputs=values)))
+    graph = optimize(prune(replace(graph, outputs=values)), WITHOUT_BRANCHES)
     if refused := _refused(graph):
         raise _refusal(refused)
     segment = compile_segment(graph, platform.target, precision)

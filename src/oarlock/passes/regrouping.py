@@ -1,7 +1,7 @@
 """Where attention reshapes its scores, as around a mask, this reshapes the queries, keys and values instead.
 
-That is the same if each row of scores stays whole, and meets the same items of each mask. Only a run knows those sizes,
-so a branch keeps the old form for any others. `find_attention` then joins the new one.
+That is the same if each row of scores stays whole, and meets the same items of each mask. Where only a run knows those
+sizes, a branch keeps the old form for any others. `find_attention` then joins the new one.
 """
 
 from __future__ import annotations
@@ -24,11 +24,11 @@ class _Link(NamedTuple):
     """The operand that the link before it gives."""
 
 
-def regroup_heads(graph: Graph) -> Graph:
+def regroup_heads(graph: Graph, may_branch: bool = True) -> Graph:
     products = list(filter(is_product, graph.nodes))
     readers = readers_of(graph) if products[1:] else {}
     chains = {chain[-1].node: chain for first in products[:-1] if (chain := _chain_after(first, readers))}
-    return _Regrouper(graph, chains).run() if chains else graph
+    return _Regrouper(graph, chains, may_branch).run() if chains else graph
 
 
 def _chain_after(first: Node, readers: Readers) -> list[_Link] | None:
@@ -69,9 +69,9 @@ def _axes_met(link: _Link) -> int:
 
 
 class _Regrouper(WithoutScores):
-    def __init__(self, graph: Graph, chains: dict[Node, list[_Link]]) -> None:
+    def __init__(self, graph: Graph, chains: dict[Node, list[_Link]], may_branch: bool) -> None:
         super().__init__(graph, {link.node for chain in chains.values() for link in chain[:-1]} - chains.keys())
-        self._chains = chains
+        self._chains, self._may_branch = chains, may_branch
 
     def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node in self._chains:
@@ -104,7 +104,10 @@ class _Regrouper(WithoutScores):
 
         batch = self.g.slice(self.shape(widest), 0, 0, -2)
         is_same = self._is_same(first, steps, node, widest)
-        return self.g.branch(is_same, regrouped, as_it_was, batch, *map(self.new, read))
+        operands, known = (batch, *map(self.new, read)), self.g.evaluate_now(is_same)
+        if known is None and self._may_branch:
+            return self.g.branch(is_same, regrouped, as_it_was, *operands)
+        return (regrouped if known else as_it_was)(self.g, *operands)
 
     def _is_same(self, first: Node, steps: Sequence[_Link], last: Node, widest: Value) -> Value:
         g, shape, scores = self.g, self.shape, first.outputs[0]
