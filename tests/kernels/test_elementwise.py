@@ -73,3 +73,13 @@ def test_narrowing_is_exact_around_every_half(function):
     halves = np.arange(-130, 130, dtype=np.float32) + np.float32(0.5)
     x = np.concatenate([halves, np.nextafter(halves, np.float32(0)), np.nextafter(halves, halves * 2), [1e30, -1e30]])
     check_native(lambda g, x: g.elementwise(function, x, -127, 127), [x.astype(np.float32)])
+
+
+def test_erf_is_close_everywhere_and_exact_at_its_limits():
+    def compare(got, want):
+        np.testing.assert_allclose(got, want, rtol=6e-7)
+        assert np.nanmax(np.abs(got)) == 1
+        np.testing.assert_array_equal(got[-4:], [1, -1, 1, np.nan])
+
+    x = np.concatenate([np.linspace(-6, 6, 20001), np.geomspace(1e-30, 1, 99), [4.2, -1e30, np.inf, np.nan]])
+    check_native(lambda g, x: g.elementwise("erf", x), [x.astype(np.float32)], compare=compare)

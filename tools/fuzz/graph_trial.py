@@ -25,7 +25,7 @@ TRACED = {str(path) for path in (PACKAGE / "passes").glob("*.py") if path.stem n
 LEAVING_ALONE = ("except", "raise", "return None", "return levels, None", "return results", "return super()")
 """How the lines start that refuse a graph, or leave it as it is."""
 
-STAGED = [f"dense{rows} from {dtype}" for rows in ("", " windows") for dtype in ("int8", "float32")]
+STAGED = "dense from int8", "dense windows from int8", "dense windows from float32"
 WITH_EPILOGUES = {
     "Conv": ("dense", "dense windows", "depthwise 1", "depthwise 2", "winograd 4", "winograd 6", *STAGED),
     "ConvTranspose": ("dense windows", "depthwise 1", "dense windows from int8"),

@@ -7,6 +7,7 @@ from functools import partial
 
 from oarlock.ir import Graph, Node
 from oarlock.passes.affine import merge_affine
+from oarlock.passes.attention import find_attention
 from oarlock.passes.folding import fold_constants
 from oarlock.passes.fusion import fuse
 from oarlock.passes.hoisting import hoist_invariants
@@ -14,6 +15,7 @@ from oarlock.passes.layout import choose_layout
 from oarlock.passes.linear import reorder_linear
 from oarlock.passes.products import multiply_computed_filters
 from oarlock.passes.quantization import use_levels
+from oarlock.passes.regrouping import regroup_heads
 from oarlock.passes.specializing import specialize
 from oarlock.passes.widening import widen_transposed
 
@@ -32,6 +34,8 @@ def pipeline(fusable: Callable[[Node], bool]) -> Sequence[Pass]:
         multiply_computed_filters,
         merge_affine,
         reorder_linear,
+        regroup_heads,
+        find_attention,
         choose_layout,
         partial(fuse, fusable=fusable),
         widen_transposed,
