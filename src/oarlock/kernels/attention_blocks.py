@@ -133,7 +133,7 @@ class Block:
             scores = self._scores + key * self._line
             for lane, most in zip(self._lanes, largest, strict=True):
                 operands = [scores.load(lane), *(read(key, lane) for read in readers)]
-                score = compute(k, design.formula, operands, k.lanes, None)
+                score = compute(k, design.formula, operands, k.lanes)
                 if design.formula.steps:
                     scores.store(lane, score)
                 most.value = maths.maximum(most.value, score.never_nan())
