@@ -84,7 +84,7 @@ else
 	OARLOCK_TEST_CASES=$(abspath $(SHARED))/cases $(BIN)/pytest -q -m shared
 endif
 
-include tools/conformance/rules.mk tools/dropins/rules.mk
+include tools/conformance/rules.mk tools/dropins/rules.mk tools/api_walk/rules.mk
 
 bench: .venv/.peers build/paddle/.installed $(filter $(TARGETS)/%,$(WITH_LITE:bin/python=.installed))
 	$(PADDLE)/python benchmarks/export_models.py build/bench-models $(if $(MODELS),--models $(MODELS))
