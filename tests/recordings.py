@@ -22,7 +22,7 @@ def assert_same(got, want):
     """Shape and dtype agree, integers are equal, and floats are within TOLERANCE of the largest one."""
     got, want = np.asarray(got), np.asarray(want)
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
-    if want.dtype.kind == "f":
+    if want.dtype.kind in "fc":
         scale = np.abs(want[np.abs(want) < np.float64(1e30)]).max(initial=1)
         np.testing.assert_allclose(got, want, rtol=1e-6, atol=TOLERANCE * scale)
     else:

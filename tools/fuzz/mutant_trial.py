@@ -50,7 +50,7 @@ def compared(name, reference, load_native, inputs, wild):
 
 
 def load(path, backend):
-    return oarlock.load(path, backend=backend, threads=1, limits=LIMITS)
+    return oarlock.load(path, backend=backend, threads=1, seed=0, limits=LIMITS)
 
 
 def _run(load, inputs):

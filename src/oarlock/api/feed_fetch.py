@@ -46,7 +46,7 @@ def _array(port: Port, given: Any) -> Array:
     except ValueError:
         raise refusal("its rows have different lengths") from None
     if array.dtype != port.dtype and array.size:
-        if array.dtype.kind not in ("fiub" if port.dtype.kind == "f" else "iub"):
+        if array.dtype.kind not in {"c": "cfiub", "f": "fiub"}.get(port.dtype.kind, "iub"):
             raise refusal(f"is {array.dtype}{list(array.shape)}")
         if port.dtype.kind == "f" and array.dtype == np.uint8:
             raise refusal("is uint8. Scale a raw image to floats, as the model was trained")
@@ -61,7 +61,7 @@ def _array(port: Port, given: Any) -> Array:
     enforce("run_bytes", usage.held_bytes, "converting it needs {} bytes of memory", refusal)
     with np.errstate(over="ignore"):  # What is too large becomes infinite, as in any other step.
         converted = array.astype(port.dtype, order="C")
-    if port.dtype.kind != "f" and (converted != array).any():
+    if port.dtype.kind not in "fc" and (converted != array).any():
         raise refusal(f"holds values from {array.min()} to {array.max()}")
     return converted
 

@@ -27,6 +27,7 @@ from oarlock.frontends.sources import is_in_memory
 from oarlock.ir import Runner, ShapeError
 from oarlock.jit import choose_target
 from oarlock.limits import USUAL_LIMITS, Limits, current_limits, under
+from oarlock.ops.random import is_random, seeded
 from oarlock.program import Precision, Program
 from oarlock.reference import interpret
 from oarlock.runtime.cores import second_level_cache, usable_cores, visible_cores
@@ -53,13 +54,14 @@ class Model:
         backend: str = "reference",
         threads: int | None = None,
         precision: Precision = "float32",
+        seed: int | None = None,
     ) -> None:
         self.inputs = [TensorInfo(port.name, port.dtype, port.shape) for port in imported.inputs]
         self.outputs = [TensorInfo(port.name, port.dtype, port.shape) for port in imported.outputs]
         # The reference back end runs the imported graph, and so holds its weights in any case.
         self._imported = imported if backend == "reference" else imported.without_weights()
         self._runner, self._limits = runner, current_limits()
-        self._backend, self._threads, self._precision = backend, threads, precision
+        self._backend, self._threads, self._precision, self._seed = backend, threads, precision, seed
 
     def run(self, *inputs: ArrayLike | Mapping[str, ArrayLike]) -> Outputs:
         """Run on the inputs in order, or on one mapping of them by name. The caller owns the outputs."""
@@ -82,7 +84,7 @@ class Model:
         with under(self._limits), naming("pickling a model reads its files again"):
             contents = self._imported.provenance.read_files()
         choices = dict(selection.shapes), list(selection.outputs), self._backend, self._threads, asdict(self._limits)
-        return _restore, (contents, program, weights, *choices, self._precision)
+        return _restore, (contents, program, weights, *choices, self._precision, self._seed)
 
     def __copy__(self) -> Model:
         """Shares the compiled model, which never changes. The default would go through `__reduce__` and the files."""
@@ -105,6 +107,7 @@ def load(
     threads: int | None = None,
     precision: Precision | None = None,
     backend: Literal["native", "reference"] = "native",
+    seed: int | None = None,
     limits: Limits = USUAL_LIMITS,
 ) -> Model:
     """Load a Paddle or Caffe model.
@@ -118,32 +121,43 @@ def load(
         precision: "float32", or "fast", where large products round their operands to 16 bits. By default, the one that
             OARLOCK_PRECISION names, or else "float32". The reference back end has only float32.
         backend: "native" compiles kernels for this CPU. "reference" is slow, plain NumPy, to compare with.
+        seed: Fixes what random operators draw. Each run draws anew, and the same seed gives the same series of runs.
         limits: How much the model may ask of the process, at load and in each run.
     """
     if backend not in ("native", "reference"):
         raise InputError(f"backend must be 'native' or 'reference', not {backend!r}")
     if threads is not None and (not isinstance(threads, int | np.integer) or threads < 1):
         raise InputError(f"threads must be a positive integer or None, not {threads!r}")
+    if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
+        raise InputError(f"seed must be an integer from 0 up, or None, not {seed!r}")
     precision = choose_precision(precision)
     with under(limits), contextlib.suppress(MemoryError):
-        model = prepare(import_model(path, weights, select(None, outputs)), backend, threads, precision)
+        model = prepare(import_model(path, weights, select(None, outputs)), backend, threads, precision, seed)
         trim_heap()
         return model
     raise ModelTooLargeError(f"there isn't enough memory to load {'the model' if is_in_memory(path) else str(path)}")
 
 
 def prepare(
-    imported: ImportedModel, backend: str, threads: int | None = None, precision: Precision = "float32"
+    imported: ImportedModel,
+    backend: str,
+    threads: int | None = None,
+    precision: Precision = "float32",
+    seed: int | None = None,
 ) -> Model:
-    return Model(imported, make_runner(imported, backend, threads, precision), backend, threads, precision)
+    return Model(imported, make_runner(imported, backend, threads, precision, seed), backend, threads, precision, seed)
 
 
-def make_runner(imported: ImportedModel, backend: str, threads: int | None, precision: Precision) -> Runner:
+def make_runner(
+    imported: ImportedModel, backend: str, threads: int | None, precision: Precision, seed: int | None = None
+) -> Runner:
     if backend == "reference":
-        return interpret(imported.graph)
-    program = compile_model(imported, precision)
-    with naming(imported.path):
-        return link(program, Machine(thread_count(threads), second_level_cache()))
+        runner = interpret(imported.graph)
+    else:
+        program = compile_model(imported, precision)
+        with naming(imported.path):
+            runner = link(program, Machine(thread_count(threads), second_level_cache()))
+    return seeded(runner, seed) if is_random(imported.graph) else runner
 
 
 def compile_model(imported: ImportedModel, precision: Precision = "float32") -> Program:
@@ -167,10 +181,11 @@ def _restore(
     threads: int | None,
     limits: Mapping[str, int],
     precision: Precision = "float32",
+    seed: int | None = None,
 ) -> Model:
     root = VirtualPath.root("", {path: in_memory(data) for path, data in contents.items()})
     files = root / program, None if weights is None else root / weights
     with under(Limits(**limits)):
-        model = prepare(import_files(*files, select(shapes, outputs)), backend, threads, precision)
+        model = prepare(import_files(*files, select(shapes, outputs)), backend, threads, precision, seed)
     trim_heap()
     return model

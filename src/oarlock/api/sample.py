@@ -105,7 +105,7 @@ def _contents(
     # Beside its image, a detector takes that image's size and scale. With noise in their place it finds nothing.
     if image and len(shape) == 2 and shape[1] in (2, 3) and (role := re.search("shape|size|info|scale", port.name)):
         return np.full(shape, 1 if role[0] == "scale" else (*image, 1)[: shape[1]], port.dtype)
-    return np.asarray(random.random(shape) if port.dtype.kind == "f" else random.choice(integers, shape), port.dtype)
+    return np.asarray(random.random(shape) if port.dtype.kind in "fc" else random.choice(integers, shape), port.dtype)
 
 
 def _with_lod(port: Port, array: Array) -> Array | LoDTensor:

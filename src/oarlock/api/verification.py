@@ -80,17 +80,17 @@ def largest_difference(got: ArrayLike, want: ArrayLike) -> float:
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return math.inf
     differs = (got != want) & ~(np.isnan(got) & np.isnan(want))
-    gaps = np.abs(got[differs].astype(np.float64) - want[differs])
+    gaps = np.abs(got[differs].astype(np.promote_types(got.dtype, np.float64)) - want[differs])
     return float(np.nan_to_num(gaps, nan=math.inf, posinf=math.inf).max(initial=0))
 
 
 def largest_item(x: ArrayLike, least: float) -> float:
-    sizes = np.abs(np.asarray(x, np.float64))
+    sizes = np.abs(np.asarray(x, np.complex128 if np.iscomplexobj(x) else np.float64))
     return float(sizes[sizes < 1e30].max(initial=least))  # The lowest float stands for an empty maximum.
 
 
 def _tolerance(want: ArrayLike) -> float:
-    return GROSS * largest_item(want, LEAST_SCALE) if np.asarray(want).dtype.kind == "f" else 0
+    return GROSS * largest_item(want, LEAST_SCALE) if np.asarray(want).dtype.kind in "fc" else 0
 
 
 def _describe(got: ArrayLike, want: ArrayLike, difference: float) -> str:
@@ -114,6 +114,6 @@ def _is_ill_conditioned(source: Model, sample: Sample, index: int, want: ArrayLi
 
 def _nudged(sample: Sample, random: np.random.Generator) -> Sequence[Array | LoDTensor]:
     def nudge(x: Array) -> Array:
-        return (x * random.normal(1, NUDGE, x.shape)).astype(x.dtype) if x.dtype.kind == "f" else x
+        return (x * random.normal(1, NUDGE, x.shape)).astype(x.dtype) if x.dtype.kind in "fc" else x
 
     return [LoDTensor(nudge(x.data), x.lod) if isinstance(x, LoDTensor) else nudge(x) for x in sample]

@@ -23,9 +23,13 @@ DTYPES: dict[int, np.dtype[Any]] = {
         6: "float64",
         20: "uint8",
         21: "int8",
+        23: "complex64",
+        24: "complex128",
     }.items()
 }
 DTYPE_CODES = {dtype: code for code, dtype in DTYPES.items()}
+BFLOAT16_CODE = 22
+"""NumPy lacks this dtype."""
 MOST_LOD_LEVELS = 16
 
 

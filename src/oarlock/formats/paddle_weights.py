@@ -17,7 +17,7 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.diagnosis import Kind, bad_file
 from oarlock.formats.files import File, is_there, opened, size_of
 from oarlock.formats.fingerprints import record_read
-from oarlock.formats.paddle_records import DTYPE_CODES, DTYPES, MOST_LOD_LEVELS, Variable
+from oarlock.formats.paddle_records import BFLOAT16_CODE, DTYPE_CODES, DTYPES, MOST_LOD_LEVELS, Variable
 from oarlock.formats.program_desc import MESSAGES
 
 _LONGEST_LAYOUT = 1024
@@ -77,7 +77,7 @@ class _TensorFile:
         self.pieces: list[bytes] = []
 
     def tensor(self, variable: Variable) -> NDArray[Any]:
-        dtype = DTYPES.get(variable.dtype_code)
+        dtype = _stored_dtype(variable.dtype_code)
         if dtype is None:
             raise UnsupportedError(f"{self.path}: the weight {variable.name!r} has dtype number {variable.dtype_code}")
         try:
@@ -85,8 +85,11 @@ class _TensorFile:
             shape = tuple(layout.shape)
             if dtype == np.float32 and DTYPES.get(layout.dtype) in (np.int8, np.int16):
                 dtype = DTYPES[layout.dtype]  # Paddle's quantisers leave the declaration as it was.
-            if DTYPES.get(layout.dtype) == dtype and _fits(shape, variable.shape):
-                return np.frombuffer(self._take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+            if dtype == np.float32 and DTYPES.get(layout.dtype) == np.float16 and _fits(shape, variable.shape):
+                return self._items(shape, DTYPES[layout.dtype]).astype(dtype)  # So does `convert_weight_to_fp16`.
+            if _stored_dtype(layout.dtype) is dtype and _fits(shape, variable.shape):
+                items = self._items(shape, dtype)
+                return _from_bfloat16(items) if layout.dtype == BFLOAT16_CODE else items
             fault = (
                 f"holds {DTYPES.get(layout.dtype)}{list(shape)} where the program's weight "
                 f"{variable.name!r} is {dtype}{list(variable.shape)}: is it another model's?"
@@ -96,6 +99,9 @@ class _TensorFile:
         except EOFError:
             fault = f"ends inside or before the weight {variable.name!r}: is it cut short, or another model's?"
         raise bad_file(self.path, Kind.PADDLE_WEIGHTS, fault)
+
+    def _items(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        return np.frombuffer(self._take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
 
     def _header(self) -> Any:
         version, lod_levels = self._unpack("<IQ")
@@ -117,6 +123,15 @@ class _TensorFile:
         self.rest -= count
         self.pieces.append(taken)
         return taken
+
+
+def _stored_dtype(code: int) -> np.dtype[Any] | None:
+    return np.dtype(np.uint16) if code == BFLOAT16_CODE else DTYPES.get(code)
+
+
+def _from_bfloat16(bits: NDArray[Any]) -> NDArray[Any]:
+    """Those are the upper half of a float32's."""
+    return np.asarray(bits.astype(np.uint32) << np.uint32(16)).view(np.float32)
 
 
 def _fits(stored: tuple[int, ...], declared: tuple[int, ...]) -> bool:

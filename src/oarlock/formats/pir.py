@@ -189,7 +189,9 @@ def _attribute(node: Any) -> Any:
         case "a_intarray":
             return tuple(_checked(item, int) for item in node["D"])
         case "a_scalar":
-            return _number(node["D"][1]) if len(node["D"]) == 2 else None  # A complex number has two parts.
+            return _number(node["D"][1]) if len(node["D"]) == 2 else complex(*map(_number, node["D"][1:]))
+        case "a_c64" | "a_c128":
+            return complex(*map(_number, node["D"]))
         case "a_dtype":
             return _DTYPE_CODES.get(node["D"], UNDEFINED_DTYPE)
     return None

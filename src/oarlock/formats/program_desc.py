@@ -52,7 +52,14 @@ MESSAGES = message_classes(
             "attributes": (4, "Attribute[]"),
         },
         "Slot": {"name": (1, "bytes"), "variables": (2, "bytes[]")},
-        "Scalar": {"kind": (1, "int32"), "flag": (2, "bool"), "integer": (3, "int64"), "real": (4, "double")},
+        "Scalar": {
+            "kind": (1, "int32"),
+            "flag": (2, "bool"),
+            "integer": (3, "int64"),
+            "real": (4, "double"),
+            "complex": (5, "Complex"),
+        },
+        "Complex": {"real": (1, "double"), "imaginary": (2, "double")},
         "Attribute": {
             "name": (1, "bytes"),
             "kind": (2, "int32"),
@@ -102,6 +109,8 @@ _ATTRIBUTE_FIELDS = {
 
 
 def _scalar(message: Any) -> Any:
+    if message.kind == 4:
+        return complex(message.complex.real, message.complex.imaginary)
     return {1: message.flag, 2: message.integer, 3: message.real}.get(message.kind)
 
 

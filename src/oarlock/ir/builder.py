@@ -35,6 +35,11 @@ class Builder:
         self._numbers: dict[tuple[str, DType], TensorType] = {}
         """Each layer has the same few small constants, which can share their contents."""
 
+    @property
+    def node_count(self) -> int:
+        """How many nodes have been added, in regions too."""
+        return self._count
+
     def input(self, type: TensorType, name: str = "") -> Value:
         self._inputs.append(Value(type, name))
         return self._inputs[-1]
@@ -136,7 +141,7 @@ def _operands(value: Value) -> Iterator[Value]:
 
 
 def _is_opaque(node: Node | None) -> bool:
-    return node is None or isinstance(node.op, RegionOp)
+    return node is None or isinstance(node.op, RegionOp) or node.op.has_effect
 
 
 def enclose(graphs: Sequence[Graph]) -> tuple[tuple[Graph, ...], list[Value]]:

@@ -65,7 +65,7 @@ class Op(Frozen):
 
     def contents_checked(self, dtypes: Sequence[DType]) -> list[bool]:
         read = range(len(dtypes))[self.shape_operands]
-        return [index in read or dtype.kind != "f" for index, dtype in enumerate(dtypes)]
+        return [index in read or dtype.kind not in "fc" for index, dtype in enumerate(dtypes)]
 
     def results(self, operands: Sequence[Array], *, checked: bool = False) -> tuple[Array, ...]:
         if not checked:

@@ -32,7 +32,7 @@ def _result_types(node: Node, operands: list[TensorType]) -> Sequence[TensorType
     """Arithmetic on shapes is carried out, since later rules read its results."""
     short = [operand.value for operand in operands if operand.value is not None and operand.value.size <= MOST_AXES]
     results = node.op.result_types(operands)
-    if len(short) < len(operands) or isinstance(node.op, RegionOp):
+    if len(short) < len(operands) or isinstance(node.op, RegionOp) or node.op.has_effect:
         return results
     if all(x.known_shape is not None and x.rank <= 2 and x.claimed_bytes <= _MOST_EVALUATED_BYTES for x in results):
         return [TensorType.of(array) for array in node.op.results(short)]

@@ -3,6 +3,7 @@
 from oarlock.ops.arrays import ArrayFill, ArrayJoin, ArrayLength, ArrayRead, ArrayTake, ArrayWrite, array_of
 from oarlock.ops.beams import BeamSentences, BeamStep
 from oarlock.ops.boxes import BoxClip, Priors, PriorShape
+from oarlock.ops.complex_numbers import Complex, ComplexParts
 from oarlock.ops.control import Check, If, While
 from oarlock.ops.convolution import Conv, ConvTranspose, MatMul
 from oarlock.ops.custom import Custom
@@ -11,11 +12,23 @@ from oarlock.ops.dropout import Dropout
 from oarlock.ops.elementwise import Cast, Elementwise, broadcast
 from oarlock.ops.emitter import TO_THE_END, Emitter, Integers, Operand
 from oarlock.ops.expectation import Expect
+from oarlock.ops.fourier import Fourier, RealSignal
 from oarlock.ops.fused import Formula, Fused, Spread, Step, spread_of
 from oarlock.ops.generation import GenerateBeams, GenerateGreedily
 from oarlock.ops.groups import ListDetections, Rank, RowImages, TrimRows
 from oarlock.ops.indexing import Combination, Gather, GatherAt, NonZero, Range, ScatterAt, Unique
-from oarlock.ops.matrices import Inverse
+from oarlock.ops.matrices import (
+    Cholesky,
+    Eigen,
+    HermitianEigen,
+    Inverse,
+    LogDeterminant,
+    Lu,
+    MatrixOp,
+    Qr,
+    RowOrder,
+    Svd,
+)
 from oarlock.ops.movement import Concat, Repeat, Tile, Transpose, inverse_order
 from oarlock.ops.normalization import BatchNorm, LayerNorm, Softmax
 from oarlock.ops.operation_counts import multiplications
@@ -24,6 +37,7 @@ from oarlock.ops.patches import Patches, PatchGrid
 from oarlock.ops.perspective import Homography, RoiWarp
 from oarlock.ops.pooling import AdaptivePool, Divisor, MaximumPositions, Pool, Pooling, PoolKind
 from oarlock.ops.quantization import Dequantize, Quantize
+from oarlock.ops.random import Draw, Noise
 from oarlock.ops.ranking import ArgBest, TopK
 from oarlock.ops.recurrent import CELL_ACTIVATIONS, Gru, Lstm, Recurrent, SimpleRnn
 from oarlock.ops.reduction import AlongAxes, Reduce, ReduceKind, Scan, ScanKind
@@ -80,7 +94,10 @@ __all__ = [
     "BoxClip",
     "Cast",
     "Check",
+    "Cholesky",
     "Combination",
+    "Complex",
+    "ComplexParts",
     "Concat",
     "Conv",
     "ConvTranspose",
@@ -90,8 +107,10 @@ __all__ = [
     "Dequantize",
     "Detect",
     "Divisor",
+    "Draw",
     "DropLabels",
     "Dropout",
+    "Eigen",
     "Elementwise",
     "Emitter",
     "Expand",
@@ -99,12 +118,14 @@ __all__ = [
     "ExpectSize",
     "Flatten",
     "Formula",
+    "Fourier",
     "Fused",
     "Gather",
     "GatherAt",
     "GenerateBeams",
     "GenerateGreedily",
     "Gru",
+    "HermitianEigen",
     "Homography",
     "If",
     "ImageOp",
@@ -117,9 +138,13 @@ __all__ = [
     "LayerNorm",
     "Layout",
     "ListDetections",
+    "LogDeterminant",
     "Lstm",
+    "Lu",
     "MatMul",
+    "MatrixOp",
     "MaximumPositions",
+    "Noise",
     "NonZero",
     "Operand",
     "Outside",
@@ -132,9 +157,11 @@ __all__ = [
     "Pooling",
     "PriorShape",
     "Priors",
+    "Qr",
     "Quantize",
     "Range",
     "Rank",
+    "RealSignal",
     "Recurrent",
     "Reduce",
     "ReduceKind",
@@ -147,6 +174,7 @@ __all__ = [
     "RoiWarp",
     "Rounding",
     "RowImages",
+    "RowOrder",
     "Sample",
     "SampleMethod",
     "Scan",
@@ -166,6 +194,7 @@ __all__ = [
     "Squeeze",
     "Step",
     "Suppress",
+    "Svd",
     "Tile",
     "TopK",
     "TraceBeams",

@@ -67,6 +67,6 @@ def _contents(words: Sequence[int], slot: Slot, type: TensorType) -> Array:
         return type.value
     shape, (number, offset) = [words[register] for register in slot.shape], divmod(words[slot.place], 1 << BUFFER_BITS)
     address, size = words[words[State.addresses] + number], math.prod(shape) * slot.dtype.itemsize
-    if slot.dtype.kind == "f" or not address or not size:
+    if slot.dtype.kind in "fc" or not address or not size:
         return np.broadcast_to(np.zeros((), slot.dtype), shape)
     return np.frombuffer(bytes((ctypes.c_char * size).from_address(address + offset)), slot.dtype).reshape(shape)

@@ -13,9 +13,12 @@ from oarlock.api.model import make_runner
 from oarlock.cli.analysis.differences import CheckReport, TensorDiff, first_fault, layer_of, measure
 from oarlock.frontends import ImportedModel
 from oarlock.ir import Array, Graph, Node, Value
+from oarlock.ops.random import seeded
 from oarlock.program import Precision
 from oarlock.reference import interpret
 
+SEED = 0
+"""Every run that is compared draws the same random numbers."""
 NUDGES = {"float32": 1e-5, "fast": 1e-3}
 FUSED_ONLY = "By itself each layer agrees. The difference shows only when this one is fused with those before it."
 ROUNDING = (
@@ -55,7 +58,7 @@ class _Comparison:
 
     def run(self, backend: str, nodes: Sequence[Node], outputs: Collection[Value]) -> dict[Value, Array]:
         graph = Graph(self._graph.inputs, list(nodes), tuple(outputs))
-        runner = make_runner(replace(self._model, graph=graph), backend, self._threads, self._precision)
+        runner = make_runner(replace(self._model, graph=graph), backend, self._threads, self._precision, SEED)
         return dict(zip(outputs, runner(self._inputs), strict=True))
 
     def diffs(self, got: Mapping[Value, Array], wanted: Mapping[Value, Array]) -> list[TensorDiff]:
@@ -101,7 +104,7 @@ class _Comparison:
 
     def _nudged(self, x: Array) -> Array:
         """Changed by little more than rounding."""
-        if x.dtype.kind != "f":
+        if x.dtype.kind not in "fc":
             return x
         return np.asarray(x * np.random.default_rng(0).normal(1, NUDGES[self._precision], x.shape), x.dtype)
 
@@ -111,7 +114,7 @@ class _Comparison:
         """The reference's results of one layer, which takes its inputs from `arrays`."""
         nodes, results = self._layers[place], tuple(self._results[place])
         operands = tuple(dict.fromkeys(x for node in nodes for x in node.inputs if x in arrays and x not in results))
-        run = interpret(Graph(operands, nodes, results))
+        run = seeded(interpret(Graph(operands, nodes, results)), SEED)
         return dict(zip(results, run([change(arrays[x]) for x in operands]), strict=True))
 
     def _live_after(self, nodes: Sequence[Node], last: int) -> list[Value]:

@@ -40,12 +40,12 @@ def measure(layer: Origin, tensor: str, got: Array, want: Array, tolerance: floa
         return TensorDiff(
             layer, tensor, math.inf, f"is {got.dtype}{list(got.shape)}, and not {want.dtype}{list(want.shape)}"
         )
-    difference, is_float = largest_difference(got, want), want.dtype.kind == "f"
+    difference, is_float = largest_difference(got, want), want.dtype.kind in "fc"
     relative = difference / largest_item(want, least=1) if is_float else difference
     if relative <= (tolerance if is_float else 0):
         return TensorDiff(layer, tensor, relative, "")
     with np.errstate(invalid="ignore"):
-        diffs = np.where((got == want) | (np.isnan(got) & np.isnan(want)), 0, np.abs(got.astype(np.float64) - want))
+        diffs = np.where((got == want) | (np.isnan(got) & np.isnan(want)), 0, np.abs(got.astype(np.complex128) - want))
     place = np.unravel_index(diffs.argmax(), diffs.shape)
     fault = f"has {got[place].item():.6g} at {list(map(int, place))}, and not {want[place].item():.6g}"
     return TensorDiff(layer, tensor, relative, fault)

@@ -33,7 +33,7 @@ def read_tensors(path: Path) -> Tensors:
     tensors: Tensors = {}
     for name, array in sorted(arrays.items()):
         if name in arrays:
-            if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+            if not isinstance(array, np.ndarray) or array.dtype.kind not in "biufc":
                 raise InputError(f"its {name!r} holds no real numbers")
             keys = list(itertools.takewhile(arrays.__contains__, (f"{name}_lod{level}" for level in itertools.count())))
             tensors[name] = LoDTensor(array, [arrays.pop(key) for key in keys]) if keys else array

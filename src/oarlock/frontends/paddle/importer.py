@@ -11,6 +11,7 @@ from oarlock.constant_budget import allow_constants
 from oarlock.errors import InputError, ModelError, UnsupportedError
 from oarlock.formats.files import File
 from oarlock.formats.paddle_records import (
+    BFLOAT16_CODE,
     DTYPES,
     MOST_LOD_LEVELS,
     OperatorRecord,
@@ -29,6 +30,8 @@ from oarlock.frontends.locate import (
     remark_on_folder,
     several_weights,
 )
+from oarlock.frontends.paddle.bfloat16 import to_bfloat16
+from oarlock.frontends.paddle.complex_tensors import ComplexEmitter
 from oarlock.frontends.paddle.liveness import Liveness
 from oarlock.frontends.paddle.operator import ARRAY_OPERATORS, HOW_TO_ADD, OPERATORS, Operator, SubBlock
 from oarlock.frontends.paddle.operators import missing_operators
@@ -40,7 +43,6 @@ from oarlock.frontends.paddle.unfusing import unfuse
 from oarlock.frontends.selection import EVERYTHING, Selection, Sizes, as_shape, as_sizes
 from oarlock.frontends.survey import Survey
 from oarlock.ir import FLOAT32, INT64, UNKNOWN, Array, Origin, Shape, TensorType, Value, product
-from oarlock.ops import Emitter
 
 
 def import_paddle(path: File, weights_path: File | None, selection: Selection, needs_weights: bool) -> ImportedModel:
@@ -162,7 +164,7 @@ def _origin(record: OperatorRecord) -> Origin:
 
 class _Importer:
     def __init__(self, program: ProgramRecord, weights: Mapping[str, Array], absent: list[Variable]) -> None:
-        self.emitter = Emitter()
+        self.emitter = ComplexEmitter()
         self.release = release_of(program)
         self.scope = Scope(self.emitter)
         self._weights = {name: self.emitter.constant(array, name=name) for name, array in weights.items()}
@@ -172,6 +174,7 @@ class _Importer:
         self._declared = {
             name: variable for block in program.blocks[::-1] for name, variable in block.variables.items()
         }
+        self._bfloat16 = {name for name, variable in self._declared.items() if variable.dtype_code == BFLOAT16_CODE}
         self._liveness = Liveness(program)
         self._loop_forms: dict[int, dict[str, LodValue]] = defaultdict(dict)
 
@@ -260,6 +263,8 @@ class _Importer:
                     name: LeftOut(f"the output {slot} of {record.type}") for name in names if name not in read
                 }
         for name, tensor in operator.results.items():
+            if tensor and name in self._bfloat16 and tensor.value.type.dtype == FLOAT32:
+                operator.results[name] = tensor = replace(tensor, value=to_bfloat16(self.emitter, tensor.value))
             if tensor:
                 tensor.value.name = tensor.value.name or name
         scope.own |= operator.results

@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar, cast
 
 from oarlock.errors import ModelError, UnsupportedError
-from oarlock.formats.paddle_records import DTYPES, OperatorRecord, VariableReference
+from oarlock.formats.paddle_records import BFLOAT16_CODE, DTYPES, OperatorRecord, VariableReference
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.attributes import is_harmless
+from oarlock.frontends.paddle.complex_tensors import refuse_complex
 from oarlock.frontends.paddle.scope import Lod, LodValue, Scope
 from oarlock.frozen import Frozen
-from oarlock.ir import DType, Value, all_known
+from oarlock.ir import FLOAT32, DType, Value, all_known
 from oarlock.ops import Emitter, Flatten
 
 __all__ = ["Lod", "LodValue", "Operator", "imports"]
@@ -95,6 +96,7 @@ class Operator:
         tensor = self.scope.read(name)
         if tensor.is_array:
             raise UnsupportedError(f"its input {name!r} is a tensor array")
+        refuse_complex(self.type, tensor.value)
         return tensor
 
     def input_names(self, slot: str) -> list[str]:
@@ -181,6 +183,10 @@ class Operator:
     def floats(self, name: str, default: tuple[float, ...] = ()) -> tuple[float, ...]:
         return self._items(name, default, int | float)
 
+    def numbers(self, name: str, default: tuple[float, ...] = ()) -> tuple[Any, ...]:
+        """As `floats`, but they may be complex."""
+        return self._items(name, default, int | float | complex)
+
     def _items(self, name: str, default: tuple[T, ...], kind: Any) -> tuple[T, ...]:
         self._unread.discard(name)
         value = self._record.attributes.get(name, default)
@@ -199,6 +205,8 @@ class Operator:
 
     def dtype(self, name: str = "dtype") -> DType:
         code = self.attribute(name, 5)
+        if code == BFLOAT16_CODE:  # The importer rounds the result.
+            return FLOAT32
         if code not in DTYPES:
             raise UnsupportedError(f"{name} is dtype number {code}")
         return DTYPES[code]

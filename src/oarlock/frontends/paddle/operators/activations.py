@@ -8,6 +8,7 @@ from collections.abc import Callable
 from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle import releases
+from oarlock.frontends.paddle.noise import uniform_like
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import Value
 from oarlock.ops import Emitter
@@ -88,9 +89,10 @@ def leaky_relu(g: Emitter, op: Operator, x: Value) -> Value:
 
 @activation("rrelu")
 def rrelu(g: Emitter, op: Operator, x: Value) -> Value:
+    lower, upper = op.attribute("lower", 1 / 8), op.attribute("upper", 1 / 3)
     if not op.attribute("is_test", False):
-        raise UnsupportedError("it was saved for training, and would draw slopes at random")
-    return g.elementwise("prelu", x, (op.attribute("lower", 1 / 8) + op.attribute("upper", 1 / 3)) / 2)
+        return g.elementwise("prelu", x, g.affine(uniform_like(g, x), upper - lower, lower))
+    return g.elementwise("prelu", x, (lower + upper) / 2)
 
 
 @activation("prelu")

@@ -141,9 +141,9 @@ def _tolerance(op: Operator, name: str, default: str, like: Value) -> Value | fl
 
 def close_items(g: Emitter, op: Operator) -> Value:
     x, y = op.input("Input"), op.input("Other")
-    relative = g.multiply(g.elementwise("abs", y), _tolerance(op, "rtol", "1e-5", x))
     gap = g.elementwise("abs", g.subtract(x, y))
-    near = g.elementwise("less_equal", gap, g.add(relative, _tolerance(op, "atol", "1e-8", x)))
+    relative = g.multiply(g.elementwise("abs", y), _tolerance(op, "rtol", "1e-5", gap))
+    near = g.elementwise("less_equal", gap, g.add(relative, _tolerance(op, "atol", "1e-8", gap)))
     close = g.elementwise("logical_or", near, g.equal(x, y))
     if op.attribute("equal_nan", False):
         both_nan = g.logical_and(g.elementwise("is_nan", x), g.elementwise("is_nan", y))

@@ -30,10 +30,14 @@ def fill_value(g: Emitter, op: Operator, dtype: DType, name: str = "value") -> V
     if text := op.attribute("str_value", ""):  # It has all the digits that the float attribute lacks.
         try:
             is_exact = text.lstrip("-").isdecimal() and op.before(releases.INEXACT_FILLS)
-            return g.number(int(text) if is_exact else float(text), dtype)
+            return (
+                g.number(int(text) if is_exact else float(text), dtype)
+                if dtype.kind != "c"
+                else g.constant(complex(text), dtype)
+            )
         except ValueError:
             raise ModelError(f"str_value is {text!r}, not a number") from None
-    numbers = op.floats(name, (0,))
+    numbers = op.numbers(name, (0,)) if dtype.kind == "c" else op.floats(name, (0,))
     if len(numbers) != 1:
         raise ModelError(f"{name} must be one number, but is {list(numbers)}")
     return g.number(numbers[0], dtype)
@@ -41,7 +45,8 @@ def fill_value(g: Emitter, op: Operator, dtype: DType, name: str = "value") -> V
 
 def listed_values(g: Emitter, op: Operator, dtype: DType) -> Value:
     """The vector in whichever of the attributes for each dtype is filled."""
-    lists = [op.floats(f"{kind}values") for kind in ("", "bool_", "fp16_", "fp32_", "fp64_", "int32_", "int64_")]
+    read = op.numbers if dtype.kind == "c" else op.floats
+    lists = [read(f"{kind}values") for kind in ("", "bool_", "fp16_", "fp32_", "fp64_", "int32_", "int64_")]
     return g.constant(np.array(max(lists, key=len)).astype(dtype))
 
 
@@ -50,8 +55,8 @@ def fill_constant(g: Emitter, op: Operator) -> None:
     op.output(g.expand(fill_value(g, op, op.dtype()), op.integers("ShapeTensor", "ShapeTensorList", "shape")))
 
 
-@imports("fill_constant_batch_size_like")
-def fill_constant_batch_size_like(g: Emitter, op: Operator) -> None:
+def batch_shape(g: Emitter, op: Operator) -> list[Value | int]:
+    """The stated shape, with one size taken from `Input`."""
     x, source, target = op.input("Input"), op.attribute("input_dim_idx", 0), op.attribute("output_dim_idx", 0)
     sizes: list[Value | int] = list(op.ints("shape"))
     if not 0 <= target < len(sizes):
@@ -60,7 +65,12 @@ def fill_constant_batch_size_like(g: Emitter, op: Operator) -> None:
         sizes[target] = g.add(g.shape(op.offsets("Input")), -1)
     else:
         sizes[target] = g.size(x, source)
-    op.output(g.expand(fill_value(g, op, op.dtype()), sizes))
+    return sizes
+
+
+@imports("fill_constant_batch_size_like")
+def fill_constant_batch_size_like(g: Emitter, op: Operator) -> None:
+    op.output(g.expand(fill_value(g, op, op.dtype()), batch_shape(g, op)))
 
 
 @imports("fill_any_like", "fill_zeros_like")

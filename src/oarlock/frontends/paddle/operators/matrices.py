@@ -14,7 +14,7 @@ WEIGHT_PADDING = 4
 """The rows and columns that `padding_weights` adds, to keep rows off the same cache sets."""
 
 
-def _swap_last_axes(g: Emitter, x: Value) -> Value:
+def swap_last_axes(g: Emitter, x: Value) -> Value:
     rank = x.type.rank
     return x if rank < 2 else g.transpose(x, [*range(rank - 2), rank - 1, rank - 2])
 
@@ -34,16 +34,16 @@ def matmul(g: Emitter, op: Operator) -> None:
     """A vector is a row on the left and a column on the right, so transposing it makes it the other."""
     x, y = op.input(), op.input("Y")
     if op.attribute("transpose_X", False):
-        x = g.reshape(x, [-1, 1]) if x.type.rank == 1 else _swap_last_axes(g, x)
+        x = g.reshape(x, [-1, 1]) if x.type.rank == 1 else swap_last_axes(g, x)
     if op.attribute("transpose_Y", False):
-        y = g.reshape(y, [1, -1]) if y.type.rank == 1 else _swap_last_axes(g, y)
+        y = g.reshape(y, [1, -1]) if y.type.rank == 1 else swap_last_axes(g, y)
     op.output(_scaled_product(g, op, x, y), lod=op.lod())
 
 
 @imports("matmul_v2")
 def matmul_v2(g: Emitter, op: Operator) -> None:
-    x = _swap_last_axes(g, op.input()) if op.attribute("trans_x", False) else op.input()
-    y = _swap_last_axes(g, op.input("Y")) if op.attribute("trans_y", False) else op.input("Y")
+    x = swap_last_axes(g, op.input()) if op.attribute("trans_x", False) else op.input()
+    y = swap_last_axes(g, op.input("Y")) if op.attribute("trans_y", False) else op.input("Y")
     op.output(_scaled_product(g, op, x, y), lod=op.lod_before(releases.MATMUL_DROPS_LOD))
 
 

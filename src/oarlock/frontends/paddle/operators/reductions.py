@@ -147,6 +147,7 @@ def cumprod(g: Emitter, op: Operator) -> None:
 
 
 def _norm(g: Emitter, x: Value, order: float, axes: tuple[int, ...] | None, keep_dims: bool) -> Value:
+    x = g.elementwise("abs", x) if x.type.dtype.kind == "c" else x
     if order == 0:
         return g.apply(ops.Reduce("sum", axes, keep_dims), g.cast(g.elementwise("not_equal", x, 0), x.type.dtype))
     sizes = x if order == 2 else g.elementwise("abs", x)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from oarlock.errors import UnsupportedError
 from oarlock.frontends.paddle import releases
+from oarlock.frontends.paddle.noise import noise
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.activations import activation, fused_activation
 from oarlock.ir import FLOAT32, Value
@@ -17,16 +17,16 @@ CLASSIFIERS = {"isnan_v2": "is_nan", "isinf_v2": "is_infinite", "isfinite_v2": "
 
 def _floating(g: Emitter, x: Value) -> Value:
     """A function whose results are fractions gives float32 for integers."""
-    return x if x.type.dtype.kind == "f" else g.cast(x, FLOAT32)
+    return x if x.type.dtype.kind in "fc" else g.cast(x, FLOAT32)
 
 
 def power(g: Emitter, x: Value, exponent: float) -> Value:
     """The common exponents are spelled out, in functions that native kernels have."""
     if exponent in (1, 2, 3, 4):
         return x if exponent == 1 else g.multiply(power(g, x, exponent - 1), x)
-    if x.type.dtype.kind == "f" and exponent == 0.5:
+    if x.type.dtype.kind in "fc" and exponent == 0.5:
         return g.elementwise("sqrt", x)
-    if x.type.dtype.kind == "f" and exponent in (-0.5, -1, -2):
+    if x.type.dtype.kind in "fc" and exponent in (-0.5, -1, -2):
         return g.divide(1, power(g, x, -exponent))
     return g.elementwise("power", x, exponent)
 
@@ -61,7 +61,7 @@ def logit(g: Emitter, op: Operator, x: Value) -> Value:
 def round_(g: Emitter, op: Operator, x: Value) -> Value:
     function = "round_half_even" if op.since(releases.HALVES_TO_EVEN) else "round_half_away"
     decimals = op.attribute("decimals", 0)
-    if decimals == 0 or x.type.dtype.kind != "f":
+    if decimals == 0 or x.type.dtype.kind not in "fc":
         return g.elementwise(function, x)
     there, back = ("multiply", "divide") if decimals > 0 else ("divide", "multiply")
     unit = 10.0 ** min(abs(decimals), 308)
@@ -110,6 +110,14 @@ def increment(g: Emitter, op: Operator, x: Value) -> Value:
     return g.add(x, op.attribute("step", 1.0))
 
 
+def _dropped(g: Emitter, op: Operator, x: Value, rate: float, axes: tuple[int, ...], factor: float) -> Value:
+    """Tacotron, for one, keeps its dropout on at inference."""
+    named = {x.type.axis(axis) for axis in axes}
+    shape = [g.size(x, axis) if axis in named else 1 for axis in range(x.type.rank)] if axes else g.shape(x)
+    seed = op.attribute("seed", 0) if op.attribute("fix_seed", False) else 0
+    return g.where(g.less(noise(g, "uniform", shape, FLOAT32, seed), rate), 0, g.affine(x, factor))
+
+
 @activation("dropout", "dropout_nd")
 def dropout(g: Emitter, op: Operator, x: Value) -> Value:
     op.ignore("seed", "fix_seed", "Seed")
@@ -120,7 +128,7 @@ def dropout(g: Emitter, op: Operator, x: Value) -> Value:
         return x
     rate = op.attribute("dropout_prob", 0.5)
     if rate > 0 and not op.attribute("is_test", True):
-        raise UnsupportedError("it was saved for training, and would drop items at random")
+        return _dropped(g, op, x, rate, axes, 1 if scaled or rate >= 1 else 1 / (1 - rate))
     return g.affine(g.dropout(x, rate, axes), 1 - rate if scaled else 1, 0)
 
 

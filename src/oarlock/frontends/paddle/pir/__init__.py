@@ -12,13 +12,13 @@ from oarlock.frontends.imported import ImportedModel, naming, refuse_missing
 from oarlock.frontends.paddle.importer import import_program, stored_weights
 from oarlock.frontends.paddle.operator import HOW_TO_ADD, OPERATORS
 from oarlock.frontends.paddle.operators import import_all_families, missing_operators
-from oarlock.frontends.paddle.pir import table
+from oarlock.frontends.paddle.pir import numerical, table
 from oarlock.frontends.paddle.pir.adapter import BOUNDARY, STRUCTURE, adapt
 from oarlock.frontends.paddle.pir.forms import FORMS, find_form
 from oarlock.frontends.paddle.unfusing.inputs import declare_inputs
 from oarlock.frontends.selection import Selection
 
-__all__ = ["import_pir", "pir_operators", "table"]
+__all__ = ["import_pir", "numerical", "pir_operators", "table"]
 
 
 def import_pir(path: File, weights_path: File | None, selection: Selection, needs_weights: bool) -> ImportedModel:

@@ -11,6 +11,7 @@ import numpy as np
 
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.paddle_records import (
+    BFLOAT16_CODE,
     DTYPES,
     Block,
     OperatorRecord,
@@ -32,6 +33,7 @@ YIELD = "cf.yield"
 
 _BOOKKEEPING = frozenset({"place", "dst_place_type", "stop_gradient", "persistable", "chunk_id", "is_inplace"})
 _MOST_FOLDED_ITEMS = 64
+_REAL_CODES = {code for code, dtype in DTYPES.items() if dtype.kind != "c"}
 
 
 def adapt(program: PirProgram) -> ProgramRecord:
@@ -120,7 +122,7 @@ class _Adapter:
         if not isinstance(items, tuple):
             count = math.prod(result.shape)
             items = (items,) * count if 0 <= count <= _MOST_FOLDED_ITEMS else (None,)
-        is_plain = result.dtype_code in DTYPES and all(isinstance(item, int | float) for item in items)
+        is_plain = result.dtype_code in _REAL_CODES and all(isinstance(item, int | float) for item in items)
         if is_plain and result.id not in self._overwritten:
             self._numbers[self._read_one(result.id)] = np.array(items).astype(DTYPES[result.dtype_code]).tolist()
 
@@ -200,6 +202,8 @@ class _Adapter:
             self._names[value.id] = [f"%{value.id}.{index}" for index in range(len(value.items))]
         else:
             self._names[value.id] = [f"%{value.id}"]
+            if value.dtype_code == BFLOAT16_CODE and value.kind is VariableKind.TENSOR:  # The importer rounds these.
+                self._declare(value, f"%{value.id}", persistable=False)
         return self._names[value.id]
 
     def _define_all(self, values: Iterable[PirValue]) -> list[str]:
