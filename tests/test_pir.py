@@ -63,7 +63,10 @@ def test_names_a_broken_file(document, message, tmp_path):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        (program(operator("1.svd", [1], [3]), operator("3.mine", [3], [2])), "'custom_op.mine', 'pd_op.svd'"),
+        (
+            program(operator("1.uncharted", [1], [3]), operator("3.mine", [3], [2])),
+            "'custom_op.mine', 'pd_op.uncharted'",
+        ),
         (program(operator("1.relu", [1], [2], tilt=0.5)), "tilt=0.5"),
         (program(operator("1.relu", [1, 1], [2])), "input number 1"),
         (program(operator("1.relu", [1], [2]), version=99), "version 99"),

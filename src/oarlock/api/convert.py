@@ -55,12 +55,13 @@ def convert(
     from oarlock.api.output_formats import choose_format
     from oarlock.api.staging import staged
     from oarlock.api.verification import check
-    from oarlock.writers.common.ports import with_forced_sizes
+    from oarlock.writers.common.ports import refuse_complex_ports, with_forced_sizes
 
     format, options = choose_format(to, opset=opset, target=target)
     with under(limits), staged(Path(output), format.files, force, path, weights) as stage:
         model = import_model(path, weights, select(shapes, outputs))
         with naming(model.path):
+            refuse_complex_ports(model, to)
             model = with_forced_sizes(model)
             format.write(model, stage, **options)
             difference, note = check(model, to, stage)

@@ -17,6 +17,7 @@ from oarlock.api.tensors import LoDTensor
 from oarlock.errors import InputError, UnsupportedError
 from oarlock.frontends import ImportedModel
 from oarlock.ir import Array
+from oarlock.ops.random import is_random
 
 GROSS = 0.01
 """A difference of this part of an output's largest item can't come from rounding alone."""
@@ -31,6 +32,8 @@ def check(model: ImportedModel, format: str, path: Path) -> tuple[float | None, 
     try:
         with _reporting_as("can't be read back"):
             loaded = read(format, path)
+        if is_random(model.graph):
+            return None, "the model draws random numbers, which differ between programs"
         return _compare(model, loaded)
     except UnreadableError as reason:
         return None, str(reason)

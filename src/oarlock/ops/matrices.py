@@ -203,7 +203,7 @@ class RowOrder(Op):
     def evaluate(self, swaps: Array, count: Array) -> Array:
         if ((swaps < 1) | (swaps > count)).any():
             raise ShapeError(f"the pivots must lie between 1 and {count}")
-        order = np.tile(np.arange(count, dtype=INT64), (math.prod(swaps.shape[:-1]), 1))
+        order = np.tile(np.arange(int(count), dtype=INT64), (math.prod(swaps.shape[:-1]), 1))
         for step in range(swaps.shape[-1] if swaps.size else 0):
             _swap(order, step, swaps[..., step].reshape(-1) - 1)
         return order.reshape(*swaps.shape[:-1], int(count))

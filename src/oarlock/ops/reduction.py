@@ -89,7 +89,7 @@ class Scan(Op):
         return replace(self, axis=axes[0])
 
     def infer(self, x: TensorType) -> TensorType:
-        if x.dtype.kind not in ("f" if self.kind == "logsumexp" else "fiu"):
+        if x.dtype.kind not in ("f" if self.kind == "logsumexp" else "fiuc"):
             raise ShapeError(f"a running {self.kind} is not defined on {x.dtype}")
         if x.rank or self.axis not in (0, -1):
             x.axis(self.axis)

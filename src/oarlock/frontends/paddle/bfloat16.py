@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from oarlock.frontends.paddle import releases
+from oarlock.frontends.paddle.operator import Operator
 from oarlock.ir import FLOAT32, Value
 from oarlock.ops import Emitter
 
@@ -9,10 +11,11 @@ _STEPS_IN_AN_OCTAVE = 128
 _LOWEST_EXPONENT, _HIGHEST_EXPONENT = -126, 127
 
 
-def to_bfloat16(g: Emitter, x: Value) -> Value:
-    """The nearest, or the even one of two. The logarithm errs only so close to a power of 2 that either gives that."""
-    x = g.cast(x, FLOAT32)
-    exponent = g.floor(g.elementwise("log2", g.elementwise("abs", x)))
+def to_bfloat16(g: Emitter, op: Operator, x: Value) -> Value:
+    size = g.elementwise("abs", x)
+    nearest = g.elementwise("round_half_even", g.elementwise("log2", size))
+    exponent = g.subtract(nearest, g.cast(g.less(size, g.elementwise("power", 2, nearest)), FLOAT32))
     octave = g.elementwise("power", 2, g.clip(exponent, _LOWEST_EXPONENT, _HIGHEST_EXPONENT))
-    steps = g.elementwise("round_half_even", g.multiply(g.divide(x, octave), _STEPS_IN_AN_OCTAVE))
+    rounding = "round_half_even" if op.since(releases.ROUNDED_BFLOAT16) else "truncate"
+    steps = g.elementwise(rounding, g.multiply(g.divide(x, octave), _STEPS_IN_AN_OCTAVE))
     return g.multiply(g.divide(steps, _STEPS_IN_AN_OCTAVE), octave)

@@ -174,7 +174,7 @@ class _Importer:
         self._declared = {
             name: variable for block in program.blocks[::-1] for name, variable in block.variables.items()
         }
-        self._bfloat16 = {name for name, variable in self._declared.items() if variable.dtype_code == BFLOAT16_CODE}
+        self.bfloat16 = frozenset(name for name, x in self._declared.items() if x.dtype_code == BFLOAT16_CODE)
         self._liveness = Liveness(program)
         self._loop_forms: dict[int, dict[str, LodValue]] = defaultdict(dict)
 
@@ -263,8 +263,10 @@ class _Importer:
                     name: LeftOut(f"the output {slot} of {record.type}") for name in names if name not in read
                 }
         for name, tensor in operator.results.items():
-            if tensor and name in self._bfloat16 and tensor.value.type.dtype == FLOAT32:
-                operator.results[name] = tensor = replace(tensor, value=to_bfloat16(self.emitter, tensor.value))
+            if tensor and name in self.bfloat16 and tensor.value.type.dtype == FLOAT32:
+                operator.results[name] = tensor = replace(
+                    tensor, value=to_bfloat16(self.emitter, operator, tensor.value)
+                )
             if tensor:
                 tensor.value.name = tensor.value.name or name
         scope.own |= operator.results

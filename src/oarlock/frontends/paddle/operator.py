@@ -61,6 +61,8 @@ class Surroundings(Protocol):
     """What an operator may ask of the program that it stands in."""
 
     release: releases.Release
+    bfloat16: frozenset[str]
+    """The variables that are declared so."""
 
     def declared_shape(self, name: str) -> tuple[int, ...]: ...
 
@@ -135,6 +137,9 @@ class Operator:
         """What the program says of an input or output, with -1 for a free size. A hint, and () if there is none."""
         names = self._record.inputs.get(slot) or self.output_names(slot)
         return self._program.declared_shape(names[0]) if names else ()
+
+    def gives_bfloat16(self) -> bool:
+        return not self._program.bfloat16.isdisjoint(self.output_names())
 
     def block(self, name: str = "sub_block") -> SubBlock:
         if not self.has(name):

@@ -55,6 +55,12 @@ ORDERED_TRACE = Change(3001000)
 """`trace` counts rows along the axis named first, where it took the earlier of the two."""
 FLOORED_MEANS = Change(3003000)
 """`put_along_axis` rounds a mean of integers down, where it truncated."""
+ROUNDED_BFLOAT16 = Change(3000000)
+"""A float32 becomes the nearest bfloat16, where it lost its lower bits."""
+WIDE_RANKS = Change(3001000)
+"""`matrix_rank` gives int64, where it gave int32."""
+FULL_RANK_RESIDUALS = Change(3001000)
+"""`lstsq` gives residuals only at full rank and never with `gelsy`, where it did for any tall matrix."""
 
 # Activations.
 PIECEWISE_RELU = Change(2000000, lite=ALWAYS, x86=NEVER)
@@ -119,6 +125,8 @@ ZERO_RANK_POSITIONS = Change(2005000, lite=ALWAYS)
 """`arg_max` with `flatten` is 0-D or keeps all axes, where it was [1]."""
 ZERO_RANK_SLICES = Change(2006000)
 """A slice that drops every axis is 0-D, where it was [1]."""
+ZERO_RANK_INFOS = Change(3000000)
+"""The `Infos` of `lu` on one matrix are 0-D, where they were [1]."""
 SHAPED_MOMENTS = Change(2006000)
 """The mean and the variance of `layer_norm` keep the leading axes, where they were vectors."""
 

@@ -21,6 +21,7 @@ MAIN_OUTPUTS = ("Out", "Output", "Y")
 
 
 class _NoProgram:
+    bfloat16 = frozenset[str]()
     release = Release(2006002)
 
     def declared_shape(self, name: str) -> tuple[int, ...]:

@@ -43,6 +43,15 @@ def without_lod(model: ImportedModel, format: str) -> Graph:
     return _WithInputs(graph, inputs).run()
 
 
+def refuse_complex_ports(model: ImportedModel, format: str) -> None:
+    refusals = Refusals(format)
+    for kind, ports in (("input", model.inputs), ("output", model.outputs)):
+        for port in ports:
+            if port.dtype.kind == "c":
+                refusals.add(Origin(kind, port.name), "it is complex: export its two parts, as `paddle.as_real` gives")
+    refusals.raise_any()
+
+
 def with_forced_sizes(model: ImportedModel) -> ImportedModel:
     """Fixes each declared input size that is the only one the model accepts, such as the number of channels.
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
+from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.complex_tensors import conjugate
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.creation import diagonals
@@ -56,17 +57,17 @@ def solve(g: Emitter, op: Operator) -> None:
     if y.type.rank == 1 or y.type.rank != x.type.rank - 1:
         _output_solution(g, op, inverse, y)
         return
-    # The sizes decide the rank, so only the model's own word on them can tell.
-    matrices, sides, result = map(op.declared_shape, ("X", "Y", "Out"))
-    if result:
-        are_vectors = len(result) == y.type.rank
-    else:
-        are_vectors = all(-1 in pair or pair[0] == pair[1] for pair in zip(matrices, sides, strict=False))
-    if are_vectors:
-        columns = g.unsqueeze(g.expect(y, g.sizes(x, 0, -1), "Y"), -1)
+    leading, declared = g.sizes(x, 0, -1), op.declared_shape("Y")
+    if declared and declared == op.declared_shape("X")[:-1]:
+        columns = g.unsqueeze(g.expect(y, leading, "Y"), -1)
         op.output(g.cast(g.take(_product(g, inverse, _wide(g, columns)), 0, -1), y.type.dtype))
-    else:
-        _output_solution(g, op, inverse, y)
+        return
+    are_vectors = g.reduce("all", g.equal(g.shape(y), leading), 0)
+    sides = g.reshape(y, g.where(are_vectors, g.integers([g.shape(y), 1]), g.integers([1, g.shape(y)])))
+    solution = g.cast(_product(g, inverse, _wide(g, sides)), y.type.dtype)
+    op.output(
+        g.reshape(solution, g.slice(g.shape(solution), 0, 0, g.subtract(x.type.rank, g.cast(are_vectors, INT64))))
+    )
 
 
 @imports("triangular_solve")
@@ -114,14 +115,20 @@ def slogdet_v2(g: Emitter, op: Operator) -> None:
     _output_all(g, op, ops.LogDeterminant(), "Sign", "LogDet")
 
 
-@imports("eig", "eigvals")
+@imports("eig")
 def eig(g: Emitter, op: Operator) -> None:
-    _output_all(g, op, ops.Eigen(), "Eigenvalues" if op.type == "eig" else "Out", "Eigenvectors")
+    _output_all(g, op, ops.Eigen(), "Eigenvalues", "Eigenvectors")
+
+
+@imports("eigvals")
+def eigvals(g: Emitter, op: Operator) -> None:
+    """Paddle hands LAPACK the transpose, which gives the values in another order."""
+    op.output(g.apply_all(ops.Eigen(), swap_last_axes(g, op.input()))[0])
 
 
 @imports("eigh", "eigvalsh")
 def eigh(g: Emitter, op: Operator) -> None:
-    upper = op.choice("UPLO", "L", {"L": False, "U": True})
+    upper = op.choice("UPLO", "L", {"L": False, "U": True, "UPLO": True})  # Paddle 3.0's `pinv` passes the name.
     _output_all(g, op, ops.HermitianEigen(upper), "Eigenvalues", "Eigenvectors")
 
 
@@ -139,7 +146,10 @@ def qr(g: Emitter, op: Operator) -> None:
 def lu(g: Emitter, op: Operator) -> None:
     if not op.attribute("pivots", True):
         raise UnsupportedError("it has no pivoting, which Paddle runs only on a GPU")
-    _output_all(g, op, ops.Lu(), "Out", "Pivots", "Infos")
+    factors, pivots, infos = g.apply_all(ops.Lu(), op.input())
+    op.output(factors)
+    op.output(pivots, "Pivots")
+    op.output(with_least_rank(g, op, infos, releases.ZERO_RANK_INFOS), "Infos")
 
 
 def _permutation(g: Emitter, factors: Value, pivots: Value) -> Value:
@@ -210,7 +220,8 @@ def matrix_rank(g: Emitter, op: Operator) -> None:
     elif op.attribute("has_rtol", False):
         share = relative or g.where(g.equal(limit, 0), level, 0)
         limit = g.maximum(limit, g.multiply(_largest(g, values), share))
-    op.output(with_least_rank(g, op, g.reduce("sum", g.cast(g.less(limit, values), INT64), -1)))
+    counts = g.cast(g.less(limit, values), INT64 if op.since(releases.WIDE_RANKS) else INT32)
+    op.output(with_least_rank(g, op, g.reduce("sum", counts, -1)))
 
 
 @imports("lstsq")
@@ -227,3 +238,19 @@ def lstsq(g: Emitter, op: Operator) -> None:
     op.output(g.cast(solution, x.type.dtype), "Solution")
     op.output(g.reduce("sum", g.cast(counts, INT32), -1), "Rank")
     op.output(g.cast(values, x.type.dtype), "SingularValues")
+    misses = g.subtract(_product(g, _wide(g, x), solution), _wide(g, y))
+    residuals = g.cast(g.reduce("sum", g.multiply(misses, misses), -2), x.type.dtype)
+    has_residuals = g.less(g.size(x, -1), g.size(x, x.type.axis(-2)))
+    if op.since(releases.FULL_RANK_RESIDUALS):
+        has_residuals = g.logical_and(has_residuals, g.apply(ops.Reduce("all"), counts))
+        has_residuals = g.constant(False) if driver == "gelsy" else has_residuals
+    op.output(_or_empty(g, has_residuals, residuals), "Residuals")
+
+
+def _or_empty(g: Emitter, holds: Value, x: Value) -> Value:
+    """`x` if a condition holds, and otherwise an empty vector."""
+    kept = g.cast(holds, INT64)
+    items = g.slice(g.apply(ops.Flatten(0), x), 0, 0, g.multiply(kept, ops.TO_THE_END))
+    if x.type.rank == 1:
+        return items
+    return g.reshape(items, g.slice(g.multiply(g.shape(x), kept), 0, 0, g.affine(kept, x.type.rank - 1, 1)))

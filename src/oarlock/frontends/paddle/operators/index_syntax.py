@@ -73,13 +73,23 @@ def diagonal(g: Emitter, op: Operator) -> None:
 def diag(g: Emitter, op: Operator) -> None:
     """The diagonal of a matrix, or the matrix with a given diagonal."""
     x, offset, padding = op.input(), op.attribute("offset", 0), op.attribute("padding_value", 0.0)
+    if x.type.known_shape is None:  # As after the `squeeze` in `corrcoef`.
+        arms = (
+            lambda g, x: [_diag(g, g.expect(x, [-1, -1], "X"), offset, padding)],
+            lambda g, x: [_diag(g, g.vector(x), offset, padding)],
+        )
+        op.output(g.branch(g.less(1, g.size(g.shape(x))), *arms, x)[0])
+    else:
+        op.output(_diag(g, x, offset, padding))
+
+
+def _diag(g: Emitter, x: Value, offset: int, padding: float) -> Value:
     if x.type.rank > 2:
         raise ModelError(f"X must be a vector or a matrix, but is {x.type}")
     if x.type.rank == 2:
-        op.output(_diagonal(g, x, offset))
-        return
+        return _diagonal(g, x, offset)
     filler = g.number(padding, x.type.dtype)
     margin, vector = g.expand(filler, [abs(offset)]), g.reshape(x, [-1])
     by_column = g.concat(0, *((margin, vector) if offset > 0 else (vector, margin)))
     size = g.size(by_column, 0)
-    op.output(g.where(g.equal(diagonals(g, size, size), offset), by_column, filler))
+    return g.where(g.equal(diagonals(g, size, size), offset), by_column, filler)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from oarlock.frontends.paddle import releases
+from oarlock.frontends.paddle.bfloat16 import to_bfloat16
 from oarlock.frontends.paddle.noise import noise
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.activations import activation, fused_activation
@@ -94,6 +95,8 @@ def clip(g: Emitter, op: Operator, x: Value) -> Value:
 def scale(g: Emitter, op: Operator, x: Value) -> Value:
     stated_factor, stated_bias = op.attribute("scale", 1.0), op.attribute("bias", 0.0)
     factor, bias = op.scalar("ScaleTensor", x) or stated_factor, op.scalar("BiasTensor", x) or stated_bias
+    if op.gives_bfloat16():
+        factor, bias = (to_bfloat16(g, op, y if isinstance(y, Value) else g.number(y, FLOAT32)) for y in (factor, bias))
     if op.attribute("bias_after_scale", True):
         x = g.affine(x, factor, bias)
     else:
