@@ -10,6 +10,8 @@ from runners.serving import load_tensors, save_tensors
 RUNNERS = Path(__file__).parent / "runners"
 TRUNCATED_PIXELS = "images.paddle1:bilinear_interp_bytes"
 """It cuts interpolated pixels to bytes, so the last bit of a float decides between 192 and 193."""
+CORRELATED_NOISE = ("distributions.paddle2:two_draws_differ", "distributions.paddle3:two_draws_differ")
+"""In OpenVINO, the difference of two normal draws has too large a variance."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,15 @@ SUITES = {
     "onnx": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",)),
     "onnx-11": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 11}),
     "onnx-21": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 21}),
-    "openvino": Suite("onnx", "model.onnx", "run_openvino.py", ("openvino",), largest_integer=2**31, may_reject=True),
+    "openvino": Suite(
+        "onnx",
+        "model.onnx",
+        "run_openvino.py",
+        ("openvino",),
+        largest_integer=2**31,
+        may_reject=True,
+        left_out=CORRELATED_NOISE,
+    ),
     "opencv": Suite("onnx", "model.onnx", "run_opencv.py", ("opencv",), may_reject=True, left_out=(TRUNCATED_PIXELS,)),
     "nb": Suite("nb", "model.nb", "run_lite.py", ("lite",), takes_empty_inputs=False),
 }

@@ -83,7 +83,7 @@ def agree(first, second):
 def _are_close(got, want):
     if (got.dtype, got.shape, getattr(got, "lod", [])) != (want.dtype, want.shape, getattr(want, "lod", [])):
         return False
-    got, want = np.asarray(got, "f8"), np.asarray(want, "f8")
+    got, want = (np.asarray(x, "c16" if want.dtype.kind == "c" else "f8") for x in (got, want))
     finite = np.abs(want) < 1e30
     return np.allclose(got[finite], want[finite], 0, PLAINLY_DIFFERENT * np.abs(want[finite]).max(initial=1))
 
@@ -94,7 +94,7 @@ def _is_well_conditioned(reference, inputs, wanted):
 
     def nudged(tensor):
         array = np.asarray(tensor)
-        if array.dtype.kind == "f":
+        if array.dtype.kind in "fc":
             array = (array * random.uniform(1 - 1e-5, 1 + 1e-5, array.shape)).astype(array.dtype)
         return oarlock.LoDTensor(array, tensor.lod) if hasattr(tensor, "lod") else array
 

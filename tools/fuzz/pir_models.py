@@ -12,6 +12,7 @@ from oarlock.frontends.paddle.pir import pir_operators
 from oarlock.frontends.paddle.pir.adapter import adapt
 
 TYPE_TAGS = dict(zip(DTYPES, "bool i8 ui8 i16 i32 i64 f16 f32 f64".split(), strict=True))  # noqa: SIM905
+TYPE_TAGS |= {"complex64": "c64", "complex128": "c128"}
 ATTRIBUTE_TAGS = {bool: "0.a_bool", int: "0.a_i64", float: "0.a_f64", str: "0.a_str", tuple: "0.a_array"}
 BOOKKEEPING = ("place", "name", "struct_name")
 

@@ -38,8 +38,10 @@ class Fourier(Op):
     def evaluate(self, *parts: Array) -> tuple[Array, ...]:
         claim_memory(parts[0].size * _WORKING_BYTES)
         signal = joined(*parts) if len(parts) > 1 else parts[0]
-        spectrum = np.fft.rfft(signal, axis=self.axis) if self.onesided else np.fft.fft(signal, axis=self.axis)
-        return tuple(part.astype(parts[0].dtype, order="C") for part in (spectrum.real, spectrum.imag))
+        # NumPy's unscaled transforms of float32 take six times as long as those that it scales, so that is undone.
+        transform, length = np.fft.rfft if self.onesided else np.fft.fft, signal.shape[self.axis]
+        spectrum = transform(signal, axis=self.axis, norm="forward")
+        return tuple(np.multiply(x, length, dtype=parts[0].dtype, order="C") for x in (spectrum.real, spectrum.imag))
 
 
 class RealSignal(Op):
@@ -58,5 +60,5 @@ class RealSignal(Op):
 
     def evaluate(self, real: Array, imaginary: Array, length: Array) -> Array:
         claim_memory(max(real.size, real.size // real.shape[self.axis] * int(length)) * _WORKING_BYTES)
-        signal = np.fft.irfft(joined(real, imaginary), int(length), self.axis, norm="forward")
-        return signal.astype(real.dtype, copy=False)
+        signal = np.fft.irfft(joined(real, imaginary), int(length), self.axis)  # Scaled, for speed as above.
+        return np.asarray(np.multiply(signal, int(length), dtype=real.dtype))
