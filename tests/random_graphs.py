@@ -3,6 +3,7 @@
 Channel counts and epilogues come from small pools, so that graphs share their compiled kernels.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -14,6 +15,7 @@ from oarlock.ir import FLOAT32, INT64, UNKNOWN, Graph, Op, TensorType, Value, en
 CHANNEL_COUNTS = (6, 16, 16, 40)
 POINTWISE = ops.Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))
 HALVING = ops.Window((2, 2), (2, 2), (1, 1), (0, 0), (0, 0))
+WIDE = ops.Window((3, 15), (1, 1), (1, 1), (1, 7), (1, 7))
 GLOBAL_MEAN = ops.AdaptivePool("mean", (1, 1))
 
 
@@ -141,6 +143,43 @@ def native_blocks(make, x, other):
         y = g.add(g.apply(ops.ConvTranspose(HALVING), x, make.filter(channels, 2, 2, 2)), make.constant(2, 1, 1))
         return conv(g.apply(ops.Pool("max", HALVING), y), inputs=2)
 
+    def signals():
+        """As Paddle spells 1-D layers."""
+        y, line = g.apply(ops.Flatten(2), x), ops.Window((1, 3), (1, 1), (1, 1), (0, 1), (0, 1))
+        widths, groups = g.integers([0, 0, 1, 0, 0]), pick(1, channels)
+
+        def around(layer, signal, *axes):
+            return g.apply(ops.Squeeze(axes), layer(g.unsqueeze(signal, *axes)))
+
+        def filtered(op, image):
+            return make.bias(g.apply(op, image, make.filter(channels, channels // groups, 1, 3)))
+
+        for kind in (ops.Conv, ops.ConvTranspose):
+            y = around(functools.partial(filtered, kind(line, groups)), g.relu(y), 2)
+        y = around(lambda z: g.apply(ops.Pad(), z, widths, widths, g.number(0, FLOAT32)), y, 3, 4)
+        y = around(lambda z: g.apply(ops.Pool("max", ops.Window((3, 1), (1, 1), (1, 1), (0, 0), (0, 0))), z), y, 3)
+        y = g.add(y, around(lambda z: g.apply(GLOBAL_MEAN, z), y, 2))
+        return g.reshape(y, g.shape(x))
+
+    def signals_that_stay_images():
+        y, tall = g.unsqueeze(g.apply(ops.Flatten(2), x), 2), ops.Window((1, 1), (2, 1), (1, 1), (0, 0), (0, 0))
+        doubling = ops.ConvTranspose(tall, extra=(1, 0))
+        images = (
+            conv(y, 3),
+            g.add(y, y),
+            doubled(y, "nearest"),
+            g.apply(doubling, y, make.filter(channels, channels, 1, 1)),
+        )
+        return g.add(x, g.multiply(functools.reduce(g.add, (g.apply(GLOBAL_MEAN, image) for image in images)), 0.25))
+
+    def volumes():
+        window, groups = ops.Window((3,) * 3, *[(1,) * 3] * 4), pick(1, 1, channels)
+        y = g.concat(2, g.unsqueeze(x, 2), g.unsqueeze(other, 2))
+        y = g.apply(
+            pick(ops.Conv, ops.ConvTranspose)(window, groups), y, make.filter(channels, channels // groups, 3, 3, 3)
+        )
+        return g.reduce("mean", g.apply(ops.Pool("max", window), g.relu(make.batch_norm(y))), 2)
+
     def long_formula():
         y = x
         for _ in range(9):  # Halving keeps the steps from magnifying a rounding error.
@@ -190,6 +229,10 @@ def native_blocks(make, x, other):
         lambda: finished(make.on_levels(x, pick(1, 3), pick(1, 2, channels), kind=pick(ops.Conv, ops.ConvTranspose))),
         long_formula,
         regrouped,
+        lambda: g.apply(ops.Pool("mean", WIDE), g.reshape(x, g.shape(other))),
+        signals,
+        signals_that_stay_images,
+        volumes,
         sampled,
         wide,
     ]

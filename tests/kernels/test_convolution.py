@@ -68,7 +68,7 @@ def test_window_that_overhangs_a_small_image(random, groups):
 @pytest.mark.parametrize("seed", seeds(6))
 def test_winograd(random, seed, monkeypatch):
     monkeypatch.setattr(winograd, "cost_of", lambda *_: 0)
-    monkeypatch.setattr(winograd, "patch_sizes", lambda op, weights: [6 if seed % 4 else 4])
+    monkeypatch.setattr(winograd, "patch_sizes", lambda *_: [6 if seed % 4 else 4])
     sizes, dilations = (pairs(random, 3, 5), pairs(random, 1, 3)) if seed % 2 else ((3, 3), (1, 1))
     window = ops.Window(sizes, (1, 1), dilations, pairs(random, 0, 4), pairs(random, 0, 4))
     inputs, outputs = random.choice([16, 21, 32]), random.choice([16, 27, 80])

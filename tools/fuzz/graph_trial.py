@@ -94,7 +94,7 @@ def _choices(op, kernel):
     head, name = getattr(op, "head", None) or op, kernel.generator.__name__
     for settings in kernel.settings[:1]:
         variant = getattr(settings, "size", None) or getattr(settings, "group", None)
-        name += f" {variant}" if variant else " windows" * getattr(settings, "windows", False)
+        name += f" {variant}" if variant else " windows" * bool(getattr(settings, "windows", 0))
         name += f" from {staging.dtype}" if (staging := getattr(settings, "staging", None)) else ""
     yield f"{type(head).__name__} by {name}{' with an epilogue' * (head is not op)}"
     if isinstance(head, ops.Conv):

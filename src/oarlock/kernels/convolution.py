@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from oarlock import ops
+from oarlock.constant_budget import afford_constant
 from oarlock.frozen import Frozen
 from oarlock.ir import (
     FLOAT32,
@@ -21,11 +23,14 @@ from oarlock.ir import (
     product,
     select,
 )
-from oarlock.kernels import depthwise, winograd
-from oarlock.kernels.dense import Dense, Grid
+from oarlock.kernels import depthwise, signals, winograd
+from oarlock.kernels.dense import Dense
 from oarlock.kernels.formula import Tail
-from oarlock.kernels.lowering import lowers
+from oarlock.kernels.grids import Grid
+from oarlock.kernels.lowering import is_channels_last, lowers
 from oarlock.kernels.padding import pad_pixels, pad_planes
+from oarlock.kernels.stacking import stack_slices
+from oarlock.kernels.strided import contiguous_strides
 from oarlock.ops import Layout, Window
 from oarlock.program.plan import Defer, Plan
 from oarlock.program.tensor import Access, Reach, TensorRef
@@ -48,46 +53,51 @@ def _convolver(
     repeat: int = 0,
 ) -> Convolve:
     """With `repeat`, the image is padded already, and each line of windows lies so many lines after the last."""
+    if signals.suits(window, weights, groups):
+        return signals.SignalFilter(plan, dtype, window, weights, tail).launch
     if depthwise.suits(weights, groups, plan.target.lanes):
         return depthwise.Depthwise(plan, dtype, window, weights, tail, repeat or 1).launch
 
-    (filter_rows, filter_columns), (row_gap, column_gap) = window.sizes, window.dilations
+    (*outer, filter_columns), axes = window.sizes, range(len(window.sizes))
     channels, planes = (1, weights.shape[1]) if planar else (weights.shape[1] * groups, 1)
     # A row of the window is one contiguous run, unless gaps or other groups' channels lie in between.
-    whole_rows = column_gap == 1 and groups == 1
-    loops = (filter_rows, planes, 1 if whole_rows else filter_columns)
-    grouped = weights.reshape(groups, -1, *weights.shape[1:]).transpose((0, 3, 2, 4, 1) if planar else (0, 3, 4, 2, 1))
-    dense = Dense(plan, dtype, grouped, tail, loops, windows=True)
+    whole_rows = window.dilations[-1] == 1 and groups == 1
+    loops = (*outer, planes, 1 if whole_rows else filter_columns)
+    grouped = weights.reshape(groups, -1, *weights.shape[1:])
+    grouped = grouped.transpose((0, 3, 2, 4, 1) if planar else (0, *(3 + axis for axis in axes), 2, 1))
+    dense = Dense(plan, dtype, grouped, tail, loops, windows=len(axes))
 
     def convolve(x: TensorRef, y: Access, before: Shape, counts: Shape, grid: Grid) -> None:
-        top, left = (-before[0], -before[1]) if repeat else (0, 0)
+        skipped = [-ahead if repeat else 0 for ahead in before]
         if not repeat:
-            x = (pad_planes if planar else pad_pixels)(plan, x, before, tuple(map(window.reach, (0, 1), counts)))
-        line = x.shape[2] * x.shape[3]
-        source = Grid(
-            top * line + left * channels, x.shape[1] * line, window.strides[0] * line, window.strides[1] * channels
-        )
-        strides = row_gap * line, line // planes, column_gap * channels
-        lines = x.reading(Reach(window.extents[0], window.strides[0], -top, repeat or 1))
-        dense.launch(lines, y, product((x.shape[0], *counts)), *strides, *counts, *source, *grid)
+            x = (pad_planes if planar else pad_pixels)(plan, x, before, tuple(map(window.reach, axes, counts)))
+        image, *steps = (*contiguous_strides(x.shape)[:-2], channels)
+        source = sum(_times(skipped, steps)), image, *_times(window.strides, steps)
+        *gaps, column_gap = _times(window.dilations, steps)
+        lines = x.reading(Reach(window.extents[0], window.strides[0], -skipped[0], repeat or 1))
+        dense.launch(lines, y, product((x.shape[0], *counts)), *gaps, x.shape[-1], column_gap, *counts, *source, *grid)
 
     return convolve
 
 
-def _without_taps(plan: Plan, channels: int, tail: Tail) -> Convolve:
+def _times(counts: Sequence[Dim], strides: Sequence[Dim]) -> list[Dim]:
+    return [count * stride for count, stride in zip(counts, strides, strict=True)]
+
+
+def _without_taps(plan: Plan, channels: int, axes: int, tail: Tail) -> Convolve:
     """Gives the epilogue zeros. Multiplying the image by 0 would turn its infinities into NaN."""
-    dense = Dense(plan, FLOAT32, np.zeros((1, 1, channels), FLOAT32), tail, windows=True)
+    dense = Dense(plan, FLOAT32, np.zeros((1, 1, channels), FLOAT32), tail, windows=axes)
 
     def convolve(x: TensorRef, y: Access, before: Shape, counts: Shape, grid: Grid) -> None:
         zero = plan.constant(np.zeros(1, FLOAT32))
-        dense.launch(zero.at(), y, product((x.shape[0], *counts)), *counts, *Grid(0, 0, 0, 0), *grid)
+        dense.launch(zero.at(), y, product((x.shape[0], *counts)), *counts, *[0] * len(grid), *grid)
 
     return convolve
 
 
 def _suits(op: ops.Conv | ops.ConvTranspose, x: TensorType, weights: TensorType) -> bool:
     phases = math.prod(op.window.strides) if isinstance(op, ops.ConvTranspose) else 1
-    is_arranged = op.spatial_rank == 2 and op.layout is not Layout.CHANNELS_FIRST
+    is_arranged = is_channels_last(op) or (op.spatial_rank == 2 and op.layout is Layout.FIRST_TO_LAST)
     has_dtypes = op.on_levels or x.dtype == weights.dtype == FLOAT32
     return is_arranged and has_dtypes and weights.value is not None and phases <= MOST_PHASES
 
@@ -99,15 +109,43 @@ def lower_conv(plan: Plan, op: ops.Conv, x: TensorRef, filters: TensorRef, y: Te
         dense = Dense(plan, x.dtype, weights.reshape(groups, len(weights) // groups, -1).swapaxes(1, 2), tail)
         dense.launch(x.reading(), y.writing(), product(y.shape[:-1]))
         return
-    image, (rows, columns, channels) = x.shape[2:] if planar else x.shape[1:3], y.shape[1:]
-    before = tuple(window.padding(axis, size)[0] for axis, size in enumerate(image))
+    if op.spatial_rank == 3 and _lower_by_slices(plan, op, x, weights, y, tail):
+        return
+    if op.spatial_rank == 2 and not planar and _is_wide_line(window, weights, groups):
+        x, y, window, weights = _merged(x), _merged(y), window.along(slice(1, 2)), weights[:, :, 0]
+    before = tuple(window.padding(axis, size)[0] for axis, size in enumerate(x.shape[2:] if planar else x.shape[1:-1]))
     is_direct: Dim = True
     if not planar and winograd.patch_sizes(plan, op, x.dtype, weights):
         weights = plan.kept(filters)
         is_direct = winograd.launch_where_it_pays(plan, op, x, filters, y, before, tail)
     with plan.when(is_direct, Defer.WEIGHTS):
-        grid = Grid(0, rows * columns * channels, columns * channels, channels)
-        _convolver(plan, x.dtype, window, groups, weights, tail, planar)(x, y.writing(), before, (rows, columns), grid)
+        grid = 0, *contiguous_strides(y.shape)[:-1]
+        _convolver(plan, x.dtype, window, groups, weights, tail, planar)(x, y.writing(), before, y.shape[1:-1], grid)
+
+
+def _lower_by_slices(plan: Plan, op: ops.Conv, x: TensorRef, weights: Array, y: TensorRef, tail: Tail) -> bool:
+    """As a 2-D convolution of stacked slices, if that can use Winograd's method."""
+    flat, (outputs, channels, _, *sizes) = replace(op, window=op.window.along(slice(1, 3))), weights.shape
+    if not winograd.patch_sizes(plan, flat, x.dtype, weights.reshape(outputs, -1, *sizes)):
+        return False
+    if not afford_constant(weights.nbytes):
+        return False
+    filters = plan.constant(np.ascontiguousarray(weights.swapaxes(1, 2)).reshape(outputs, -1, *sizes))
+    is_stacked = op.window.along(slice(1)).is_pointwise
+    images = _merged(x) if is_stacked else stack_slices(plan, x, channels, op.window, y.shape[1])
+    lower_conv(plan, flat, images, filters, _merged(y), tail)
+    return True
+
+
+def _is_wide_line(window: Window, weights: Array, groups: int) -> bool:
+    """Whether each line of an image is best filtered as a signal."""
+    is_wide = window.along(slice(1)).is_pointwise and window.sizes[1] > depthwise.WIDEST_SHARED_WINDOW
+    return is_wide and signals.suits(window.along(slice(1, 2)), weights, groups)
+
+
+def _merged(x: TensorRef) -> TensorRef:
+    """Its first axis becomes part of the batch."""
+    return x.viewed(TensorType(x.dtype, (x.shape[0] * x.shape[1], *x.shape[2:])))
 
 
 class _Phase(Frozen):
@@ -140,22 +178,24 @@ def lower_conv_transpose(
     plan: Plan, op: ops.ConvTranspose, x: TensorRef, filters: TensorRef, y: TensorRef, tail: Tail
 ) -> None:
     """An ordinary convolution for each phase, whose results interleave."""
-    window, (height, width, channels), (row_stride, column_stride) = op.window, y.shape[1:], op.window.strides
+    window, image, axes = op.window, y.shape[1:-1], range(op.spatial_rank)
     grouped = filters.value.reshape(op.groups, -1, *filters.value.shape[1:]).swapaxes(1, 2)
-    weights = grouped.reshape(-1, *grouped.shape[2:])
-    margins = tuple((extent - 1) // stride for extent, stride in zip(window.extents, window.strides, strict=True))
-    top, left = (window.padding(axis, size)[0] for axis, size in enumerate(x.shape[1:3]))
-    reach = margins[0] + (top + height - 1) // row_stride + 1, margins[1] + (left + width - 1) // column_stride + 1
-    x, output = pad_pixels(plan, x, margins, reach), y.writing(select(height % row_stride, 0, row_stride))
-    steps = height * width * channels, row_stride * width * channels, column_stride * channels
-    for down, across in itertools.product(_Phase.along(window, 0), _Phase.along(window, 1)):
-        if down.taps and across.taps:
-            part = weights[:, :, down.taps][..., across.taps]
-            inner = Window(part.shape[2:], (1, 1), (down.gap, across.gap), (0, 0), (0, 0))
-            convolve = _convolver(plan, x.dtype, inner, op.groups, part, tail, repeat=row_stride)
+    weights, strides = grouped.reshape(-1, *grouped.shape[2:]), window.strides
+    margins = tuple((window.extents[axis] - 1) // strides[axis] for axis in axes)
+    cuts = [window.padding(axis, x.shape[1 + axis])[0] for axis in axes]
+    reach = tuple(margins[axis] + (cuts[axis] + image[axis] - 1) // strides[axis] + 1 for axis in axes)
+    x, output = pad_pixels(plan, x, margins, reach), y.writing(select(image[0] % strides[0], 0, strides[0]))
+    image_stride, *steps, _ = contiguous_strides(y.shape)
+    for phases in itertools.product(*(_Phase.along(window, axis) for axis in axes)):
+        if all(phase.taps for phase in phases):
+            part = weights
+            for axis, phase in enumerate(phases, 2):
+                part = part.take(phase.taps, axis)
+            none, gaps = (0,) * len(axes), tuple(phase.gap for phase in phases)
+            inner = Window(part.shape[2:], (1,) * len(axes), gaps, none, none)
+            convolve = _convolver(plan, x.dtype, inner, op.groups, part, tail, repeat=strides[0])
         else:
-            convolve = _without_taps(plan, len(weights), tail)
-        first_row, rows, pixel_row = down.span(row_stride, top, height)
-        first_column, columns, pixel_column = across.span(column_stride, left, width)
-        before = -margins[0] - pixel_row, -margins[1] - pixel_column
-        convolve(x, output, before, (rows, columns), Grid((first_row * width + first_column) * channels, *steps))
+            convolve = _without_taps(plan, len(weights), len(axes), tail)
+        firsts, counts, pixels = zip(*map(_Phase.span, phases, strides, cuts, image), strict=True)
+        before = tuple(-margins[axis] - pixels[axis] for axis in axes)
+        convolve(x, output, before, counts, (sum(_times(firsts, steps)), image_stride, *_times(strides, steps)))

@@ -9,7 +9,6 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +26,7 @@ from oarlock.ir import (
 from oarlock.jit import Float, Index, Int, Pointer, Variable
 from oarlock.jit.dots import FLOAT
 from oarlock.kernels.formula import Epilogue, Tail
+from oarlock.kernels.grids import place_on, unravel
 from oarlock.kernels.narrow import EXTRA_WORDS, choose_dot, pack_words, words_of
 from oarlock.kernels.product import Panels, Prefetcher, multiply
 from oarlock.kernels.staging import Rows, Stage, Staging, stride_of
@@ -47,15 +47,6 @@ PLACES_FLOATS = 4 * MOST_BLOCK_ROWS
 """The scratch memory has a table of places, and then any staged rows."""
 
 
-class Grid(NamedTuple):
-    """Where the pixels of a batch of images are, in items."""
-
-    start: Dim
-    image_stride: Dim
-    row_stride: Dim
-    pixel_stride: Dim
-
-
 class Product(Frozen):
     """What a kernel is compiled for. Sizes that gain nothing by that are left out, so that layers share kernels."""
 
@@ -66,8 +57,8 @@ class Product(Frozen):
     is_long: bool
     loops: tuple[int, ...]
     """The counts of the loops that lead from run to run. Their strides are arguments."""
-    windows: bool
-    """Whether rows and results lie on grids, and not simply one after another."""
+    windows: int
+    """The axes of the grids that rows and results lie on, or 0 if they simply follow one another."""
     weights_stay_cached: bool
     epilogue: Epilogue
     dtype: str = "float32"
@@ -93,7 +84,7 @@ def dense(
     words = words_of(k.target, panels.dot, depth) if isinstance(depth, int) else given_words
     stage = staging and Stage(k, staging, k.scratch + PLACES_FLOATS, words, stride_of(k.integer(words)))
     loops = [(count, k.next_int()) for count in product.loops]
-    grids = _Grids(k) if product.windows else None
+    grids = _Grids(k, product.windows) if product.windows else None
     finish, panel_items = product.epilogue.start(k, y), (words + EXTRA_WORDS if stage else depth) * panels.width
     ready = Variable(k.integer(-1))
     with k.share_blocks(rows, blocks, panels.rows, block_rows, groups * panel_count) as (first, stop, index):
@@ -152,20 +143,18 @@ def _evenly(start: Index, stride: Index) -> Places:
 class _Grids:
     """Tabulates a block's offsets in the scratch memory, which saves two divisions a row."""
 
-    def __init__(self, k: Kernel) -> None:
-        self._k, self._height, self._width, self._table = k, k.next_int(), k.next_int(), k.scratch.as_ints()
-        self._grids = [[k.next_int() for _ in Grid._fields] for _ in ("input", "output")]
+    def __init__(self, k: Kernel, axes: int) -> None:
+        self._k, self._counts, self._table = k, [k.next_int() for _ in range(axes)], k.scratch.as_ints()
+        self._grids = [[k.next_int() for _ in range(axes + 2)] for _ in ("input", "output")]
         self.sources, self.results = self._places(0), self._places(1)
 
     def tabulate(self, first: Int, stop: Int) -> None:
-        k, width = self._k, self._width
+        k, (*outer, width) = self._k, self._counts
         with k.loop(first // width, (stop - 1) // width + 1) as line:
-            image, row = divmod(line, self._height)
-            start = line * width
+            start, indices = line * width, unravel(line, outer)
             with k.loop((first - start).at_least(0), (stop - start).at_most(width)) as column:
-                for side, (origin, image_stride, row_stride, pixel_stride) in enumerate(self._grids):
-                    place = origin + image * image_stride + row * row_stride + column * pixel_stride
-                    self._table[(start + column - first) * 2 + side] = place
+                for side, grid in enumerate(self._grids):
+                    self._table[(start + column - first) * 2 + side] = place_on(grid, [*indices, column])
 
     def _places(self, side: int) -> Places:
         return lambda skips: lambda top: [self._table[(top + skip) * 2 + side] for skip in skips]
@@ -187,7 +176,7 @@ class Dense:
         tail: Tail,
         loops: tuple[int, ...] = (),
         *,
-        windows: bool = False,
+        windows: int = 0,
     ) -> None:
         """`dtype` is the input's."""
         groups, depth, columns = len(weights), math.prod(weights.shape[1:-1]), weights.shape[-1]
@@ -217,7 +206,7 @@ class Dense:
             plan.note_arithmetic("int8" if dtype == INT8 else dot.items)
 
     def launch(self, x: Access, y: Access, rows: Dim, *arguments: Dim) -> None:
-        """`arguments` are the loops' strides, and the height, width and two grids of any windows."""
+        """`arguments` are the loops' strides, and the counts and two grids of any windows."""
         plan, blocks = self._plan, ceil_divide(rows, self._block_rows)
         evened = plan.evened(blocks, ceil_divide(rows, self._panels.rows))
         blocks = select((blocks > 1) | (self._panel_count < 4 * plan.threads), evened, blocks)

@@ -72,6 +72,11 @@ def is_2d_channels_last(op: ImageOp, *_: TensorType) -> bool:
     return op.spatial_rank == 2 and op.layout is Layout.CHANNELS_LAST
 
 
+def is_channels_last(op: ImageOp, *_: TensorType) -> bool:
+    """For signals, images and volumes."""
+    return op.spatial_rank <= 3 and op.layout is Layout.CHANNELS_LAST
+
+
 def fixed(size: Dim) -> int | None:
     """A size to specialise a kernel on, if the model fixes it."""
     return size if isinstance(size, int) and size > 0 else None

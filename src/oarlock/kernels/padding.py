@@ -2,37 +2,37 @@
 
 from __future__ import annotations
 
+import functools
+import math
+import operator
+from collections.abc import Sequence
+
 from oarlock.ir import (
     Dim,
     Shape,
     maximum,
+    product,
 )
 from oarlock.jit import Int, Pointer
+from oarlock.kernels.grids import unravel
 from oarlock.program.kernel import Kernel
 from oarlock.program.plan import Plan
 from oarlock.program.tensor import Access, Reach, TensorRef
 
 
-def pad(
-    k: Kernel,
-    dtype: str,
-    /,
-    x: Pointer,
-    y: Pointer,
-    batch: Int,
-    planes: Int,
-    height: Int,
-    size: Int,
-    lines: Int,
-    padded: Int,
-) -> None:
-    """From [batch, planes, height, size] to [batch, lines, planes, padded]."""
-    top, left = k.next_int(), k.next_int()
-    with k.share(batch * lines) as unit, k.loop(planes) as plane:
-        image, line = divmod(unit, lines)
-        source = x.as_items(dtype) + ((image * planes + plane) * height + line - top) * size
-        destination = y.as_items(dtype) + (unit * planes + plane) * padded
-        copied = k.select((line - top).within(height), size, 0)
+def pad(k: Kernel, dtype: str, axes: int, /, x: Pointer, y: Pointer, batch: Int, planes: Int) -> None:
+    """From [batch, planes, *axes] to [batch, *outer axes, planes, last axis].
+
+    Each axis has three more arguments: the padding before it, its size, and its padded size.
+    """
+    *outer, (left, size, padded) = ([k.next_int() for _ in range(3)] for _ in range(axes))
+    counts = [count for *_, count in outer]
+    with k.share(math.prod(counts, start=batch)) as unit, k.loop(planes) as plane:
+        image, *indices = unravel(unit, counts)
+        line, copied = image * planes + plane, size
+        for index, (before, length, _) in zip(indices, outer, strict=True):
+            line, copied = line * length + index - before, k.select((index - before).within(length), copied, 0)
+        source, destination = x.as_items(dtype) + line * size, y.as_items(dtype) + (unit * planes + plane) * padded
         for start, stop in ((0, left), (left + copied, padded)):
             for position, count in k.vectors(stop - start):
                 destination.store(start + position, k.vector(0), count)
@@ -42,11 +42,14 @@ def pad(
 
 def pad_pixels(plan: Plan, x: TensorRef, before: Shape, reach: Shape) -> TensorRef:
     """Puts `before` zeros ahead of a channels-last image along each axis, and enough after it to be `reach` long."""
-    (batch, height, width, channels), (top, left) = x.shape, before
-    is_needed = (top > 0) | (left > 0) | (reach[0] > height) | (reach[1] > width)
-    y = plan.allocate(x.dtype, batch, maximum(top + height, reach[0]), maximum(left + width, reach[1]), channels)
+    batch, *image, channels = x.shape
+    axes = list(zip(before, image, reach, strict=True))
+    is_needed = functools.reduce(operator.or_, ((ahead > 0) | (wanted > size) for ahead, size, wanted in axes))
+    y = plan.allocate(x.dtype, batch, *(maximum(ahead + size, wanted) for ahead, size, wanted in axes), channels)
+    *outer, (ahead, size, padded) = zip(before, image, y.shape[1:-1], strict=True)
     with plan.when(is_needed):
-        _launch(plan, x.reading(Reach(before=top)), y, 1, height, width * channels, top, left * channels)
+        lines = x.reading(Reach(before=before[0]))
+        _launch(plan, lines, y, 1, [*outer, (ahead * channels, size * channels, padded * channels)])
     return plan.either(is_needed, y, x)
 
 
@@ -54,13 +57,11 @@ def pad_planes(plan: Plan, x: TensorRef, before: Shape, reach: Shape) -> TensorR
     """The same, from channels first to [batch, lines, channels, columns]."""
     (batch, channels, height, width), (top, left) = x.shape, before
     y = plan.allocate(x.dtype, batch, maximum(top + height, reach[0]), channels, maximum(left + width, reach[1]))
-    _launch(plan, x.at(), y, channels, height, width, top, left)
+    _launch(plan, x.at(), y, channels, [(top, height, y.shape[1]), (left, width, y.shape[3])])
     return y
 
 
-def _launch(plan: Plan, x: Access, y: TensorRef, planes: Dim, height: Dim, size: Dim, *before: Dim) -> None:
-    batch, lines, floats = *y.shape[:2], y.shape[2] * y.shape[3]
-    sizes = batch, planes, height, size, lines, floats // maximum(planes, 1)
-    plan.launch(
-        plan.compile(pad, y.dtype.name), batch * lines, 4 * y.size // plan.target.lanes, x, y.writing(), *sizes, *before
-    )
+def _launch(plan: Plan, x: Access, y: TensorRef, planes: Dim, axes: Sequence[tuple[Dim, Dim, Dim]]) -> None:
+    kernel, lines = plan.compile(pad, y.dtype.name, len(axes)), product(y.shape[: len(axes)])
+    sizes = y.shape[0], planes, *(size for axis in axes for size in axis)
+    plan.launch(kernel, lines, 4 * y.size // plan.target.lanes, x, y.writing(), *sizes)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 
 from oarlock import ops
+from oarlock.frozen import Frozen
 from oarlock.ir import (
     FLOAT32,
     Dim,
@@ -16,14 +21,17 @@ from oarlock.ir import (
     product,
 )
 from oarlock.ir.sizes import LARGEST_INTEGER
-from oarlock.jit import Floats, Index, Int, Variable, maths
-from oarlock.kernels.lowering import fixed, is_2d_channels_last, lowers
-from oarlock.kernels.reduction import COMBINATIONS, reduce
+from oarlock.jit import Float, Floats, Index, Int, Variable, maths
+from oarlock.kernels.grids import unravel
+from oarlock.kernels.lowering import fixed, is_channels_last, lowers
+from oarlock.kernels.reduction import COMBINATIONS, reduce, reduce_row
 from oarlock.program.kernel import Kernel
 from oarlock.program.plan import Plan
 from oarlock.program.tensor import Reach, TensorRef
 
 SIDE_BY_SIDE = 4
+LARGE_WINDOW = 16
+"""Pixels."""
 LOWEST_FLOAT = float(np.finfo(FLOAT32).min)
 
 
@@ -45,6 +53,12 @@ class _Windows:
         stop = start + self._extent
         first, last = (edge.at_least(0).at_most(self.size) for edge in (start, stop))
         return first, last, stop.at_most(self._high) - start.at_least(self._low)
+
+    def sliding(self) -> tuple[Int, Int]:
+        """The range of those that are wholly inside the image, if they are a pixel apart. Otherwise it is empty."""
+        first = self._before.at_most(self.count)
+        stop = (self.size + self._before - self._extent + 1).at_most(self.count).at_least(first)
+        return first, self._stride.equals(1).choose(stop, first)
 
 
 class _Along(NamedTuple):
@@ -76,55 +90,121 @@ def _along(op: ops.Pooling, axis: int, size: Dim, count: Dim) -> _Along:
     return _Along(size, count, op.window.strides[axis], extent, before, *counted[op.divisor])
 
 
-def pool(
-    k: Kernel,
-    kind: str,
-    is_adaptive: bool,
-    fixed_channels: int | None,
-    /,
-    x: Floats,
-    y: Floats,
-    batch: Int,
-    given_channels: Int,
-) -> None:
-    channels, (combine, neutral) = fixed_channels or given_channels, COMBINATIONS[kind]
-    down, across = _Windows(k, is_adaptive), _Windows(k, is_adaptive)
-
-    def pool_vectors(channel: Index, counts: list[Index]) -> None:
-        start = maths.where((top < bottom) & (left < right), neutral, max(neutral, LOWEST_FLOAT))
-        totals = [Variable(start.spread()) for _ in counts]
-        with k.loop(top, bottom) as at_row, k.loop(left, right) as at_column:
-            source = x + ((image * down.size + at_row) * across.size + at_column) * channels + channel
-            for vector, (total, count) in enumerate(zip(totals, counts, strict=True)):
-                total.value = combine(total.value, source.load(vector * k.lanes, count))
-        for vector, (total, count) in enumerate(zip(totals, counts, strict=True)):
-            result = total.value * factor if kind == "mean" else total.value
-            y.store((unit * across.count + column) * channels + channel + vector * k.lanes, result, count)
-
-    with k.share(batch * down.count) as unit:
-        image, row = divmod(unit, down.count)
-        top, bottom, row_divisor = down.bounds(row)
-        with k.loop(across.count) as column:
-            left, right, column_divisor = across.bounds(column)
-            factor, group = 1 / (row_divisor * column_divisor).to_float(), SIDE_BY_SIDE * k.lanes
-            grouped = channels // group * group
-            with k.loop(0, grouped, group) as channel:
-                pool_vectors(channel, [k.lanes] * SIDE_BY_SIDE)
-            for skip, count in k.vectors(channels - grouped):
-                pool_vectors(grouped + skip, [count])
+class Method(Frozen):
+    kind: str
+    is_adaptive: bool
+    axes: int
+    channels: int | None
+    by_lines: bool
+    """Whether the lines that a row of windows meets are pooled into one first, which makes a window cost its sides."""
 
 
-@lowers(ops.Pooling, when=is_2d_channels_last)
+def pool(k: Kernel, method: Method, /, x: Floats, y: Floats, batch: Int, given_channels: Int) -> None:
+    channels, (combine, neutral) = method.channels or given_channels, COMBINATIONS[method.kind]
+    *outer, across = (_Windows(k, method.is_adaptive) for _ in range(method.axes))
+    counts, line_floats = [axis.count for axis in outer], across.size * channels
+
+    def lines() -> Iterator[Floats]:
+        with ExitStack() as loops:
+            line = image
+            for axis, (first, stop, _) in zip(outer, bounds, strict=True):
+                line = line * axis.size + loops.enter_context(k.loop(first, stop))
+            yield x + line * line_floats
+
+    def pixels(left: Index, right: Int) -> Iterator[Floats]:
+        for line in [k.scratch] if method.by_lines else lines():
+            with k.loop(left, right) as column:
+                yield line + column * channels
+
+    def pool_items(
+        sources: Callable[[], Iterator[Floats]], size: Index, destination: Floats, start: Float, divisor: Int | None
+    ) -> None:
+        """Combines `size` items from each of the places that `sources` loops over."""
+        factor = 1 / divisor.to_float() if method.kind == "mean" and divisor is not None else None
+
+        def pool_vectors(position: Index, lanes: list[Index]) -> None:
+            totals = [Variable(start.spread()) for _ in lanes]
+            for source in sources():
+                for vector, (total, count) in enumerate(zip(totals, lanes, strict=True)):
+                    total.value = combine(total.value, (source + position).load(vector * k.lanes, count))
+            for vector, (total, count) in enumerate(zip(totals, lanes, strict=True)):
+                result = total.value if factor is None else total.value * factor
+                (destination + position).store(vector * k.lanes, result, count)
+
+        grouped = size // (SIDE_BY_SIDE * k.lanes) * (SIDE_BY_SIDE * k.lanes)
+        with k.loop(0, grouped, SIDE_BY_SIDE * k.lanes) as position:
+            pool_vectors(position, [k.lanes] * SIDE_BY_SIDE)
+        for skip, count in k.vectors(size - grouped):
+            pool_vectors(grouped + skip, [count])
+
+    def start_of(*spans: tuple[Int, Int, Int]) -> Float:
+        has_pixels = functools.reduce(operator.and_, (first < stop for first, stop, _ in spans))
+        return maths.where(has_pixels, neutral, max(neutral, LOWEST_FLOAT))
+
+    def pool_windows(first: Int, count: Index) -> None:
+        """Several can only be pooled as one if they are whole, and a pixel apart."""
+        span = left, right, divisor = across.bounds(first)
+        destination, divisor = y + (unit * across.count + first) * channels, math.prod(divisors, start=divisor)
+        pool_items(lambda: pixels(left, right), count * channels, destination, start_of(*bounds, span), divisor)
+
+    def pool_run(column: Int) -> None:
+        """The pixels of a window of one channel lie across the lanes."""
+        span = left, right, divisor = across.bounds(column)
+        total = combine(
+            reduce_row(k, method.kind, right - left, (k.scratch + left).load).lane(0), start_of(*bounds, span)
+        )
+        mean = total / math.prod(divisors, start=divisor).to_float()
+        y[unit * across.count + column] = mean if method.kind == "mean" else total
+
+    with k.share(math.prod(counts, start=batch)) as unit:
+        image, *indices = unravel(unit, counts)
+        bounds = [axis.bounds(index) for axis, index in zip(outer, indices, strict=True)]
+        divisors = [divisor for *_, divisor in bounds]
+        if method.by_lines:
+            pool_items(lines, line_floats, k.scratch, k.scalar(neutral), None)
+            first, stop = across.sliding()
+            with k.when(first < stop):
+                pool_windows(first, stop - first)
+            with k.loop(across.count - (stop - first)) as other:
+                column, is_one_channel = (
+                    k.select(other < first, other, other + (stop - first)),
+                    k.integer(channels).equals(1),
+                )
+                with k.when(is_one_channel):
+                    pool_run(column)
+                with k.when(~is_one_channel):
+                    pool_windows(column, 1)
+        else:
+            with k.loop(across.count) as column:
+                pool_windows(column, 1)
+
+
+def _goes_by_lines(op: ops.Pooling, channels: Dim, lanes: int) -> bool:
+    """It pays where large windows overlap, or a pixel doesn't fill a vector."""
+    if not isinstance(op, ops.Pool) or math.prod(op.window.sizes) < LARGE_WINDOW:
+        return False
+    has_few_channels = (fixed(channels) or 0) < lanes
+    return has_few_channels or (op.spatial_rank > 1 and op.window.sizes[-1] >= 2 * op.window.strides[-1])
+
+
+@lowers(ops.Pooling, when=is_channels_last)
 def lower_pool(plan: Plan, op: ops.Pooling, x: TensorRef, y: TensorRef) -> None:
-    (batch, height, width, channels), is_adaptive = x.shape, isinstance(op, ops.AdaptivePool)
-    if isinstance(op, ops.AdaptivePool) and op.counts == (1, 1):
-        reduce(plan, op.kind, x, y, batch, height * width, channels)
+    (batch, *image, channels), is_adaptive = x.shape, isinstance(op, ops.AdaptivePool)
+    if isinstance(op, ops.AdaptivePool) and set(op.counts) == {1}:
+        reduce(plan, op.kind, x, y, batch, product(image), channels)
         return
-    down, across = _along(op, 0, height, y.shape[1]), _along(op, 1, width, y.shape[2])
+    axes = [_along(op, axis, size, y.shape[1 + axis]) for axis, size in enumerate(image)]
+    by_lines = _goes_by_lines(op, channels, plan.target.lanes)
+    if len(axes) == 1:  # Threads share out rows, so a signal is a column where it can be.
+        axes.insert(0 if by_lines else 1, _Along(1, 1, 1, 1, 0, 0, 1))
+    (*outer, across), down = axes, axes[0]
     lines = x.reading(Reach(down.extent, down.stride, down.before, divisor=down.windows if is_adaptive else 1))
-    kernel = plan.compile(pool, op.kind, is_adaptive, fixed(channels))
-    work = product((2, batch, down.pixels_met, across.pixels_met, plan.vectors(channels)))
-    plan.launch(kernel, batch * down.windows, work, lines, y.writing(), batch, channels, *down, *across)
+    kernel = plan.compile(pool, Method(op.kind, is_adaptive, len(axes), fixed(channels), by_lines))
+    units, met = (product((batch, *sizes)) for sizes in zip(*((a.windows, a.pixels_met) for a in outer), strict=True))
+    scratch, line_work = across.size * channels if by_lines else 0, across.pixels_met * plan.vectors(channels)
+    work = 2 * (met * plan.vectors(scratch) + units * line_work if by_lines else met * line_work)
+    sizes = batch, channels, *(size for axis in axes for size in axis)
+    plan.launch(kernel, units, work, lines, y.writing(), *sizes, scratch=scratch)
 
 
 def maximum_positions(k: Kernel, is_adaptive: bool, /, x: Floats, planes: Int) -> None:

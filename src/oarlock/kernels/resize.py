@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,12 +15,14 @@ from oarlock.ir import (
     Dim,
     TensorType,
     ceil_divide,
+    every,
     maximum,
     product,
 )
-from oarlock.jit import Float, Floats, Index, Int, Ints, Pointer, maths
+from oarlock.jit import Floats, Int, Ints, Pointer, maths
 from oarlock.kernels.formula import Epilogue, Tail
-from oarlock.kernels.lowering import fixed, is_2d_channels_last, lowers
+from oarlock.kernels.grids import unravel
+from oarlock.kernels.lowering import fixed, is_channels_last, lowers
 from oarlock.program.kernel import Kernel
 from oarlock.program.plan import Plan
 from oarlock.program.tensor import Reach, TensorRef
@@ -57,6 +61,7 @@ def tabulate(
 def resize(
     k: Kernel,
     blends: bool,
+    axes: int,
     fixed_channels: int | None,
     epilogue: Epilogue,
     /,
@@ -66,52 +71,57 @@ def resize(
     seconds: Ints,
     weights: Floats,
     batch: Int,
-    height: Int,
-    width: Int,
     given_channels: Int,
-    rows: Int,
-    columns: Int,
 ) -> None:
-    """Each table has an entry for each row of the result, and then one for each column."""
+    """The image's sizes follow, and the result's. Each table has an entry for each place along each axis in turn."""
+    sizes, counts = ([k.next_int() for _ in range(axes)] for _ in range(2))
     channels, finish = fixed_channels or given_channels, epilogue.start(k, y)
+    tables, shared = (firsts, seconds)[: 1 + blends], _shared_axes(axes)
+    columns = counts[-1] if shared < axes else 1
 
-    def blend(first: Float, second: Float, entry: Index) -> Float:
-        weight = weights.constant(entry)
-        return first * (1 - weight) + second * weight
+    def neighbours(pixels: list[Int], axis: int, index: Int) -> list[Int]:
+        entry = sum(counts[:axis], index)
+        entries.append(entry)
+        places = [table[entry] for table in tables]
+        return [pixel * sizes[axis] + place for pixel in pixels for place in places]
 
-    with k.share(batch * rows) as unit:
-        image, row = divmod(unit, rows)
-        lines = [x + (image * height + table[row]) * width * channels for table in (firsts, seconds)]
+    with k.share(math.prod(counts[:shared], start=batch)) as unit:
+        image, *indices = unravel(unit, counts[:shared])
+        pixels: list[Int] = [image]
+        entries: list[Int] = []
+        for axis, index in enumerate(indices):
+            pixels = neighbours(pixels, axis, index)
         with k.loop(columns) as column:
-            left, right = (table[rows + column] * channels for table in (firsts, seconds))
+            corners = neighbours(pixels, shared, column) if shared < axes else pixels
+            sources = [x + pixel * channels for pixel in corners]
+            shares = [(1 - (weight := weights.constant(entry)), weight) for entry in entries if blends]
             for channel, count in k.vectors(channels):
-                result = lines[0].load(left + channel, count)
-                if blends:
-                    upper, lower = (
-                        blend(line.load(left + channel, count), line.load(right + channel, count), rows + column)
-                        for line in lines
-                    )
-                    result = blend(upper, lower, row)
-                offset = (unit * columns + column) * channels + channel
-                finish.store(result, offset, channel, count)
+                items = [source.load(channel, count) for source in sources]
+                for near, far in reversed(shares):
+                    items = [first * near + second * far for first, second in zip(items[::2], items[1::2], strict=True)]
+                finish.store(items[0], (unit * columns + column) * channels + channel, channel, count)
+
+
+def _shared_axes(axes: int) -> int:
+    """How many of them threads share out."""
+    return max(axes - 1, 1)
 
 
 def _suits(op: ops.Resize, x: TensorType, target: TensorType) -> bool:
-    return is_2d_channels_last(op) and op.method != "cubic"
+    return is_channels_last(op) and op.method != "cubic"
 
 
 @lowers(ops.Resize, when=_suits, epilogue=True)
 def lower_resize(plan: Plan, op: ops.Resize, x: TensorRef, target: TensorRef, y: TensorRef, tail: Tail) -> None:
-    (batch, *image, channels), counts = x.shape, y.shape[1:3]
+    (batch, *image, channels), counts, axes = x.shape, y.shape[1:-1], op.spatial_rank
     stated = target.value if target.dtype.kind == "f" else np.array(op.scales)
-    factors = (
-        op.factors(stated) if stated.size and (op.steps_by_scale or target.dtype.kind == "f") else np.ones(2, FLOAT32)
-    )
+    has_factors = stated.size and (op.steps_by_scale or target.dtype.kind == "f")
+    factors = op.factors(stated) if has_factors else np.ones(axes, FLOAT32)
     has_scales = op.steps_by_scale and stated.size > 0
-    by_scale = has_scales and (image[0] != counts[0]) | (image[1] != counts[1])
+    by_scale = has_scales and every(size == count for size, count in zip(image, counts, strict=True)) == 0
     tables, scales = [plan.allocate(dtype, sum(counts)) for dtype in (INT64, INT64, FLOAT32)], plan.constant(factors)
     kernel = plan.compile(tabulate, replace(op, steps_by_scale=False, scales=()))
-    for axis, start in enumerate((0, counts[0])):
+    for axis, start in enumerate(itertools.accumulate((0, *counts[:-1]))):
         pointers = *(table.at(start) for table in tables), scales.at(axis)
         plan.launch(kernel, 1, 8 * counts[axis], *pointers, by_scale, image[axis], counts[axis])
 
@@ -119,9 +129,10 @@ def lower_resize(plan: Plan, op: ops.Resize, x: TensorRef, target: TensorRef, y:
         lines = x.reading(_reach(op, image[0], counts[0], float(factors[0])))
     else:
         lines = x.at() if has_scales else x.reading(_reach(op, image[0], counts[0]))
-    kernel = plan.compile(resize, op.method == "linear", fixed(channels), tail.epilogue)
-    work = product((4, batch, *counts, plan.vectors(channels)))
-    plan.launch(kernel, batch * counts[0], work, lines, y.writing(), *tables, *x.shape, *counts, *tail.arguments)
+    kernel = plan.compile(resize, op.method == "linear", axes, fixed(channels), tail.epilogue)
+    work = product((2**axes, batch, *counts, plan.vectors(channels)))
+    units, sizes = product((batch, *counts[: _shared_axes(axes)])), (batch, channels, *image, *counts)
+    plan.launch(kernel, units, work, lines, y.writing(), *tables, *sizes, *tail.arguments)
 
 
 def _reach(op: ops.Resize, size: Dim, count: Dim, factor: float | None = None) -> Reach:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
@@ -73,6 +74,11 @@ class Window(Frozen):
     def is_pointwise(self) -> bool:
         """Whether each result depends on just the pixel in its place."""
         return {*self.sizes, *self.strides} == {1} and not any(self.before + self.after)
+
+    def along(self, axes: slice) -> Window:
+        sizes, strides, dilations = self.sizes[axes], self.strides[axes], self.dilations[axes]
+        before, after = self.before[axes], self.after[axes]
+        return replace(self, sizes=sizes, strides=strides, dilations=dilations, before=before, after=after)
 
     @overload
     def padding(self, axis: int, size: int) -> tuple[int, int]: ...

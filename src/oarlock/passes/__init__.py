@@ -15,6 +15,7 @@ from oarlock.passes.linear import reorder_linear
 from oarlock.passes.products import multiply_computed_filters
 from oarlock.passes.quantization import use_levels
 from oarlock.passes.specializing import specialize
+from oarlock.passes.squeezing import squeeze_signals
 from oarlock.passes.widening import widen_transposed
 
 __all__ = ["Pass", "pipeline"]
@@ -29,6 +30,7 @@ def pipeline(fusable: Callable[[Node], bool]) -> Sequence[Pass]:
         specialize,
         use_levels,
         fold_constants,
+        squeeze_signals,
         multiply_computed_filters,
         merge_affine,
         reorder_linear,

@@ -17,9 +17,11 @@ from oarlock.passes.rewriter import Rewriter
 Order = tuple[int, ...]
 """A value is `stored.transpose(order)`: its axis `i` is the stored tensor's axis `order[i]`."""
 
-CHANNELS_LAST: Order = (0, 3, 1, 2)
+OF_ANY_RANK = ops.Conv, ops.ConvTranspose, ops.Pooling, ops.Resize
 MOST_PLANAR_CHANNELS = 4
 """A convolution reads so few channels as they come, which saves transposing the model's input."""
+WIDE_WINDOW = 15
+"""Pooling fills vectors from a line of one such, so it needs no transposition either."""
 
 
 def choose_layout(graph: Graph) -> Graph:
@@ -57,7 +59,8 @@ class _Arranger(Rewriter):
             return None
         g, op, x = self.g, node.op, node.inputs[0]
         if isinstance(op, ops.ImageOp):
-            return self._image_op(op, node) if op.spatial_rank == 2 and node.outputs[0].type.dtype == FLOAT32 else None
+            has_kernel = op.spatial_rank == 2 or (op.spatial_rank <= 3 and isinstance(op, OF_ANY_RANK))
+            return self._image_op(op, node) if has_kernel and node.outputs[0].type.dtype == FLOAT32 else None
         order = self._order(x)
         match op:
             case ops.Transpose():
@@ -119,16 +122,25 @@ class _Arranger(Rewriter):
         if op.layout is not Layout.CHANNELS_FIRST:
             return None
         x, others = node.inputs[0], list(map(self.output, node.inputs[1:]))
+        if isinstance(op, ops.Pool) and x not in self._orders and op.window.sizes[-1] >= WIDE_WINDOW:
+            return self._pooled_planes(op, self.new(x)), _plain(op.spatial_rank + 2)
+        last = (0, op.spatial_rank + 1, *range(1, op.spatial_rank + 1))
         is_dense = isinstance(op, ops.Conv) and op.groups == 1 and others[0].type.known_shape is not None
         if (
             is_dense
+            and op.spatial_rank == 2
             and x not in self._orders
             and x.type.dtype == FLOAT32
             and others[0].type.shape[1] <= MOST_PLANAR_CHANNELS
         ):
-            return self.g.apply(replace(op, layout=Layout.FIRST_TO_LAST), self.new(x), *others), CHANNELS_LAST
-        image = self._stored(x, CHANNELS_LAST)
-        return self.g.apply(replace(op, layout=Layout.CHANNELS_LAST), image, *others), CHANNELS_LAST
+            return self.g.apply(replace(op, layout=Layout.FIRST_TO_LAST), self.new(x), *others), last
+        return self.g.apply(replace(op, layout=Layout.CHANNELS_LAST), self._stored(x, last), *others), last
+
+    def _pooled_planes(self, op: ops.Pool, x: Value) -> Value:
+        """Each channel is an image of its own."""
+        g, x = self.g, self.g.expect(x, [-1] * (op.spatial_rank + 2), "the input")
+        y = g.apply(replace(op, layout=Layout.CHANNELS_LAST), g.unsqueeze(g.apply(ops.Flatten(0, 1), x), -1))
+        return g.reshape(y, [g.sizes(x, 0, 2), g.sizes(y, 1, -1)])
 
     def _order(self, value: Value) -> Order:
         return self._orders.get(value) or _plain(value.type.rank)
