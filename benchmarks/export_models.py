@@ -6,6 +6,7 @@ from pathlib import Path
 
 import paddle
 import paddle2onnx
+import speech_and_video
 from networks import NETWORKS, ONNX, PROGRAM, PUBLISHED, WEIGHTS
 from paddle import nn
 from paddle.vision import models
@@ -44,6 +45,7 @@ BUILDERS = {
     "googlenet": lambda: FirstOutput(models.googlenet()),
     "text_encoder": lambda: encoder(6, 384, 12, False),  # The size of MiniLM-L6.
     "vision_transformer": VisionTransformer,
+    **speech_and_video.BUILDERS,
 }
 
 

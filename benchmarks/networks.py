@@ -26,10 +26,14 @@ NETWORKS = {
     "resnext50_32x4d": Network("other", PICTURE),
     "googlenet": Network("other", PICTURE),
     "text_encoder": Network("other", (1, 128, 384)),
+    "quartznet": Network("other", (1, 64, 500)),
+    "video_resnet": Network("other", (1, 3, 16, 112, 112)),
     # No kernel or rule may be tuned on these.
     "densenet169": Network("unseen", PICTURE),
     "resnext50_64x4d": Network("unseen", PICTURE),
     "inception_v3": Network("unseen", (1, 3, 299, 299)),
+    "vocoder": Network("unseen", (1, 80, 100)),
+    "volume_unet": Network("unseen", (1, 1, 32, 48, 48)),
     "vision_transformer": Network("unseen", PICTURE),
 }
 PUBLISHED = ("ppocr_v4_det", "ppocr_v4_rec", "ppocr_v2_cls")
