@@ -43,6 +43,8 @@ class Layer(Frozen):
     products: tuple[tuple[str, Panels], ...]
     """The gates whose weights are multiplied in one go, and how those are packed."""
     has_first_states: bool
+    has_shares: bool
+    """As `Streams` has."""
 
     @lazy
     def group_size(self) -> int:
@@ -65,6 +67,7 @@ class Group:
     def __init__(self, k: Kernel, layer: Layer) -> None:
         self.k, self.layer, states = k, layer, range(layer.cell.state_count)
         self.x, self.stride = k.next_pointer(Floats), k.next_int()
+        self.shares = k.next_pointer(Floats) if layer.has_shares else None
         self.weights = [k.next_pointer(Floats) for _ in layer.products]
         self.vectors = [k.next_pointer(Floats) for _ in range(layer.cell.vectors)]
         self.firsts = [k.next_pointer(Floats) for _ in states if layer.has_first_states]
@@ -109,6 +112,11 @@ class Step:
                     for member, totals in enumerate(sums):
                         for vector, (total, count) in enumerate(zip(totals, counts, strict=True)):
                             group.sums(member, gates[0]).store(panel * panels.width + vector * k.lanes, total, count)
+
+    def scale_states(self, shares: Floats) -> None:
+        for items in self.items():
+            for index in range(self.group.layer.cell.state_count):
+                items.set_state(index, items.state(index) * shares[items.row])
 
     def items(self) -> Iterator[CellVector]:
         group, k = self.group, self.group.k
@@ -199,12 +207,24 @@ STEPS: dict[type[ops.Recurrent], Callable[..., None]] = {
 
 
 def tabulate(
-    k: Kernel, padded: bool, reverse: bool, /, bounds: Ints, table: Ints, alarm: Int, count: Int, steps: Int
+    k: Kernel,
+    padded: bool,
+    reverse: bool,
+    are_full: bool,
+    /,
+    bounds: Ints,
+    table: Ints,
+    alarm: Int,
+    count: Int,
+    steps: Int,
 ) -> None:
-    """Lists the sequences, the longest first. `bounds` has their lengths if `padded`, or else checked offsets."""
+    """Lists the sequences, the longest first. `bounds` has their lengths if `padded`, or else checked offsets.
+
+    If they `are_full`, it isn't read.
+    """
     keys = k.scratch.as_ints()
     with k.loop(count) as number:
-        length = bounds[number] if padded else bounds[number + 1] - bounds[number]
+        length = steps if are_full else bounds[number] if padded else bounds[number + 1] - bounds[number]
         k.alarm_if(~length.within(steps + 1), alarm)
         keys[number] = key_of(length.at_least(0).at_most(steps), number)
     heap = Heap(k, keys, count).arrange()
@@ -232,7 +252,10 @@ def recur(k: Kernel, layer: Layer, /, sequences: Ints, count: Int, groups: Int, 
             with k.repeat() as leave_if:
                 leave_if(table[(running.value - 1) * FIELDS + LENGTH] > number)
                 running.value -= 1
-            STEPS[type(layer.cell)](layer.cell, Step(group, table, number, running.value))
+            step = Step(group, table, number, running.value)
+            if group.shares is not None:
+                step.scale_states(group.shares)
+            STEPS[type(layer.cell)](layer.cell, step)
 
         with k.loop(members) as member:
             number = table[member * FIELDS + NUMBER]
@@ -246,15 +269,17 @@ def _pack(weights: Array, cell: ops.Recurrent, gates: str, panels: Panels) -> Ar
     return panels.pack(np.hstack([cell.columns(weights, gate) for gate in gates]))
 
 
-@lowers(*STEPS, when=lambda _, x, bounds, weights, *__: weights.value is not None)
+@lowers(*STEPS, ops.Streams, when=lambda _, x, bounds, weights, *__: weights.value is not None)
 def lower_recurrent(
-    plan: Plan, cell: ops.Recurrent, x: TensorRef, bounds: TensorRef, weights: TensorRef, *others: TensorRef
+    plan: Plan, op: ops.Recurrent | ops.Streams, x: TensorRef, bounds: TensorRef, weights: TensorRef, *others: TensorRef
 ) -> None:
+    cell, shares = (op.cell, [bounds]) if isinstance(op, ops.Streams) else (op, [])
     hidden, (vectors, states), steps = len(weights.value), cell.split(others), x.shape[0]
     parts = ("ur", "c") if isinstance(cell, ops.Gru) and not cell.resets_product else (cell.gates,)
     products = tuple((gates, Panels.choose(plan.target, hidden, len(gates) * hidden)) for gates in parts)
     # The table says which way to go and where the rows are, so one kernel serves every direction and form.
-    layer = Layer(replace(cell, reverse=False, padded=False), hidden, products, len(states) > 2 * cell.state_count)
+    has_first_states = len(states) > 2 * cell.state_count
+    layer = Layer(replace(cell, reverse=False, padded=False), hidden, products, has_first_states, bool(shares))
     packed = [
         plan.pack(p.count * p.width * hidden, _pack, weights.value, layer.cell, gates, p) for gates, p in products
     ]
@@ -262,13 +287,13 @@ def lower_recurrent(
     count, stride = states[-1].shape[0], x.shape[1] if cell.padded else 1
     plan.require((count < PLACES) & (steps < PLACES))
     table, bounds = plan.allocate(INT64, count, FIELDS), bounds if cell.padded else checked_offsets(plan, bounds, steps)
-    kernel = plan.compile(tabulate, cell.padded, cell.reverse)
+    kernel = plan.compile(tabulate, cell.padded, cell.reverse, layer.has_shares)
     plan.launch(kernel, 1, 64 * count, bounds, table, plan.alarm, count, steps, scratch=2 * count)
 
     groups = ceil_divide(count, layer.group_size)
     groups = select(count > layer.group_size // 2, plan.evened(groups, count), groups)
     arguments = (
-        *(table, count, groups, steps if cell.padded else 0, x, -stride if cell.reverse else stride, *packed),
+        *(table, count, groups, steps if cell.padded else 0, x, -stride if cell.reverse else stride, *shares, *packed),
         *(vectors.at(index * hidden) for index in range(cell.vectors) if vectors),
         *states,
     )

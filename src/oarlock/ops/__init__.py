@@ -54,6 +54,7 @@ from oarlock.ops.shapes import (
 )
 from oarlock.ops.slices import Crop, Section, SetSlice, Slice
 from oarlock.ops.stand_ins import ExpectSize, InNumpy, TransposedShapeOf, TransposedView, WholePatches
+from oarlock.ops.streams import Streams
 from oarlock.ops.suppression import Decay, Detect, Suppress
 from oarlock.ops.transformer import Transformer
 from oarlock.ops.window import ImageOp, Layout, Rounding, Window
@@ -165,6 +166,7 @@ __all__ = [
     "Spread",
     "Squeeze",
     "Step",
+    "Streams",
     "Suppress",
     "Tile",
     "TopK",

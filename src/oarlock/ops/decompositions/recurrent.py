@@ -11,6 +11,8 @@ from oarlock.ops.decompositions.sequences import lengths_of, padded_rows, unpadd
 from oarlock.ops.decompositions.tables import DECOMPOSITIONS
 from oarlock.ops.rules import InexpressibleError
 
+MOST_UNROLLED_STEPS = 4096
+
 
 @DECOMPOSITIONS.register(ops.SimpleRnn, ops.Gru, ops.Lstm)
 def recurrent(g: Emitter, op: ops.Recurrent, x: Value, bounds: Value, weights: Value, *rest: Value) -> list[Value]:
@@ -42,6 +44,21 @@ def recurrent(g: Emitter, op: ops.Recurrent, x: Value, bounds: Value, weights: V
     _, *results = g.loop(advance, carried, steps, lengths, weights, *filter(None, [vectors]))
     histories = [g.slice(history, 0, *((0, -1) if op.reverse else (1, TO_THE_END))) for history in results[:count]]
     return [history if op.padded else unpadded_rows(g, history, lengths) for history in histories] + results[count:]
+
+
+@DECOMPOSITIONS.register(ops.Streams)
+def streams(g: Emitter, op: ops.Streams, x: Value, shares: Value, weights: Value, *firsts: Value) -> list[Value]:
+    """Unrolled, since several formats and engines have no loops."""
+    steps, hidden = x.type.dims(3)[0], weights.type.dims(2)[0]
+    if not isinstance(steps, int) or not isinstance(hidden, int) or not 1 <= steps <= MOST_UNROLLED_STEPS:
+        raise InexpressibleError(f"the declared inputs must fix its number of steps, at most {MOST_UNROLLED_STEPS}")
+    states = list(firsts) or [g.expand(g.number(0, x.type.dtype), [g.size(x, 1), hidden])] * op.cell.state_count
+    cell, shares, history = _Cell(g, op.cell, hidden, weights, []), g.unsqueeze(shares, 2), []
+    for step in range(steps):
+        rows, share = (g.as_rows(g.slice(whole, 0, step, step + 1)) for whole in (x, shares))
+        states = cell.step(rows, *(g.multiply(state, share) for state in states))
+        history.append([g.unsqueeze(state, 0) for state in states])
+    return [g.concat(0, *each) for each in zip(*history, strict=True)] + states
 
 
 class _Cell:

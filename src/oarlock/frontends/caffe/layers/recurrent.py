@@ -1,48 +1,35 @@
-"""Recurrent layers. They are unrolled, as in Caffe, so the declared inputs fix the number of steps."""
+"""Recurrent layers. As in Caffe, the declared inputs fix the number of steps."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from oarlock import ops
-from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.caffe.broadcasting import same_shapes, with_axes
 from oarlock.frontends.caffe.layer import Layer, imports
 from oarlock.frontends.caffe.message import Message
-from oarlock.ir import FLOAT32, Value
+from oarlock.ir import Value
 from oarlock.ops import Emitter
-
-MOST_STEPS = 4096
-
-Cell = Callable[[Value, Value, list[Value]], list[Value]]
-"""From the sums at the gates, how much of the past goes on, and the states, to the next states."""
-
-
-def _lstm_step(g: Emitter, sums: Value, goes_on: Value, memory: Value) -> list[Value]:
-    """The hidden state and the memory."""
-    parts = [g.apply(ops.Section((2,)), sums, g.integers([-1] * 4), g.integers([number])) for number in range(4)]
-    admitted, kept, shown = (g.elementwise("sigmoid", part) for part in parts[:3])
-    remembered = same_shapes(g, "multiply", g.multiply(kept, goes_on), memory)
-    memory = g.add(remembered, g.multiply(admitted, g.elementwise("tanh", parts[3])))
-    return [g.multiply(shown, g.elementwise("tanh", memory)), memory]
 
 
 @imports("LSTMUnit")
 def lstm_unit(g: Emitter, layer: Layer) -> list[Value]:
     memory, sums, goes_on = layer.exactly(3)
     memory = g.expect(memory, [1, -1, -1], "the cell state")
-    goes_on = g.expect(goes_on, g.sizes(memory, 0, 2), "the sequence indicators")
-    return _lstm_step(g, sums, with_axes(g, goes_on, 3), memory)[::-1]
+    goes_on = with_axes(g, g.expect(goes_on, g.sizes(memory, 0, 2), "the sequence indicators"), 3)
+    parts = [g.apply(ops.Section((2,)), sums, g.integers([-1] * 4), g.integers([number])) for number in range(4)]
+    admitted, kept, shown = (g.elementwise("sigmoid", part) for part in parts[:3])
+    remembered = same_shapes(g, "multiply", g.multiply(kept, goes_on), memory)
+    memory = g.add(remembered, g.multiply(admitted, g.elementwise("tanh", parts[3])))
+    return [memory, g.multiply(shown, g.elementwise("tanh", memory))]
 
 
 @imports("LSTM")
 def lstm(g: Emitter, layer: Layer) -> list[Value]:
-    return _unroll(g, layer, 4, 2, lambda sums, goes_on, states: _lstm_step(g, sums, goes_on, states[1]))
+    return _recur(g, layer, ops.Lstm(gates="ifoc", padded=True))
 
 
 @imports("RNN")
 def rnn(g: Emitter, layer: Layer) -> list[Value]:
-    history, *lasts = _unroll(g, layer, 1, 1, lambda sums, goes_on, states: [g.elementwise("tanh", sums)])
+    history, *lasts = _recur(g, layer, ops.SimpleRnn(padded=True))
     parameters = layer.parameters("recurrent_param")
     hidden = parameters.positive("num_output")
     outputs = _project(g, layer, parameters, "output_weight", history, hidden)
@@ -54,17 +41,17 @@ def _project(g: Emitter, layer: Layer, parameters: Message, role: str, x: Value,
     return g.apply(ops.MatMul(), x, weights)
 
 
-def _unroll(g: Emitter, layer: Layer, gate_count: int, state_count: int, cell: Cell) -> list[Value]:
+def _recur(g: Emitter, layer: Layer, cell: ops.Recurrent) -> list[Value]:
     """The hidden state at every step, and then the last states if the layer exposes them."""
     parameters = layer.parameters("recurrent_param")
     parameters.ignore("debug_info")
-    hidden, exposed = parameters.positive("num_output"), state_count * parameters.get("expose_hidden", False)
+    hidden, exposed = parameters.positive("num_output"), cell.state_count * parameters.get("expose_hidden", False)
     x, goes_on, *others = layer.exactly(2 + exposed, 3 + exposed)
     statics, firsts = others[: len(others) - exposed], others[len(others) - exposed :]
-    x, width = g.apply(ops.Flatten(2), x), gate_count * hidden
-    steps, streams = _step_count(layer, x), g.size_vector(x, 1)
-    x = g.expect(x, [steps, -1, -1], "its first bottom")
-    goes_on = with_axes(g, g.expect(goes_on, [steps, streams], "the sequence indicators"), 3)
+    x, width = g.apply(ops.Flatten(2), x), len(cell.gates) * hidden
+    steps, streams = layer.declared_shape(x)[0], g.size_vector(x, 1)
+    x = g.expect(x, [steps if isinstance(steps, int) else -1, -1, -1], "its first bottom")
+    goes_on = g.expect(goes_on, g.sizes(x, 0, 2), "the sequence indicators")
 
     sums = g.add(_project(g, layer, parameters, "weight", x, width), layer.bias([width], parameters))
     for static in statics:
@@ -72,21 +59,6 @@ def _unroll(g: Emitter, layer: Layer, gate_count: int, state_count: int, cell: C
         sums = g.add(sums, _project(g, layer, parameters, "static_weight", rows, width))
     weights = layer.weight("hidden_weight", [width, hidden], parameters.message("weight_filler"), transposed=True)
 
-    shape = g.integers([1, streams, hidden])
-    states = [g.expect(first, shape, "a first state") for first in firsts]
-    states = states or [g.expand(g.number(0, FLOAT32), shape)] * state_count
-    history = []
-    for step in range(steps):
-        given, share = (g.slice(whole, 0, step, step + 1) for whole in (sums, goes_on))
-        states = cell(g.add(g.apply(ops.MatMul(), g.multiply(states[0], share), weights), given), share, states)
-        history.append(states[0])
-    return [g.concat(0, *history), *states[:exposed]]
-
-
-def _step_count(layer: Layer, x: Value) -> int:
-    steps = layer.declared_shape(x)[0]
-    if not isinstance(steps, int) or steps < 1:
-        raise ModelError("the declared inputs must fix its number of steps. `--shape` can give them")
-    if steps > MOST_STEPS:
-        raise UnsupportedError(f"it has {steps} steps, and Oarlock unrolls at most {MOST_STEPS}")
-    return steps
+    states = (g.as_rows(g.expect(first, [1, streams, hidden], "a first state")) for first in firsts)
+    results = g.apply_all(ops.Streams(cell), sums, goes_on, weights, *states)
+    return [results[0], *(g.unsqueeze(last, 0) for last in results[cell.state_count :][:exposed])]
