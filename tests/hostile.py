@@ -90,11 +90,11 @@ def fillers(count, size):
     return {"net.prototxt": b"".join(layer % (index, size) for index in range(count))}
 
 
-def recurrent_layers(count):
-    filler = b'num_output: 1 weight_filler { type: "constant" }'
-    layer = b'layer { type: "LSTM" bottom: "x" bottom: "go" top: "y%d" recurrent_param { %s } }'
-    inputs = b'input: "x" input_shape { dim: [4096, 1, 1] } input: "go" input_shape { dim: [4096, 1] }'
-    return {"net.prototxt": inputs + b"".join(layer % (index, filler) for index in range(count))}
+def correlations(count):
+    settings = b"kernel_size: 1 pad: 15 max_displacement: 15"
+    layer = b'layer { type: "Correlation" bottom: "x" bottom: "x" top: "y%d" correlation_param { %s } }'
+    inputs = b'input: "x" input_shape { dim: [1, 1, 4, 4] }'
+    return {"net.prototxt": inputs + b"".join(layer % (index, settings) for index in range(count))}
 
 
 def ones(name, *shape):

@@ -34,7 +34,6 @@ _OF_INPUTS = {
     "dequantize_linear too few scales": "shapes [2, 3, 4] and [2, 1] don't broadcast",
     "elementwise_add misfit": "shapes [3, 2, 4] and [3] don't broadcast",
     "elementwise_div by zero": "an integer is divided by zero",
-    "Eltwise doesn't broadcast": "the operands must have one shape",
     "expand_as misfit": "can't be expanded to [3, 6]",
     "expand_v2 shrinking": "float32[3, 4] can't be expanded to [1, 4]",
     "fill_constant negative size": "the shape [-1] has a negative size",

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from hostile import HOSTILE, NESTED, fillers, nested_prototxt, ones, paddle_of, recurrent_layers
+from hostile import HOSTILE, NESTED, correlations, fillers, nested_prototxt, ones, paddle_of
 from programs import op, pir_operator, pir_program
 from specimens import FORMATS, assert_answers, files_of, tar_of, write
 
@@ -120,8 +120,8 @@ def test_a_vast_file_is_not_read(tmp_path):
 
 
 def test_unrolling_counts_towards_the_operators():
-    with pytest.raises(oarlock.ModelError, match="unrolls to"), pytest.warns(match="filler"):
-        oarlock.load(*recurrent_layers(100).values(), limits=oarlock.Limits(operators=1000))
+    with pytest.raises(oarlock.ModelError, match="unrolls to"):
+        oarlock.load(*correlations(100).values(), limits=oarlock.Limits(operators=1000))
 
 
 def test_more_constants_can_be_allowed():

@@ -14,11 +14,11 @@ def as_in_caffe(table: np.ndarray) -> np.ndarray:
 
 
 def record(case: CaffeCase) -> Recording:
-    prototxt, runs = case.declared(case.prototxt).encode(), []
+    prototxt, runs = case.declared(case.like or case.prototxt).encode(), []
     for inputs in case.runs:
         net = cv2.dnn.readNetFromCaffe(np.frombuffer(prototxt, np.uint8))
         for name, x in zip("xyz", inputs):
             net.setInput(x, name)
         result = net.forward()
         runs.append((inputs, [as_in_caffe(result) if "DetectionOutput" in case.prototxt else result]))
-    return Recording({"model.prototxt": prototxt}, runs)
+    return Recording({"model.prototxt": case.declared(case.prototxt).encode()}, runs)

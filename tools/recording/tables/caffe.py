@@ -74,7 +74,6 @@ CASES = [
     caffe("Eltwise weighted", layer("Eltwise", "eltwise_param { coeff: [2, -1, 0.5] }", "x y x"), PAIR),
     caffe("Eltwise product", layer("Eltwise", "eltwise_param { operation: PROD }", "x y"), PAIR),
     caffe("Eltwise maximum", layer("Eltwise", "eltwise_param { operation: MAX }", "x y"), PAIR),
-    caffe("Eltwise doesn't broadcast", layer("Eltwise", "", "x y"), [*IMAGE, floats(2, 4, 1, 1)], refused=True),
     caffe("Scale by a bottom", layer("Scale", "scale_param { axis: 0 }", "x y"), [*IMAGE, floats(2, 4)]),
     caffe(
         "Scale doesn't broadcast",

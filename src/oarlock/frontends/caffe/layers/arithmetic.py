@@ -23,7 +23,12 @@ def eltwise(g: Emitter, layer: Layer) -> Value:
         raise ModelError("a sum takes a coefficient for each bottom or for none, and a product takes none")
     if coefficients and function == "add":
         terms = [g.affine(x, coefficient) for x, coefficient in zip(terms, coefficients, strict=True)]
-    return functools.reduce(functools.partial(same_shapes, g, function), terms)
+    if not any(set(layer.declared_shape(x)[2:]) == {1} for x in layer.bottoms if x.type.known_shape):
+        return functools.reduce(functools.partial(same_shapes, g, function), terms)
+    # OpenCV spreads a bottom of one pixel over the others.
+    shape = g.integers([g.sizes(terms[0], 0, 2), *[-1] * (terms[0].type.rank - 2)])
+    others = (g.expect(x, shape, "each bottom") for x in terms[1:])
+    return functools.reduce(functools.partial(g.elementwise, function), others, terms[0])
 
 
 def _operand(layer: Layer, parameters: Message, role: str) -> Value:
