@@ -97,6 +97,15 @@ def test_resize(random, axes, method):
     check_native(lambda g, x, size: g.relu(g.apply(resize, x, g.reshape(size, [axes]))), *runs, numpy_ops=ops.View)
 
 
+@pytest.mark.parametrize("mode", ["reflect", "edge", "wrap"])
+@pytest.mark.parametrize(("rank", "dtype"), [(1, "int64"), (3, "float32"), (5, "int8")])
+def test_padding_with_own_items(random, mode, rank, dtype):
+    widths = some(random, rank, 0, 3), some(random, rank, 0, 3)
+    least = np.maximum(*widths) + 1 if mode == "reflect" else np.ones(rank, int)
+    runs = [[(floats(random, *least + more) * 100).astype(dtype)] for more in (0, 1, np.eye(rank, dtype=int)[-1] * 37)]
+    check_native(lambda g, x: g.apply(ops.Pad(mode), x, *map(g.integers, widths), g.number(0, x.type.dtype)), *runs)
+
+
 def test_nothing_is_left_between_layers_as_paddle_spells_them(random):
     def layers(g, x):
         for _ in range(3):
