@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from oarlock.ir import INT64, Array, Op, ShapeError, TensorType, ensure_equal
+from oarlock.ir import INT64, Array, Op, ShapeError, TensorType, ensure, ensure_equal
 from oarlock.ops.elementwise import common_dtype
 from oarlock.ops.recurrent import Recurrent
 
@@ -17,10 +17,14 @@ class Streams(Op):
     """
 
     cell: Recurrent
+    steps: int | None = None
+    """If their number is fixed."""
 
     def infer(self, x: TensorType, shares: TensorType, *others: TensorType) -> tuple[TensorType, ...]:
         steps, streams, _ = x.dims(3)
         common_dtype([x, shares])
+        if self.steps is not None and not ensure(steps == self.steps):
+            raise ShapeError(f"it takes {self.steps} steps, but the input has {steps}")
         if not ensure_equal(shares.dims(2, "the sequence indicators"), (steps, streams)):
             raise ShapeError(f"the input {x} needs a sequence indicator for each step and stream, but got {shares}")
         return self.cell.infer(x, TensorType(INT64, (streams,)), *others)

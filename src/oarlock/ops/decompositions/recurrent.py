@@ -49,8 +49,8 @@ def recurrent(g: Emitter, op: ops.Recurrent, x: Value, bounds: Value, weights: V
 @DECOMPOSITIONS.register(ops.Streams)
 def streams(g: Emitter, op: ops.Streams, x: Value, shares: Value, weights: Value, *firsts: Value) -> list[Value]:
     """Unrolled, since several formats and engines have no loops."""
-    steps, hidden = x.type.dims(3)[0], weights.type.dims(2)[0]
-    if not isinstance(steps, int) or not isinstance(hidden, int) or not 1 <= steps <= MOST_UNROLLED_STEPS:
+    steps, hidden = op.steps, weights.type.dims(2)[0]
+    if steps is None or not isinstance(hidden, int) or not 1 <= steps <= MOST_UNROLLED_STEPS:
         raise InexpressibleError(f"the declared inputs must fix its number of steps, at most {MOST_UNROLLED_STEPS}")
     states = list(firsts) or [g.expand(g.number(0, x.type.dtype), [g.size(x, 1), hidden])] * op.cell.state_count
     cell, shares, history = _Cell(g, op.cell, hidden, weights, []), g.unsqueeze(shares, 2), []

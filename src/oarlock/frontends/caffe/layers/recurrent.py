@@ -50,7 +50,6 @@ def _recur(g: Emitter, layer: Layer, cell: ops.Recurrent) -> list[Value]:
     statics, firsts = others[: len(others) - exposed], others[len(others) - exposed :]
     x, width = g.apply(ops.Flatten(2), x), len(cell.gates) * hidden
     steps, streams = layer.declared_shape(x)[0], g.size_vector(x, 1)
-    x = g.expect(x, [steps if isinstance(steps, int) else -1, -1, -1], "its first bottom")
     goes_on = g.expect(goes_on, g.sizes(x, 0, 2), "the sequence indicators")
 
     sums = g.add(_project(g, layer, parameters, "weight", x, width), layer.bias([width], parameters))
@@ -60,5 +59,5 @@ def _recur(g: Emitter, layer: Layer, cell: ops.Recurrent) -> list[Value]:
     weights = layer.weight("hidden_weight", [width, hidden], parameters.message("weight_filler"), transposed=True)
 
     states = (g.as_rows(g.expect(first, [1, streams, hidden], "a first state")) for first in firsts)
-    results = g.apply_all(ops.Streams(cell), sums, goes_on, weights, *states)
+    results = g.apply_all(ops.Streams(cell, steps if isinstance(steps, int) else None), sums, goes_on, weights, *states)
     return [results[0], *(g.unsqueeze(last, 0) for last in results[cell.state_count :][:exposed])]
