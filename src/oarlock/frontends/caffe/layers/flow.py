@@ -96,8 +96,9 @@ def accum(g: Emitter, layer: Layer) -> Value:
     else:
         target = functools.reduce(g.maximum, (g.sizes(x, 2) for x in parts))
         if "top_height" in parameters and not has_divisor:
-            is_larger = g.less(target, stated)
-            target = g.where(g.logical_and(g.take(is_larger, [0]), g.take(is_larger, [1])), stated, target)
+            gains = g.subtract(stated, target)
+            are_both_larger = g.clip(g.minimum(g.slice(gains, 0, 0, 1), g.slice(gains, 0, 1, 2)), 0, 1)
+            target = g.add(target, g.multiply(gains, are_both_larger))
     return g.concat(1, *(g.apply(ops.Resize("linear", Alignment.CORNERS), x, target) for x in parts))
 
 
