@@ -54,6 +54,15 @@ def test_wide_depthwise_window_on_the_lines_of_an_image(random):
     check_filter(random, conv, (19, 1), 19, 19, (1, 1))
 
 
+@each_rank
+@pytest.mark.parametrize("groups", [1, 18])
+def test_levels(random, axes, groups):
+    conv = ops.Conv(ops.Window((3,) * axes, *[(1,) * axes] * 4), groups, on_levels=True)
+    weights = random.integers(-127, 128, (18, 18 // groups, *conv.window.sizes), np.int8)
+    runs = [[(x * 127).astype(np.int8)] for (x,) in inputs(random, 18, (1,) * axes)]
+    check_native(lambda g, x: g.apply(conv, x, g.constant(weights)), *runs)
+
+
 @pytest.mark.parametrize(("taps", "stride", "gap", "padding"), [(3, 1, 1, 1), (2, 2, 3, 2), (1, 1, 1, 0)])
 def test_winograd_on_slices(random, taps, stride, gap, padding, monkeypatch):
     monkeypatch.setattr(winograd, "cost_of", lambda *_: 0)

@@ -19,7 +19,7 @@ def _source(mode: str, place: Int, size: Int) -> Int:
     """The place inside an axis that stands for any."""
     if mode == "reflect":  # The shape rule allows only one reflection.
         mirrored = place.at_least(0 - place)
-        return mirrored.at_most(2 * (size - 1) - mirrored)
+        return mirrored.at_most((size - 1) * 2 - mirrored)
     if mode == "wrap":
         return (place < 0).choose(size - 1 - (-1 - place).at_least(0) % size, place.at_least(0) % size)
     return place.at_least(0).at_most(size - 1)
@@ -29,14 +29,14 @@ def pad_borders(k: Kernel, mode: str, dtype: str, rank: int, /, x: Pointer, y: P
     """Each axis has three more arguments: the padding before it, its size, and its padded size."""
     *outer, (left, width, padded) = ([k.next_int() for _ in range(3)] for _ in range(rank))
     counts = [count for *_, count in outer]
-    with k.share(math.prod(counts, start=k.integer(1))) as row:
-        line, *indices = unravel(row, counts)
-        for index, (before, size, _) in zip(indices, outer, strict=True):
+    with k.share(math.prod(counts)) as row:
+        line = k.integer(0)
+        for index, (before, size, _) in zip(unravel(row, counts)[1:], outer, strict=True):
             line = line * size + _source(mode, index - before, size)
         source, destination = x.as_items(dtype) + line * width, y.as_items(dtype) + row * padded
         for ends in ((0, left), (left + width, padded)):
-            with k.loop(*ends) as column:
-                destination[column] = source[_source(mode, column - left, width)]
+            with k.loop(*ends) as place:
+                destination[place] = source[_source(mode, place - left, width)]
         for column, count in k.vectors(width):
             destination.store(left + column, source.load(column, count), count)
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from oarlock.ir import (
     Dim,
     Shape,
+    ceil_divide,
     maximum,
     product,
 )
@@ -18,6 +19,8 @@ from oarlock.kernels.grids import unravel
 from oarlock.program.kernel import Kernel
 from oarlock.program.plan import Plan
 from oarlock.program.tensor import Access, Reach, TensorRef
+
+STRETCH_ITEMS = 2**11
 
 
 def pad(k: Kernel, dtype: str, axes: int, /, x: Pointer, y: Pointer, batch: Int, planes: Int) -> None:
@@ -38,6 +41,22 @@ def pad(k: Kernel, dtype: str, axes: int, /, x: Pointer, y: Pointer, batch: Int,
                 destination.store(start + position, k.vector(0), count)
         for position, count in k.vectors(copied):
             destination.store(left + position, source.load(position, count), count)
+
+
+def pad_signals(
+    k: Kernel, dtype: str, /, x: Pointer, y: Pointer, batch: Int, stretches: Int, left: Int, size: Int, padded: Int
+) -> None:
+    """A batch may be one long line, so threads share out stretches of it."""
+    with k.share(batch * stretches) as unit:
+        line, stretch = divmod(unit, stretches)
+        source, destination = x.as_items(dtype) + line * size, y.as_items(dtype) + line * padded
+        start, stop = stretch * STRETCH_ITEMS, ((stretch + 1) * STRETCH_ITEMS).at_most(padded)
+        first, last = (edge.at_least(start).at_most(stop) for edge in (left, left + size))
+        for begin, end in ((start, first), (last, stop)):
+            for position, count in k.vectors(end - begin):
+                destination.store(begin + position, k.vector(0), count)
+        for position, count in k.vectors(last - first):
+            destination.store(first + position, source.load(first - left + position, count), count)
 
 
 def pad_pixels(plan: Plan, x: TensorRef, before: Shape, reach: Shape) -> TensorRef:
@@ -62,6 +81,11 @@ def pad_planes(plan: Plan, x: TensorRef, before: Shape, reach: Shape) -> TensorR
 
 
 def _launch(plan: Plan, x: Access, y: TensorRef, planes: Dim, axes: Sequence[tuple[Dim, Dim, Dim]]) -> None:
+    work = 4 * y.size // plan.target.lanes
+    if len(axes) == 1:
+        batch, stretches = y.shape[0], ceil_divide(axes[0][2], STRETCH_ITEMS)
+        plan.launch(plan.compile(pad_signals, y.dtype.name), batch * stretches, work, x, y, batch, stretches, *axes[0])
+        return
     kernel, lines = plan.compile(pad, y.dtype.name, len(axes)), product(y.shape[: len(axes)])
     sizes = y.shape[0], planes, *(size for axis in axes for size in axis)
-    plan.launch(kernel, lines, 4 * y.size // plan.target.lanes, x, y.writing(), *sizes)
+    plan.launch(kernel, lines, work, x, y.writing(), *sizes)
