@@ -77,6 +77,7 @@ from oarlock.ops.stand_ins import (
     TransposedView,
     WholePatches,
 )
+from oarlock.ops.streams import Streams
 from oarlock.ops.suppression import Decay, Detect, Suppress
 from oarlock.ops.transformer import Transformer
 from oarlock.ops.window import ImageOp, Layout, Rounding, Window
@@ -206,6 +207,7 @@ __all__ = [
     "Spread",
     "Squeeze",
     "Step",
+    "Streams",
     "Suppress",
     "Svd",
     "Tile",
