@@ -125,6 +125,18 @@ def test_a_residual_block_stays_in_eight_bits(random):
     assert [x.outputs[0].dtype == INT8 for x in nodes] == [True] * 7 + [False]
 
 
+@pytest.mark.parametrize("groups", [1, 18])
+def test_a_quantised_signal_as_paddle_spells_it(random, groups):
+    def build(g, x):
+        random, op = np.random.default_rng(0), ops.Conv(ops.Window((1, 19), (1, 1), (1, 1), (0, 9), (0, 9)), groups)
+        for _ in range(2):
+            y = g.apply(op, quantized(g, g.unsqueeze(x, 2), 2**-6), weights(g, random, (18, 18 // groups, 1, 19), 0))
+            x = g.relu(g.apply(ops.Squeeze((2,)), y))
+        return x
+
+    check_native(build, [floats(random, 2, 18, 45)], [floats(random, 1, 18, 1)], compare=np.testing.assert_array_equal)
+
+
 def test_a_quantised_window_that_suits_winograd(random):
     def build(g, x):
         return g.apply(convolution(3), quantized(g, x, 2**-7), weights(g, np.random.default_rng(0), (20, 17, 3, 3), 0))

@@ -15,11 +15,12 @@ from oarlock.writers.lite.translator import SUBSTITUTES, LiteTranslator, Request
 from oarlock.writers.paddle.sizes import LARGEST
 
 
-@SUBSTITUTES.register("concat", "slice", "transpose2", "expand_v2", "flip", "split", "pad")
+@SUBSTITUTES.register("concat", "slice", "transpose2", "expand_v2", "flip", "split", "pad", "gather")
 def widened(t: LiteTranslator, request: Request) -> list[Value] | None:
     """Bools and int32 move as int64 where they have no kernel."""
     dtype, slot = request.x.type.dtype, next(iter(request.inputs))
-    if t.has_kernel(request) or dtype not in (BOOL, INT32):
+    crashes = request.type == "gather" and dtype == BOOL  # Its kernel goes by the indices' dtype alone.
+    if (t.has_kernel(request) and not crashes) or dtype not in (BOOL, INT32):
         return None
     inputs = {**request.inputs, slot: [t.cast(x, INT64) for x in request.inputs[slot]]}
     outputs = {name: [replace(type, dtype=INT64) for type in types] for name, types in request.outputs.items()}
