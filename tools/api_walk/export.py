@@ -70,7 +70,8 @@ def export(call: Call, folder: Path, free_batch: bool) -> list[np.ndarray]:
         program, feeds, fetches = paddle.static.load_inference_model(str(folder / "model"), executor)
         if not fetches:
             raise ValueError("the export has no outputs")
-        return executor.run(program, feed={name: call.inputs[name] for name in feeds}, fetch_list=fetches)
+        feed = {name: call.inputs[name] for name in feeds}
+        return [np.array(x) for x in executor.run(program, feed=feed, fetch_list=fetches, return_numpy=False)]
 
 
 def record(call: Call, folder: Path) -> None:

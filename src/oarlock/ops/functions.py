@@ -109,6 +109,7 @@ ARITHMETIC: Functions = {
     "truncate_remainder": _dividing(np.fmod),
     "power": _power,
     "atan2": np.arctan2,
+    "next_after": np.nextafter,
     "maximum": np.maximum,
     "minimum": np.minimum,
     "prelu": lambda x, slope: np.where(x > 0, x, x * slope),

@@ -9,7 +9,7 @@ from oarlock.errors import ModelError
 from oarlock.formats.paddle_records import OperatorRecord, ProgramRecord, VariableKind, VariableReference
 from oarlock.limits import enforce_nesting
 
-BLOCK_ATTRIBUTES = ("sub_block", "true_block", "false_block")
+BLOCK_ATTRIBUTES = ("sub_block", "true_block", "false_block", "blocks")
 
 
 @dataclass
@@ -73,6 +73,8 @@ class Liveness:
             # These list all that their block touches. The block itself tells what is read before it is written.
             reads = {*record.inputs.get("Condition", []), *record.inputs.get("Cond", [])}
         replaces = inner[0].replaces & inner[1].replaces if len(inner) == 2 else set()
+        if record.type == "pylayer":
+            return inner[0]
         if record.type == "recurrent":
             return Flow(reads | inner[0].reads, writes, writes)
         return Flow(reads.union(*(flow.reads for flow in inner)), set().union(*(f.writes for f in inner)), replaces)
@@ -95,8 +97,16 @@ class Liveness:
             live |= step.reads
 
 
+def block_index(record: OperatorRecord, name: str) -> int | None:
+    """A `pylayer` lists its forward pass and then its backward one, which inference never runs."""
+    stated = record.attributes.get(name)
+    index = stated[0] if name == "blocks" and isinstance(stated, tuple) and stated else stated
+    return index if isinstance(index, int) else None
+
+
 def sub_blocks(record: OperatorRecord) -> list[int]:
-    return [index for name in BLOCK_ATTRIBUTES if isinstance(index := record.attributes.get(name), int)]
+    indices = (block_index(record, name) for name in BLOCK_ATTRIBUTES if name in record.attributes)
+    return [index for index in indices if index is not None]
 
 
 def _names(slots: Iterable[list[str]]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.paddle_records import DTYPES, OperatorRecord, VariableReference
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.attributes import is_harmless
+from oarlock.frontends.paddle.liveness import block_index
 from oarlock.frontends.paddle.scope import Lod, LodValue, Scope
 from oarlock.frozen import Frozen
 from oarlock.ir import DType, Value, all_known
@@ -135,9 +136,11 @@ class Operator:
         return self._program.declared_shape(names[0]) if names else ()
 
     def block(self, name: str = "sub_block") -> SubBlock:
-        if not self.has(name):
-            raise ModelError(f"the attribute {name} is missing")
-        return self._program.sub_block(self.attribute(name, 0))
+        """The block that an attribute names, or the first of those that it lists."""
+        self._unread.discard(name)
+        if (index := block_index(self._record, name)) is None:
+            raise ModelError(f"the attribute {name} is missing, or names no block")
+        return self._program.sub_block(index)
 
     def lod(self, slot: str = "X") -> Lod:
         return self.lods(slot)[0]

@@ -55,6 +55,10 @@ ORDERED_TRACE = Change(3001000)
 """`trace` counts rows along the axis named first, where it took the earlier of the two."""
 FLOORED_MEANS = Change(3003000)
 """`put_along_axis` rounds a mean of integers down, where it truncated."""
+PADDED_EMPTY_COUNTS = Change(3001000)
+"""`bincount` of nothing gives `minlength` zeros, where it gave none."""
+INFINITE_DIGAMMA = Change(3001000)
+"""`digamma` of 0 is infinite, where it was NaN."""
 
 # Activations.
 PIECEWISE_RELU = Change(2000000, lite=ALWAYS, x86=NEVER)
@@ -71,6 +75,10 @@ FIXED_ACTIVATIONS = Change(2006000)
 """`relu6` and `swish` ignore their attributes."""
 INCLUSIVE_SHRINK = Change(3001001)
 """`hard_shrink` keeps an item that is just at the threshold."""
+
+# Losses.
+WEIGHTED_POSITIVES = Change(3000000)
+"""`pos_weight` scales the whole loss of a positive label, where it scaled only log(1 + exp(-|x|))."""
 
 # Images and detection.
 CLIPPED_POOL_DIVISOR = Change(2000000, lite=ALWAYS, x86=2011000, opencl=2011000)

@@ -28,6 +28,20 @@ def assign(g: Emitter, op: Operator) -> None:
     op.results[op.output_name()] = op.scope.peek(op.input_name())
 
 
+@imports("memcpy", "memcpy_d2h", "memcpy_h2d")
+def memcpy(g: Emitter, op: Operator) -> None:
+    op.ignore("dst_place_type")
+    op.results[op.output_name()] = op.scope.read(op.input_name())
+
+
+@imports("pylayer")
+def pylayer(g: Emitter, op: Operator) -> None:
+    """Its first block is the forward pass, which reads and writes the variables around it."""
+    op.ignore("Input", "skip_eager_deletion_vars")
+    op.leave()
+    op.block("blocks").run(op.scope)
+
+
 @imports("write_back")
 def write_back(g: Emitter, op: Operator) -> None:
     """Lite renames a variable at each write, and ends a block by copying the last name's contents to the first."""

@@ -15,12 +15,15 @@ from oarlock.ir import INT64, Value
 from oarlock.ops import Alignment, Emitter, Window
 
 
-def _filter_window(op: Operator) -> Window:
-    """Of a filter that is fed or computed, the declared window is relied on. The core operator checks it."""
+def _window_sizes(op: Operator) -> tuple[int, ...]:
+    """Of a filter that is fed or computed, the declared ones are relied on, and the core operator checks them."""
     shape, declared = op.input("Filter").type.dims(spatial_rank(op) + 2, "the filter"), op.declared_shape("Filter")
     stated = declared if len(declared) == len(shape) else (-1,) * len(shape)
-    sizes = tuple(size if isinstance(size, int) else hint for size, hint in zip(shape[2:], stated[2:], strict=True))
-    if min(sizes) < 0:
+    return tuple(size if isinstance(size, int) else hint for size, hint in zip(shape[2:], stated[2:], strict=True))
+
+
+def _filter_window(op: Operator) -> Window:
+    if min(sizes := _window_sizes(op)) < 0:
         raise UnsupportedError("the filter's window size isn't known until the model runs")
     return sliding_window(op, sizes)
 
@@ -32,9 +35,41 @@ def _with_bias(g: Emitter, op: Operator, y: Value) -> Value:
 
 @imports("conv2d", "depthwise_conv2d", "conv3d")
 def conv(g: Emitter, op: Operator) -> None:
-    convolve = ops.Conv(_filter_window(op), op.attribute("groups", 1), layout=image_layout(op))
-    y = _with_bias(g, op, g.apply(convolve, op.input("Input"), op.input("Filter")))
-    op.output(y, "Output", op.lod_before(releases.CONV_DROPS_LOD, "Input"))
+    if min(_window_sizes(op)) < 0:
+        y = _with_open_window(g, op)
+    else:
+        convolve = ops.Conv(_filter_window(op), op.attribute("groups", 1), layout=image_layout(op))
+        y = g.apply(convolve, op.input("Input"), op.input("Filter"))
+    op.output(_with_bias(g, op, y), "Output", op.lod_before(releases.CONV_DROPS_LOD, "Input"))
+
+
+def _with_open_window(g: Emitter, op: Operator) -> Value:
+    """A product with gathered patches, for a filter whose size only running the model tells, as in Siamese trackers."""
+    x, weights, rank, groups = op.input("Input"), op.input("Filter"), spatial_rank(op), op.attribute("groups", 1)
+    window, is_last = sliding_window(op, (1,) * rank), op.channel_axis() == -1
+    x.type.dims(rank + 2, "the input")
+    if groups < 1:
+        raise ModelError(f"groups must be positive, but is {groups}")
+    if window.same:
+        raise UnsupportedError(
+            "it pads to the same size, but the filter's window size isn't known until the model runs"
+        )
+    x = g.transpose(x, (0, rank + 1, *range(1, rank + 1))) if is_last else x
+    widths = (g.integers([0, 0, *side]) for side in (window.before, window.after))
+    x = g.apply(ops.Pad(), x, *widths, g.number(0, x.type.dtype))
+    counts: list[Value] = []
+    for axis in reversed(range(rank)):
+        size, stride, dilation = g.size(weights, axis + 2), window.strides[axis], window.dilations[axis]
+        room = g.subtract(g.size(x, axis + 2), g.affine(size, dilation, 1 - dilation))
+        room = g.apply(ops.Check("the image is too small for the filter"), g.less(-1, room), room)
+        counts.insert(0, g.add(g.divide(room, stride), 1))
+        taps = g.unsqueeze(g.affine(g.arange(size), dilation), 1)
+        x = g.take(x, g.add(taps, g.affine(g.arange(counts[0]), stride)), axis + 2)
+    x = g.transpose(x, (0, 1, *range(2, 2 * rank + 2, 2), *range(3, 2 * rank + 2, 2)))
+    rows = g.apply(ops.Unflatten(0, (groups, -1)), g.apply(ops.Flatten(1), weights))
+    patches = g.reshape(x, [g.size(x), groups, g.size(rows, 2), g.reduce("prod", g.integers(counts), 0)])
+    y = g.reshape(g.apply(ops.MatMul(), rows, patches), [g.size(x), g.size(weights), *counts])
+    return g.transpose(y, (0, *range(2, rank + 2), 1)) if is_last else y
 
 
 @imports("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose")

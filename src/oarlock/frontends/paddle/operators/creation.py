@@ -63,7 +63,7 @@ def fill_constant_batch_size_like(g: Emitter, op: Operator) -> None:
     op.output(g.expand(fill_value(g, op, op.dtype()), sizes))
 
 
-@imports("fill_any_like", "fill_zeros_like")
+@imports("fill_any_like", "fill_zeros_like", "fill_any")
 def fill_any_like(g: Emitter, op: Operator) -> None:
     x = op.input()
     dtype = x.type.dtype if op.attribute("dtype", -1) == -1 else op.dtype()
@@ -88,9 +88,9 @@ def range_(g: Emitter, op: Operator) -> None:
     op.output(g.apply(ops.Range(), start, g.cast(end, start.type.dtype), g.cast(step, start.type.dtype)))
 
 
-@imports("linspace")
-def linspace(g: Emitter, op: Operator) -> None:
-    dtype, exact = op.dtype() if op.has("dtype") else op.input("Start").type.dtype, np.dtype(np.float64)
+def _evenly_spaced(g: Emitter, op: Operator, dtype: DType) -> Value:
+    """In float64, between bounds that are first cast to `dtype`."""
+    exact = np.dtype(np.float64)
     start, stop = (g.cast(g.cast(g.reshape(op.input(slot), []), dtype), exact) for slot in ("Start", "Stop"))
     count = g.cast(g.reshape(op.input("Num"), []), exact)
     index, gaps = g.cast(positions(g, count), exact), g.maximum(g.add(count, -1), 1)
@@ -98,7 +98,16 @@ def linspace(g: Emitter, op: Operator) -> None:
     # Each half is counted from its own end, which decides how integers round.
     early = g.less(g.multiply(index, 2), gaps)
     from_stop = g.add(stop, g.multiply(step, g.subtract(index, gaps)))
-    op.output(g.cast(g.where(early, g.add(start, g.multiply(step, index)), from_stop), dtype))
+    return g.where(early, g.add(start, g.multiply(step, index)), from_stop)
+
+
+@imports("linspace", "logspace")
+def linspace(g: Emitter, op: Operator) -> None:
+    dtype = op.dtype() if op.has("dtype") else op.input("Start").type.dtype
+    y = _evenly_spaced(g, op, dtype)
+    if op.type == "logspace":
+        y = g.elementwise("power", g.cast(g.cast(g.scalar(op.input("Base")), dtype), y.type.dtype), y)
+    op.output(g.cast(y, dtype))
 
 
 @imports("eye")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from oarlock import ops
+from oarlock.errors import ModelError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.creation import diagonals, positions
 from oarlock.frontends.paddle.operators.movement import along
+from oarlock.frontends.paddle.ragged import checked
 from oarlock.ir import INT64, Value
 from oarlock.ops import Combination, Emitter
 
@@ -167,3 +169,15 @@ def unique(g: Emitter, op: Operator) -> None:
     op.output(g.take(x, firsts, axis))
     for slot, value in {"Indices": firsts, "Index": groups, "Counts": counts, "Count": counts}.items():
         op.output(g.cast(value, dtype), slot)
+
+
+@imports("shard_index")
+def shard_index(g: Emitter, op: Operator) -> None:
+    """An index's place in its shard, for those of one shard."""
+    count, shards, shard = (op.attribute(name, 0) for name in ("index_num", "nshards", "shard_id"))
+    if count < 1 or not 0 <= shard < shards:
+        raise ModelError(f"can't take shard {shard} of {shards} from {count} indices")
+    x, size = op.input(), -(-count // shards)
+    x = checked(g, x, g.logical_and(g.less(-1, x), g.less(x, count)), f"an index is outside the {count} that it shards")
+    is_own = g.equal(g.divide(x, size), shard)
+    op.output(g.where(is_own, g.add(x, -shard * size), op.attribute("ignore_value", -1)), lod=op.lod())

@@ -58,14 +58,6 @@ def add_position_encoding(g: Emitter, op: Operator) -> None:
     op.output(g.affine(x, op.attribute("alpha", 1.0), addend), lod=op.lod())
 
 
-@imports("softmax_with_cross_entropy")
-def softmax_with_cross_entropy(g: Emitter, op: Operator) -> None:
-    """Classifiers of Paddle 1 took their probabilities from the loss. The loss itself is left out."""
-    op.ignore("Label", "soft_label", "ignore_index", "numeric_stable_mode")
-    logits, softmax = op.input("Logits"), ops.Softmax(op.attribute("axis", -1))
-    op.output(g.apply(softmax, logits) if op.attribute("use_softmax", True) else logits, "Softmax", op.lod("Logits"))
-
-
 @imports("data_norm")
 def data_norm(g: Emitter, op: Operator) -> None:
     op.ignore("epsilon", "summary_decay_rate", "sync_stats", "data_layout", "scale_w", "bias")

@@ -25,6 +25,14 @@ def arange(g: Emitter, op: Operator) -> None:
     op.output(g.apply(ops.Range(), *(g.cast(op.input(slot), op.dtype()) for slot in ("Start", "End", "Step"))))
 
 
+@imports("range_v2")
+def range_v2(g: Emitter, op: Operator) -> None:
+    """As `arange`, but the end is part of the range."""
+    start, end, step = (g.cast(g.scalar(op.input(slot)), op.dtype()) for slot in ("Start", "End", "Step"))
+    count = g.add(g.cast(g.divide(g.subtract(end, start), step), INT64), 1)
+    op.output(g.add(start, g.multiply(g.cast(g.arange(count), op.dtype()), step)))
+
+
 @imports("masked_fill")
 def masked_fill(g: Emitter, op: Operator) -> None:
     x = op.input()

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from oarlock import ops
-from oarlock.errors import ModelError
+from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
+from oarlock.frontends.paddle.operators.unary import power
 from oarlock.frontends.paddle.windows import image_axes, image_layout, sliding_window, spatial_rank
 from oarlock.ir import INT64, Value
 from oarlock.ops import Divisor, Emitter, Layout, Rounding
@@ -78,6 +80,22 @@ def _mean_to_computed_size(g: Emitter, x: Value, counts: Value, layout: Layout) 
     return y if layout is Layout.CHANNELS_FIRST else g.transpose(y, (0, 2, 3, 1))
 
 
+@imports("lp_pool2d")
+def lp_pool(g: Emitter, op: Operator) -> None:
+    """As in Paddle, the items keep their signs, so an odd norm of negative ones is NaN."""
+    op.ignore("pooling_type")
+    x, order, mean = op.input(), op.attribute("norm_type", 0.0), _pooling(op, "mean")
+    if order == 0:
+        raise ModelError("norm_type can't be 0")
+    if not isinstance(mean, ops.Pool):
+        raise UnsupportedError("it is global or adaptive")
+    if order == math.inf:
+        op.output(g.apply(replace(mean, kind="max"), x))
+    else:
+        means = g.apply(replace(mean, divisor=Divisor.WINDOW), power(g, x, order))
+        op.output(power(g, g.affine(means, math.prod(mean.window.sizes)), 1 / order))
+
+
 @imports("max_pool2d_with_index", "max_pool3d_with_index")
 def max_pool_with_index(g: Emitter, op: Operator) -> None:
     x, pooling = op.input(), _pooling(op, "max")
@@ -85,16 +103,17 @@ def max_pool_with_index(g: Emitter, op: Operator) -> None:
     op.output(g.apply(ops.MaximumPositions(pooling), x), "Mask")
 
 
-@imports("unpool")
+@imports("unpool", "unpool3d")
 def unpool(g: Emitter, op: Operator) -> None:
     """Puts each item back where `max_pool2d_with_index` found it, in an image of zeros."""
     op.choice("unpooling_type", "max", {"max": None})
-    op.choice("data_format", "NCHW", {"NCHW": None})
+    op.choice("data_format", "NCHW", {"NCHW": None, "NCDHW": None})
+    rank = spatial_rank(op)
     x, window, sizes = op.input(), sliding_window(op, op.ints("ksize")), op.integers("output_size")
     if (stated := g.evaluate_now(sizes)) is not None and not stated.any():
-        overlaps = [window.sizes[axis] - window.strides[axis] - 2 * window.before[axis] for axis in range(2)]
+        overlaps = [window.sizes[axis] - window.strides[axis] - 2 * window.before[axis] for axis in range(rank)]
         sizes = g.add(g.multiply(g.sizes(x, 2), g.integers(window.strides)), g.integers(overlaps))
-    shape = g.integers([g.sizes(x, 0, 2), g.reshape(sizes, [2])])
+    shape = g.integers([g.sizes(x, 0, 2), g.reshape(sizes, [rank])])
     zeros = g.expand(g.number(0, x.type.dtype), shape)
     rows = [g.apply(ops.Flatten(2), image) for image in (zeros, op.input("Indices"), x)]
     op.output(g.reshape(g.apply(ops.ScatterAt(along=2, from_end=False), *rows), shape))

@@ -21,6 +21,10 @@ MODES: dict[str, ops.Recurrent] = {
 }
 
 
+def activated(g: Emitter, function: str, x: Value) -> Value:
+    return x if function == "identity" else g.relu(x) if function == "relu" else g.elementwise(function, x)
+
+
 def _offsets(op: Operator) -> Value:
     if len(op.lod("Input")) > 1:
         raise UnsupportedError("the input has more than one level of LoD")
@@ -84,7 +88,7 @@ def gru_unit(g: Emitter, op: Operator) -> None:
         if (function := NUMBERED_ACTIVATIONS.get(code := op.attribute(name, default))) is None:
             raise UnsupportedError(f"{name} is number {code}")
         x = g.apply(ops.Elementwise("add", broadcasts=False), g.apply(ops.MatMul(), state, weights), given)
-        return x if function == "identity" else g.relu(x) if function == "relu" else g.elementwise(function, x)
+        return activated(g, function, x)
 
     (x, gate_weights, candidate_weights), previous = _gru_operands(g, op), op.input("HiddenPrev")
     *for_gates, for_candidate = _blocks(g, x, 3)

@@ -203,6 +203,30 @@ def clip_by_norm(g: Emitter, op: Operator) -> None:
     op.output(g.multiply(x, g.divide(most, length)), lod=op.lod())
 
 
+@imports("renorm")
+def renorm(g: Emitter, op: Operator) -> None:
+    """Scales down each slice along the axis whose norm exceeds the bound."""
+    x, most = op.input(), op.attribute("max_norm", 1.0)
+    axis = x.type.axis(op.attribute("axis", -1))
+    others = tuple(other for other in range(x.type.rank) if other != axis)
+    lengths = _norm(g, x, op.attribute("p", 2.0), others, keep_dims=True)
+    op.output(g.where(g.less(most, lengths), g.multiply(x, g.divide(most, lengths)), x))
+
+
+@imports("reduce_as")
+def reduce_as(g: Emitter, op: Operator) -> None:
+    """Sums along the axes by which the target would be broadcast."""
+    x, target = op.input(), op.input("Target")
+    x = g.cast(x, INT64) if x.type.dtype in (BOOL, INT32) else x
+    y = g.apply(ops.Reduce("sum", tuple(range(x.type.rank - target.type.rank))), x)
+    for axis in range(target.type.rank):
+        # Whether the target has one item there may only be known when the model runs.
+        size = g.size(target, axis)
+        summed = g.where(g.equal(size, 1), g.size(y, axis), 1)
+        y = g.reduce("sum", g.reshape(y, [g.sizes(y, 0, axis), size, summed, g.sizes(y, axis + 1)]), axis + 1)
+    op.output(y)
+
+
 @imports("cos_sim")
 def cos_sim(g: Emitter, op: Operator) -> None:
     x, y = (g.apply(ops.Flatten(1), op.input(slot)) for slot in "XY")

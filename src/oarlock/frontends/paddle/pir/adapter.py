@@ -47,6 +47,7 @@ class _Adapter:
         self._columns = itertools.count()
         self._names: dict[int, list[str]] = {LEFT_OUT: []}
         """The variables of each value: one for a tensor, and any number for a list."""
+        self._computed: dict[int, PirValue] = {}
         self._numbers: dict[str, list[Any]] = {}
         """The items of the small constants, which may be settings of later operators."""
         self._overwritten = {
@@ -92,6 +93,10 @@ class _Adapter:
                 self._set(record, role, names)
             elif names and isinstance(role, str):
                 record.inputs.setdefault(role, []).extend(names)
+                if (
+                    role == "Filter" and operand in self._computed
+                ):  # Its declared shape may be all that tells the window.
+                    self._declare(self._computed[operand], _only(names), persistable=False)
         for index, result in enumerate(operator.results):
             if index == 0 and form.overwrites is not None:
                 self._names[result.id] = self._read_all(operator.operands[form.overwrites :][:1])
@@ -200,6 +205,7 @@ class _Adapter:
             self._names[value.id] = [f"%{value.id}.{index}" for index in range(len(value.items))]
         else:
             self._names[value.id] = [f"%{value.id}"]
+            self._computed[value.id] = value
         return self._names[value.id]
 
     def _define_all(self, values: Iterable[PirValue]) -> list[str]:
