@@ -81,6 +81,7 @@ def smoothed(x):
     return [
         F.interpolate(x, [3, 11], mode="bilinear", antialias=True),
         F.interpolate(x, scale_factor=[0.6, 1.3], mode="bicubic", antialias=True),
+        F.interpolate(x[:, :1], scale_factor=1.1, mode="bilinear", antialias=True),
         F.interpolate(x, [1, 4], mode="bicubic", antialias=True, align_corners=True),
         F.interpolate(x, paddle.shape(x)[1:3] // 2, mode="bilinear", antialias=True, data_format="NHWC"),
     ]
@@ -104,7 +105,10 @@ def fractional_pools(x, volume):
 
 
 def correlated(x, weights):
-    return F.conv2d(x, weights, stride=[2, 1], padding=[1, 0], dilation=[1, 2], groups=2)
+    return [
+        F.conv2d(x, weights, stride=[2, 1], padding=[1, 0], dilation=[1, 2], groups=2),
+        F.conv2d(x.transpose([0, 2, 3, 1]), weights, stride=[2, 3], padding="SAME", groups=2, data_format="NHWC"),
+    ]
 
 
 def constants(x):
@@ -152,7 +156,9 @@ CASES = [
     op("fill_diagonal", "wrapped", {"X": floats(7, 3)}, on=BOTH, value=2.0, offset=1, wrap=True),
     op("fill_diagonal", "below", {"X": floats(5, 3)}, on="paddle2", value=2.0, offset=-1),
     op("fill_any", "", {"X": X}, on="paddle2", value=2.5),
-    exported("antialias", lambda: smoothed, [floats(1, 6, 7, 5)]),
+    call("fill", lambda x: paddle._C_ops.fill(x, 2.5), X),
+    call("embedding with scaled gradient", lambda x, ids: F.embedding(ids, x, 1, scale_grad_by_freq=True), X, TIES),
+    exported("antialias", lambda: smoothed, [floats(1, 4, 7, 5)]),
     call("lp_pool", norm_pools, IMAGE),
     call("fractional pooling", fractional_pools, IMAGE, VOLUME),
     call("unpool3d", lambda x: F.max_unpool3d(*F.max_pool3d(x, 2, return_mask=True), 2), VOLUME[:, :, :, :4], on=BOTH),

@@ -28,7 +28,8 @@ def assign(g: Emitter, op: Operator) -> None:
     op.results[op.output_name()] = op.scope.peek(op.input_name())
 
 
-@imports("memcpy", "memcpy_d2h", "memcpy_h2d")
+@imports("memcpy", "memcpy_d2h")
+@imports("memcpy_h2d", confirmed=False)
 def memcpy(g: Emitter, op: Operator) -> None:
     op.ignore("dst_place_type")
     op.results[op.output_name()] = op.scope.read(op.input_name())

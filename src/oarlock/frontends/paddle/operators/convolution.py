@@ -50,12 +50,13 @@ def _with_open_window(g: Emitter, op: Operator) -> Value:
     x.type.dims(rank + 2, "the input")
     if groups < 1:
         raise ModelError(f"groups must be positive, but is {groups}")
-    if window.same:
-        raise UnsupportedError(
-            "it pads to the same size, but the filter's window size isn't known until the model runs"
-        )
     x = g.transpose(x, (0, rank + 1, *range(1, rank + 1))) if is_last else x
-    widths = (g.integers([0, 0, *side]) for side in (window.before, window.after))
+    before, after = g.integers(window.before), g.integers(window.after)
+    if window.same:
+        overhang = g.elementwise("floor_remainder", g.add(g.sizes(x, 2), -1), g.integers(window.strides))
+        total = g.relu(g.subtract(g.add(g.sizes(weights, 2), -1), overhang))
+        before, after = g.divide(total, 2), g.divide(g.add(total, 1), 2)
+    widths = (g.integers([0, 0, side]) for side in (before, after))
     x = g.apply(ops.Pad(), x, *widths, g.number(0, x.type.dtype))
     counts: list[Value] = []
     for axis in reversed(range(rank)):

@@ -66,6 +66,9 @@ def interp_antialias(g: Emitter, op: Operator) -> None:
         steps = g.where(g.less(1, counts), g.divide(g.add(before, -1), g.maximum(g.add(after, -1), 1)), 0)
     else:
         steps = g.divide(1, scales) if scales else g.divide(before, after)
+    steps = g.where(
+        g.reduce("all", g.equal(counts, sizes), 0), 1, steps
+    )  # Such an image is copied, whatever the scale.
     dtype = x.type.dtype if x.type.dtype.itemsize >= FLOAT32.itemsize else FLOAT32
     y = g.cast(x, dtype)
     for side, axis in enumerate(axes):

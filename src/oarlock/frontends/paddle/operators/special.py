@@ -118,13 +118,14 @@ def bessel(g: Emitter, op: Operator) -> None:
     """Modified, of the first kind. An e scales it by exp(-|x|)."""
     order = int(op.type[1])
     rising = [1 / (math.factorial(k) * math.factorial(k + order)) for k in range(30)]
-    falling = np.cumprod([1, *(((2 * k - 1) ** 2 - 4 * order) / (8 * k) for k in range(1, 14))]).tolist()
+    falling = np.cumprod(
+        [(2 * math.pi) ** -0.5, *(((2 * k - 1) ** 2 - 4 * order) / (8 * k) for k in range(1, 14))]
+    ).tolist()
 
     def function(x: Value) -> Value:
         size = g.elementwise("abs", x)
         near = _polynomial(g, g.multiply(g.multiply(x, x), 0.25), rising)
-        far = _polynomial(g, g.divide(1, size), falling)
-        far = g.divide(far, g.elementwise("sqrt", g.multiply(size, 2 * math.pi)))
+        far = g.divide(_polynomial(g, g.divide(1, size), falling), g.elementwise("sqrt", size))
         if order:
             near, far = g.multiply(near, g.multiply(x, 0.5)), g.multiply(far, g.elementwise("sign", x))
         if op.type.endswith("e"):

@@ -36,13 +36,10 @@ def _as_rows(g: Emitter, x: Value, named: tuple[int, ...], keep_dims: bool) -> t
 def median(g: Emitter, op: Operator) -> None:
     rows, shape = _as_rows(g, op.input(), op.known_integers("axis"), op.attribute("keepdim", True))
     items, places = _sorted(g, rows)
-    count, is_float = g.sizes(rows, -1), rows.type.dtype.kind == "f"
-    numbers = count
-    if is_float:
-        numbers = g.subtract(count, g.reduce("sum", g.cast(g.elementwise("is_nan", rows), INT64), -1, keep_dims=True))
-    numbers = g.expand(numbers, [g.sizes(rows, 0, -1), 1])
+    count, is_nan = g.sizes(rows, -1), g.cast(g.elementwise("is_nan", g.cast(rows, FLOAT32)), INT64)
+    numbers = g.subtract(count, g.reduce("sum", is_nan, -1, keep_dims=True))
     middles = [g.divide(g.relu(g.add(numbers, -1)), 2), g.divide(numbers, 2)]
-    if op.type == "median":  # The first NaN takes the middle's place.
+    if op.type == "median":  # A NaN takes the middle's place.
         middles = [g.where(g.less(numbers, count), numbers, middle) for middle in middles]
     y, high = (_pick(g, items, middle) for middle in middles)
     if op.choice("mode", "avg", {"avg": True, "min": False}):
@@ -52,6 +49,8 @@ def median(g: Emitter, op: Operator) -> None:
         index, index_shape = _pick(g, places, middles[0]), shape
     if op.type == "nanmedian":
         index = g.where(g.equal(numbers, 0), -1, index)
+    else:
+        index = g.where(g.less(numbers, count), g.apply(ops.ArgBest(-1, keep_dims=True), is_nan), index)
     op.output(g.reshape(y, shape))
     op.output(g.reshape(index, index_shape), "MedianIndex")
 
@@ -134,7 +133,7 @@ def bincount(g: Emitter, op: Operator) -> None:
     bins, least = g.cast(x, INT64), g.cast(op.integers("minlength"), INT64)
     if op.before(releases.PADDED_EMPTY_COUNTS):
         least = g.multiply(least, g.minimum(g.shape(bins), 1))
-    op.output(totals_by_bin(g, bins, largest(g, g.concat(0, g.add(bins, 1), least)), weights))
+    op.output(totals_by_bin(g, bins, g.maximum(g.add(largest(g, bins, -1), 1), least), weights))
 
 
 def _histogram_range(g: Emitter, op: Operator, x: Value) -> tuple[Value, Value]:
