@@ -14,7 +14,7 @@ from __future__ import annotations
 import hashlib
 import re
 import runpy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,11 +45,11 @@ class Table:
     calls: list[Call] = field(default_factory=list)
     left_out: set[str] = field(default_factory=set)
 
-    def covers(self, name: str) -> bool:
-        """A function stands for its in-place form too."""
-        prefix = re.escape(ALIASES.get(self.namespace, self.namespace))
-        spelling = re.compile(rf"(?<![\w.]){prefix}\.{name.removesuffix('_')}_?\b")
-        return name in self.left_out or any(spelling.search(call.source) for call in self.calls)
+    def uncovered(self, names: Iterable[str], calls: Iterable[Call]) -> list[str]:
+        """Those of the namespace's names that no call has. A function stands for its in-place form too."""
+        spelling = re.compile(rf"(?<![\w.]){re.escape(ALIASES.get(self.namespace, self.namespace))}\.(\w+)")
+        called = {name.removesuffix("_") for call in calls for name in spelling.findall(call.source)}
+        return [name for name in names if name not in self.left_out and name.removesuffix("_") not in called]
 
 
 def namespaces() -> list[str]:

@@ -89,6 +89,7 @@ def main() -> None:
             subprocess.run(command, stdout=log, stderr=log, check=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
 
     public, everything = json.loads(listing.read_text()), Counter[str]()
+    every_call = [call for namespace in namespaces() for call in read_table(namespace).calls]
     for table in tables:
         counts = Counter[str]()
         for call in calls[table.namespace]:
@@ -97,7 +98,7 @@ def main() -> None:
             if verdict in ("refused", "wrong") or (args.verbose and reason):
                 print(f"  {verdict}: {call.source} [{call.key}]: {reason}", flush=True)
         print(summary(table.namespace, counts))
-        if missed := [name for name in public[table.namespace] if not table.covers(name)]:
+        if missed := table.uncovered(public[table.namespace], every_call):
             print(f"  no call of: {' '.join(missed)}")
         everything += counts
     print(summary(f"Paddle {release}", everything))

@@ -1,7 +1,7 @@
 """Losses and metrics, and the projected LSTM."""
 
 import numpy as np
-from cases import Lod, Weight, floats, int32, ints, op
+from cases import Lod, Weight, floats, int32, ints, net, op
 
 ALL, MODERN = "paddle1 paddle2 paddle3", "paddle2 paddle3"
 X, Y, CUBE = floats(3, 4), floats(3, 4, seed=1), floats(2, 3, 2)
@@ -30,7 +30,15 @@ def yolo(name, more=(), on="paddle2", **attributes):
     return op("yolov3_loss", name, inputs, "Loss", on=on, **settings, **attributes)
 
 
+def auc(scores, labels):
+    import paddle
+
+    layers = paddle.fluid.layers if paddle.__version__.startswith("1.") else paddle.static
+    return layers.auc(scores, labels, num_thresholds=7, slide_steps=2)[:2]
+
+
 CASES = [
+    net("auc", auc, [floats(9, 2, low=0, high=1), ints(9, 1, low=0, high=2)], on=ALL),
     op("cross_entropy", "hard", {"X": Lod(P, [[0, 1, 3]]), "Label": LABELS}, "Y", ignore_index=0),
     op("cross_entropy", "soft", {"X": P, "Label": CERTAIN}, "Y", soft_label=True),
     op("cross_entropy", "impossible", {"X": CERTAIN, "Label": LABELS.ravel()}, "Y", on="paddle1"),

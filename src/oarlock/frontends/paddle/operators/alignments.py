@@ -51,14 +51,10 @@ def _start(g: Emitter, places: Value, like: Value) -> Value:
     return g.expand(first, g.shape(places))
 
 
-def _log_sum(g: Emitter, first: Value, *others: Value) -> Value:
-    peak = first
-    for other in others:
-        peak = g.maximum(peak, other)
-    total = g.elementwise("exp", g.subtract(first, peak))
-    for other in others:
-        total = g.add(total, g.elementwise("exp", g.subtract(other, peak)))
-    return g.add(peak, g.elementwise("log", total))
+def _log_sum(g: Emitter, x: Value) -> Value:
+    """Of the probabilities along the last axis, which is kept."""
+    peak = g.reduce("max", x, -1, keep_dims=True)
+    return g.add(peak, g.elementwise("log", g.reduce("sum", g.elementwise("exp", g.subtract(x, peak)), -1, True)))
 
 
 @imports("warpctc")
@@ -69,21 +65,26 @@ def ctc_loss(g: Emitter, op: Operator) -> None:
     labels, lengths = _padded(g, op, "Label", "LabelLength")
     labels = g.unsqueeze(_blanked(g, labels, lengths, blank), 2)
     states = g.apply(ops.Flatten(1), g.concat(2, g.add(g.multiply(labels, 0), blank), labels))
-    may_skip = g.elementwise("not_equal", states, _delayed(g, _delayed(g, states, blank), blank))
-    shifted = g.subtract(logits, g.reduce("max", logits, 2, keep_dims=True))
-    scores = g.subtract(shifted, g.elementwise("log", g.reduce("sum", g.elementwise("exp", shifted), 2, True)))
+    scores, places = g.subtract(logits, _log_sum(g, logits)), g.arange(g.size(states, 1), [-1, 1])
+    # A state is reached from itself, from the one before, or over a blank from another label.
+    sources = g.subtract(places, g.integers([0, 1, 2]))
+    repeats = g.equal(g.take(states, g.relu(sources), 1), g.unsqueeze(states, 2))
+    is_barred = g.elementwise(
+        "logical_or", g.less(sources, 0), g.logical_and(repeats, g.less(sources, g.add(places, -1)))
+    )
+    costs = g.multiply(g.cast(is_barred, scores.type.dtype), IMPOSSIBLE)
 
     def advance(g: Emitter, step: Value, reached: Value, *fixed: Value) -> list[Value]:
-        scores, states, may_skip, steps = fixed
-        moved = _delayed(g, reached, IMPOSSIBLE)
-        skipped = g.where(may_skip, _delayed(g, moved, IMPOSSIBLE), IMPOSSIBLE)
-        after = g.add(_log_sum(g, reached, moved, skipped), _at(g, g.take(scores, step, 1), states))
-        reached = g.where(g.less(step, steps), g.maximum(after, IMPOSSIBLE), reached)
-        return [g.less(g.add(step, 1), g.size(scores, 1)), g.add(step, 1), reached]
+        scores, states, sources, costs, steps = fixed
+        arrived = g.apply(ops.Flatten(1), _log_sum(g, g.add(g.take(reached, sources, 1), costs)))
+        after = g.maximum(g.add(arrived, _at(g, g.take(scores, step, 1), states)), IMPOSSIBLE)
+        goes_on = g.less(g.add(step, 1), g.size(scores, 1))
+        return [goes_on, g.add(step, 1), g.where(g.less(step, steps), after, reached)]
 
-    _, reached = g.loop(advance, [g.number(0, INT64), _start(g, states, scores)], scores, states, may_skip, steps)
-    last = g.multiply(lengths, 2)
-    total = _log_sum(g, _at(g, reached, last), _at(g, _delayed(g, reached, IMPOSSIBLE), last))
+    carried = [g.number(0, INT64), _start(g, states, scores)]
+    _, reached = g.loop(advance, carried, scores, states, g.relu(sources), costs, steps)
+    ends = g.subtract(g.multiply(lengths, 2), g.integers([0, 1]))
+    total = _log_sum(g, g.where(g.less(ends, 0), IMPOSSIBLE, _at(g, reached, g.relu(ends))))
     op.output(g.where(g.less(total, IMPOSSIBLE / 2), 0, g.elementwise("negative", total)), "Loss")
 
 

@@ -10,6 +10,15 @@ from oarlock.ir import BOOL, INT64, Value
 from oarlock.ops import Emitter
 
 
+def _wrapped_product(g: Emitter, x: Value, y: Value) -> Value:
+    """Some engines saturate narrow integers, so their overflow is spelled out."""
+    if x.type.dtype.itemsize == INT64.itemsize:
+        return g.multiply(x, y)
+    limits = np.iinfo(x.type.dtype)
+    above_least = g.add(g.multiply(g.cast(x, INT64), g.cast(y, INT64)), -limits.min)
+    return g.cast(g.add(g.elementwise("floor_remainder", above_least, 2**limits.bits), limits.min), x.type.dtype)
+
+
 @imports("bitwise_left_shift", "bitwise_right_shift")
 def shift(g: Emitter, op: Operator) -> None:
     """By products with powers of two. A negative distance shifts every bit out, as one past the width does."""
@@ -24,7 +33,7 @@ def shift(g: Emitter, op: Operator) -> None:
 
     powers = [1 << bit for bit in range(width)]
     if op.type == "bitwise_left_shift":
-        op.output(g.multiply(x, by_distance([*powers, 0])))
+        op.output(_wrapped_product(g, x, by_distance([*powers, 0])))
         return
     # The top bit is shifted apart from the others, since its power of two doesn't fit a signed divisor.
     rest = g.elementwise("bitwise_and", x, powers[-1] - 1)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.reductions import with_least_rank
 from oarlock.frontends.paddle.operators.statistics import totals_by_bin
-from oarlock.ir import FLOAT32, INT32, INT64
+from oarlock.frontends.paddle.ragged import checked
+from oarlock.ir import FLOAT32, INT32, INT64, Value
 from oarlock.ops import Emitter
 
 
@@ -23,6 +26,50 @@ def accuracy(g: Emitter, op: Operator) -> None:
     share = g.divide(g.cast(correct, FLOAT32), g.cast(g.maximum(total, 1), FLOAT32))
     for slot, value in {"Accuracy": share, "Correct": correct, "Total": g.cast(total, INT32)}.items():
         op.output(with_least_rank(g, op, value), slot, op.lod("Out"))
+
+
+@imports("auc")
+def auc(g: Emitter, op: Operator) -> None:
+    """Of the stored counts and this batch. Paddle would also keep the batch for its next run.
+
+    With `slide_steps`, the counts are a ring of so many batches, their sum, and the number of the step.
+    """
+    op.ignore("curve")  # Paddle computes the ROC for either.
+    scores, thresholds, steps = (
+        op.input("Predict"),
+        op.attribute("num_thresholds", 4095),
+        op.attribute("slide_steps", 1),
+    )
+    if thresholds < 1 or steps < 0:
+        raise ModelError(f"can't keep {steps} batches at {thresholds} thresholds")
+    scores.type.dims(2, "Predict")
+    scores, width = g.take(scores, -1, 1), thresholds + 1
+    in_range = g.logical_and(g.elementwise("less_equal", 0, scores), g.elementwise("less_equal", scores, 1))
+    bins = g.cast(g.multiply(checked(g, scores, in_range, "a probability is outside 0 to 1"), thresholds), INT64)
+    labels, tags = g.reshape(op.input("Label"), g.shape(scores)), op.optional("InsTagWeight")
+
+    def counts(slot: str, is_counted: Value) -> Value:
+        if tags and not steps:  # A weight of 0 marks a batch that is only padding.
+            is_counted = g.logical_and(is_counted, g.elementwise("not_equal", g.take(g.vector(tags), 0), 0))
+        stored, added = (
+            g.vector(g.cast(op.input(slot), INT64)),
+            totals_by_bin(g, bins, width, g.cast(is_counted, INT64)),
+        )
+        if steps:
+            ring, step = g.reshape(g.slice(stored, 0, 0, -1), [steps + 1, width]), g.take(stored, [-1])
+            oldest = g.elementwise("floor_remainder", step, steps)
+            total = g.add(g.subtract(g.take(ring, steps), g.take(ring, g.scalar(oldest))), added)
+            batches = g.where(g.equal(g.arange(steps, [-1, 1]), oldest), added, g.slice(ring, 0, 0, steps))
+            updated = g.concat(0, g.vector(batches), total, g.add(step, 1))
+        else:
+            updated = total = g.add(g.reshape(stored, [width]), added)
+        op.output(g.reshape(updated, g.shape(op.input(slot))), f"{slot}Out")
+        return g.cast(total, np.dtype(np.float64))
+
+    positives, negatives = counts("StatPos", g.less(0, labels)), counts("StatNeg", g.equal(labels, 0))
+    outranked = g.subtract(g.apply(ops.Scan("sum", 0), negatives), g.multiply(negatives, 0.5))
+    area, *totals = (g.reduce("sum", x, 0) for x in (g.multiply(positives, outranked), positives, negatives))
+    op.output(with_least_rank(g, op, g.divide(area, g.maximum(g.multiply(*totals), 1))), "AUC")
 
 
 @imports("mean_iou")

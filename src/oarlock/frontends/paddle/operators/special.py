@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from statistics import NormalDist
 
 import numpy as np
 
@@ -59,7 +58,7 @@ def _log_gamma(g: Emitter, x: Value) -> Value:
     y = g.subtract(stirling, g.reduce("sum", g.elementwise("log", _shifts(g, z)), -1))
     sine = g.elementwise("abs", g.elementwise("sin", angle))
     y = g.where(negative, g.subtract(g.elementwise("log", g.divide(math.pi, sine)), y), y)
-    return g.where(g.elementwise("is_infinite", x), math.inf, y)
+    return g.where(g.elementwise("is_infinite", x), g.elementwise("abs", x), y)
 
 
 @imports("lgamma", "gammaln")
@@ -108,7 +107,7 @@ def polygamma(g: Emitter, op: Operator) -> None:
         (negative, z, _), fraction, sign = _mirrored(g, x), g.subtract(x, g.floor(x)), (-1) ** (n + 1)
         y, right, left = (_zeta(g, n + 1, start) for start in (z, fraction, g.subtract(1, fraction)))
         y = g.where(negative, g.add(right, g.multiply(g.subtract(left, y), sign)), y)
-        return g.multiply(g.where(_is_pole(g, x), math.inf, y), float(sign * math.factorial(n)))
+        return g.multiply(g.where(_is_pole(g, x), g.divide(1, fraction), y), float(sign * math.factorial(n)))
 
     _output(g, op, function)
 
@@ -140,6 +139,8 @@ def bessel(g: Emitter, op: Operator) -> None:
 @imports("erfinv")
 def erfinv(g: Emitter, op: Operator) -> None:
     """erfinv(x) / x is smooth in log(1 - log(1 - x * x)), so one polynomial fits it up to the last float below 1."""
+    from statistics import NormalDist  # It takes milliseconds to import.
+
     half_span = 1.81
 
     def ratio(place: float) -> float:
@@ -152,9 +153,10 @@ def erfinv(g: Emitter, op: Operator) -> None:
 
     def function(x: Value) -> Value:
         gap = g.multiply(g.subtract(1, x), g.add(x, 1))
-        place = g.affine(g.elementwise("log", g.subtract(1, g.elementwise("log", gap))), 1 / half_span, -1)
-        is_end = g.elementwise("less_equal", gap, 0)
-        return g.multiply(x, g.where(is_end, math.inf, _polynomial(g, place, coefficients)))
+        inside = g.less(0, gap)  # Elsewhere a division by 0 gives the infinity, as OpenVINO saturates a constant one.
+        depth = g.subtract(1, g.elementwise("log", g.where(inside, gap, 1)))
+        factor = _polynomial(g, g.affine(g.elementwise("log", depth), 1 / half_span, -1), coefficients)
+        return g.divide(g.multiply(x, factor), g.cast(inside, EXACT))
 
     _output(g, op, function)
 

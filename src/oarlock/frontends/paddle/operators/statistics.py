@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from oarlock import ops
@@ -35,24 +37,22 @@ def _as_rows(g: Emitter, x: Value, named: tuple[int, ...], keep_dims: bool) -> t
 @imports("median", "nanmedian")
 def median(g: Emitter, op: Operator) -> None:
     rows, shape = _as_rows(g, op.input(), op.known_integers("axis"), op.attribute("keepdim", True))
-    items, places = _sorted(g, rows)
-    count, is_nan = g.sizes(rows, -1), g.cast(g.elementwise("is_nan", g.cast(rows, FLOAT32)), INT64)
-    numbers = g.subtract(count, g.reduce("sum", is_nan, -1, keep_dims=True))
+    is_nan = g.elementwise("is_nan", g.cast(rows, FLOAT32))
+    # The engines that run a converted model disagree on where a NaN is sorted.
+    items, places = _sorted(g, g.where(is_nan, math.inf, rows))
+    count, holes = g.sizes(rows, -1), g.cast(is_nan, INT64)
+    numbers = g.subtract(count, g.reduce("sum", holes, -1, keep_dims=True))
     middles = [g.divide(g.relu(g.add(numbers, -1)), 2), g.divide(numbers, 2)]
-    if op.type == "median":  # A NaN takes the middle's place.
-        middles = [g.where(g.less(numbers, count), numbers, middle) for middle in middles]
     y, high = (_pick(g, items, middle) for middle in middles)
     if op.choice("mode", "avg", {"avg": True, "min": False}):
         y = g.where(g.equal(*middles), y, g.divide(g.add(y, high), 2))
         index, index_shape = _pick(g, places, g.concat(-1, *middles)), g.integers([shape, 2])
     else:
         index, index_shape = _pick(g, places, middles[0]), shape
-    if op.type == "nanmedian":
-        index = g.where(g.equal(numbers, 0), -1, index)
-    else:
-        index = g.where(g.less(numbers, count), g.apply(ops.ArgBest(-1, keep_dims=True), is_nan), index)
-    op.output(g.reshape(y, shape))
-    op.output(g.reshape(index, index_shape), "MedianIndex")
+    first_nan = g.apply(ops.ArgBest(-1, keep_dims=True), holes)
+    is_lost = g.less(numbers, count if op.type == "median" else 1)
+    op.output(g.reshape(g.where(is_lost, _pick(g, rows, first_nan), y), shape))
+    op.output(g.reshape(g.where(is_lost, first_nan if op.type == "median" else -1, index), index_shape), "MedianIndex")
 
 
 def _changes(g: Emitter, x: Value, axis: int) -> Value:
@@ -107,7 +107,9 @@ def unique_consecutive(g: Emitter, op: Operator) -> None:
     x, axes, dtype = op.input(), op.ints("axis"), op.dtype()
     x, axis = (x, x.type.axis(axes[0])) if axes else (g.reshape(x, [-1]), 0)
     others = tuple(other for other in range(x.type.rank) if other != axis)
-    changes, count = g.cast(g.apply(ops.Reduce("any", others), _changes(g, x, axis)), INT64), g.size_vector(x, axis)
+    changes, count = g.cast(_changes(g, x, axis), INT64), g.size_vector(x, axis)
+    if others:
+        changes = g.minimum(g.apply(ops.Reduce("sum", others), changes), 1)
     starts = g.slice(g.concat(0, g.integers([1]), changes), 0, 0, count)
     firsts = g.nonzero(starts)
     op.output(g.take(x, firsts, axis))

@@ -196,6 +196,7 @@ forms("warpctc", "Logits Label LogitsLength LabelLength", "Loss WarpCTCGrad")
 forms("warprnnt", "input label input_lengths label_lengths", "loss warprnntgrad")
 forms("yolo_loss:yolov3_loss", "X GTBox GTLabel GTScore", "Loss ObjectnessMask GTMatchMask")
 forms("edit_distance", "Hyps Refs HypsLength RefsLength", "SequenceNum Out")
+forms("auc", "Predict Label StatPos StatNeg InsTagWeight", "AUC StatPosOut StatNegOut")
 forms("accuracy", "Out Indices Label", "Accuracy Correct Total")
 
 # Detection.
