@@ -61,6 +61,10 @@ WIDE_RANKS = Change(3001000)
 """`matrix_rank` gives int64, where it gave int32."""
 FULL_RANK_RESIDUALS = Change(3001000)
 """`lstsq` gives residuals only at full rank and never with `gelsy`, where it did for any tall matrix."""
+PADDED_EMPTY_COUNTS = Change(3001000)
+"""`bincount` of nothing gives `minlength` zeros, where it gave none."""
+INFINITE_DIGAMMA = Change(3001000)
+"""`digamma` of 0 is infinite, where it was NaN."""
 
 # Activations.
 PIECEWISE_RELU = Change(2000000, lite=ALWAYS, x86=NEVER)
@@ -77,6 +81,10 @@ FIXED_ACTIVATIONS = Change(2006000)
 """`relu6` and `swish` ignore their attributes."""
 INCLUSIVE_SHRINK = Change(3001001)
 """`hard_shrink` keeps an item that is just at the threshold."""
+
+# Losses.
+WEIGHTED_POSITIVES = Change(3000000)
+"""`pos_weight` scales the whole loss of a positive label, where it scaled only log(1 + exp(-|x|))."""
 
 # Images and detection.
 CLIPPED_POOL_DIVISOR = Change(2000000, lite=ALWAYS, x86=2011000, opencl=2011000)
