@@ -63,7 +63,8 @@ def test_ctrl_c_stops_a_long_run_and_its_threads(endless, threads, random, monke
 
 @pytest.mark.parametrize("type", ["pool2d", "max_pool2d_with_index"])
 def test_a_large_window_leaves_the_main_thread_free_to_hear_ctrl_c(type, tmp_path, monkeypatch):
-    window, runners = {"ksize": [31, 31], "strides": [1, 1], "paddings": [15, 15]}, []
+    side = 1501 if type == "pool2d" else 31  # The first costs its sides, and the second its area.
+    window, runners = {"ksize": [side] * 2, "strides": [1, 1], "paddings": [side // 2] * 2}, []
     if type == "pool2d":
         layer = op(type, {"X": "x"}, {"Out": "y"}, pooling_type=b"avg", **window)
     else:
