@@ -8,6 +8,7 @@ from oarlock import engine
 from oarlock.engine.workspace import Machine
 from oarlock.ir import Array, Runner, Value
 from oarlock.jit import Routine, load_routines
+from oarlock.ops import View
 from oarlock.program import HostStep, NativeStep, Program
 from oarlock.reference import NumpyTask, Schedule
 from oarlock.runtime.arenas import Arenas
@@ -18,7 +19,7 @@ from oarlock.runtime.execution import Execution, Host
 
 def link(program: Program, machine: Machine) -> Runner:
     runner = _runner(program, host_for(program, machine))
-    uses_numpy = any(isinstance(step, HostStep) for step in program.steps)
+    uses_numpy = any(isinstance(step, HostStep) and not isinstance(step.node.op, View) for step in program.steps)
     return with_blas_threads(machine.threads, runner) if uses_numpy else runner
 
 
