@@ -29,7 +29,7 @@ class Layers(ops.Emitter):
 
     def rounded(self, x, op=EVEN, shape=()):
         step = self.floats(2 / op.highest, 3 / op.highest, *shape)
-        return self.apply(ops.Dequantize(), self.apply(op, x, self.constant(1 / step.constant)), step)
+        return self.apply(ops.Dequantize(), self.apply(op, x, self.constant(1 / step.constant, FLOAT32)), step)
 
     def levels(self, shape, dtype=np.int8, lowest=-127):
         return self.constant(self.random.integers(lowest, 128, shape), dtype, name="weight")

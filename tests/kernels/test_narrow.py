@@ -59,7 +59,7 @@ def arithmetic(program):
 def quantized(g, x, step, halves_to_even=True):
     quantize = ops.Quantize(-127 - halves_to_even, 127, halves_to_even)
     step = np.asarray(step, np.float32)
-    return g.apply(ops.Dequantize(), g.apply(quantize, x, g.constant(1 / step)), g.constant(step))
+    return g.apply(ops.Dequantize(), g.apply(quantize, x, g.constant(1 / step, np.float32)), g.constant(step))
 
 
 def weights(g, random, shape, axis, dtype=np.int8):

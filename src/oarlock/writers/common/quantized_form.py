@@ -76,5 +76,5 @@ class _Former(Legalizer):
             return None
         spread = (steps.vector * factor).reshape(-1, *[1] * (weights.type.rank - axes[1] - 1))
         self.origin = node.origin
-        x = self.apply(ops.Dequantize(), x, self.constant(1 / factor))
+        x = self.apply(ops.Dequantize(), x, self.constant(1 / factor, x.type.dtype))
         return self.apply(node.op, x, self.apply(ops.Dequantize(), weights, self.constant(spread)))
