@@ -33,17 +33,22 @@ def test_a_new_size_compiles_nothing(random, monkeypatch):
 LARGE_FRAME = """
 define i64 @large_frame(i64 %x) {
   %frame = alloca [5000 x i64]
-  store volatile i64 %x, ptr %frame
-  %y = load volatile i64, ptr %frame
+  %item = getelementptr i64, ptr %frame, i64 %x
+  store volatile i64 %x, ptr %item
+  %y = load volatile i64, ptr %item
   ret i64 %y
 }
 """
 
 
-def test_a_function_with_a_large_frame_runs():
-    """On Windows it calls the system to probe the stack, as Winograd's does with AVX-512."""
-    (address,) = llvm.load_objects({"large_frame": llvm.emit_object(LARGE_FRAME, llvm.host_triple(), ())}).values()
-    assert ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(address)(7) == 7
+def test_functions_with_large_frames_run():
+    """On Windows each calls the system to probe the stack, as Winograd's does with AVX-512. They fill several pages."""
+    names = [f"large_frame_{number}" for number in range(100)]
+    objects = {
+        name: llvm.emit_object(LARGE_FRAME.replace("large_frame", name), llvm.host_triple(), ()) for name in names
+    }
+    for address in llvm.load_objects(objects).values():
+        assert ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(address)(7) == 7
 
 
 def test_an_instruction_set_that_the_cpu_lacks_is_refused(monkeypatch):

@@ -17,6 +17,10 @@ from oarlock.errors import UnsupportedError
 
 VERSION: str = llvmlite.__version__
 
+_WRITABLE_DATA = "\n@writable = private global i8 1, align 64"
+"""On Windows a large frame calls `__chkstk` through a table, which the loader forgets to reserve memory for. It aborts
+unless the object has writable data, whose alignment leaves room."""
+
 
 @cache
 def host_triple() -> str:
@@ -67,6 +71,7 @@ def _optimised(source: str, machine: Any) -> Iterator[Any]:
 
 
 def emit_object(source: str, triple: str, features: tuple[str, ...]) -> bytes:
+    source += _WRITABLE_DATA if "windows" in triple else ""
     with _new_machine(triple, features) as machine, _optimised(source, machine) as module:
         # llvmlite takes one lock around every call. This one is most of a cold start, and LLVM needs no lock for it.
         unlocked = getattr(getattr(ffi.lib, "LLVMPY_TargetMachineEmitToMemory", None), "_cfn", None)
