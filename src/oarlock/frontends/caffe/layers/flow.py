@@ -13,6 +13,9 @@ from oarlock.ir import FLOAT32, Value
 from oarlock.limits import enforce
 from oarlock.ops import TO_THE_END, Alignment, Emitter
 
+OPERATORS_PER_DISPLACEMENT = 64
+"""What each counts as. It takes over a millisecond to compile, so one line of a file could take minutes."""
+
 
 def _images(layer: Layer, *counts: int) -> list[Value]:
     for x in (bottoms := layer.exactly(*counts) if counts else layer.at_least(1)):
@@ -33,7 +36,8 @@ def correlation(g: Emitter, layer: Layer) -> Value:
     )
     if size % 2 == 0 or min(pad, most) < 0:
         raise ModelError("it needs an odd kernel_size, and a max_displacement and a pad that aren't negative")
-    enforce("operators", (most // gap * 2 + 1) ** 2, "it unrolls to at least {} operators", ModelError)
+    displacements = (most // gap * 2 + 1) ** 2
+    enforce("operators", displacements * OPERATORS_PER_DISPLACEMENT, "it unrolls to the work of {} operators", ModelError)
 
     widths, images = g.integers([0, 0, pad, pad]), (first, g.expect(second, g.shape(first), "its second bottom"))
     first, second = (g.apply(ops.Pad(), x, widths, widths, g.number(0, FLOAT32)) for x in images)
