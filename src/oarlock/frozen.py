@@ -28,7 +28,7 @@ class Frozen:
         names = [field.name for field in fields if field.compare]
         cls.__doc__, cls._compared = doc, operator.attrgetter("__class__", *names) if eq else id
         cls._shown = [field.name for field in fields if field.repr]
-        cls.__init__ = _LazyInit()  # type: ignore[method-assign, assignment]
+        cls.__init__ = _LazyInit(cls)  # type: ignore[method-assign, assignment]
 
     def __eq__(self, other: object) -> bool:
         compared = type(self)._compared
@@ -45,8 +45,11 @@ class Frozen:
 class _LazyInit:
     """Replaces itself with the class's `__init__` when that is first looked up."""
 
-    def __get__(self, instance: Frozen | None, owner: type[Frozen]) -> Any:
-        owner.__init__ = init = _compile_init(owner)  # type: ignore[method-assign]
+    def __init__(self, cls: type[Frozen]) -> None:
+        self._cls = cls
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        self._cls.__init__ = init = _compile_init(self._cls)  # type: ignore[method-assign]
         return init.__get__(instance, owner)
 
 

@@ -124,8 +124,8 @@ class Execution:
                 sizes[number] = words[buffer + Buffer.bytes]
             elif isinstance(deferred, Routine):
                 self._hold(number, deferred)
-            else:
-                self._hold(number, with_blas_threads(self._host.machine.threads, deferred)())
+            else:  # BLAS rounds differently on more threads, and results mustn't depend on those.
+                self._hold(number, with_blas_threads(1, deferred)())
             number = words[buffer + Buffer.following]
         output_bytes = sum(sizes.values()) + sum([y.nbytes for y in outputs.values()])
         claim_memory(words[_NEEDED_BYTES] + output_bytes)

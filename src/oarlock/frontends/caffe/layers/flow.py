@@ -37,7 +37,9 @@ def correlation(g: Emitter, layer: Layer) -> Value:
     if size % 2 == 0 or min(pad, most) < 0:
         raise ModelError("it needs an odd kernel_size, and a max_displacement and a pad that aren't negative")
     displacements = (most // gap * 2 + 1) ** 2
-    enforce("operators", displacements * OPERATORS_PER_DISPLACEMENT, "it unrolls to the work of {} operators", ModelError)
+    enforce(
+        "operators", displacements * OPERATORS_PER_DISPLACEMENT, "it unrolls to the work of {} operators", ModelError
+    )
 
     widths, images = g.integers([0, 0, pad, pad]), (first, g.expect(second, g.shape(first), "its second bottom"))
     first, second = (g.apply(ops.Pad(), x, widths, widths, g.number(0, FLOAT32)) for x in images)
