@@ -176,7 +176,7 @@ def compare_precisions(folder: Path, task: Task, scratch: Path, threads: int) ->
     with ExitStack() as stack:
         workers = []
         for path, precision in variants.values():
-            engine = Engine("oarlock", environment={"OARLOCK_PRECISION": precision})
+            engine = Engine("oarlock_fast" if precision == "fast" else "oarlock")
             workers.append(stack.enter_context(Worker(engine, timed_run(scratch, path, task.testing[0]), threads)))
             workers[-1].ask("start")
         milliseconds = median_times(workers, TIMING_ROUNDS)
