@@ -39,7 +39,7 @@ class Library:
         internal = {self._symbol(routine): routine.written() for routine in self._routines}
         entries = {"start": self._start, "replay": self._replay, "help": self._help}
         exported = {f"{self._name}_{entry}_{self.identity}": self._written(write) for entry, write in entries.items()}
-        source = module(exported, internal, {"program.tables": self._bytes}, ["sched_yield"])
+        source = module(exported, internal, {"program.tables": self._bytes}, [self._platform.yield_symbol])
         return llvm.emit_object(source, self._platform.llvm_triple, self._platform.target.features)
 
     def _symbol(self, routine: Routine) -> str:
@@ -52,7 +52,7 @@ class Library:
     def _start(self, code: Code) -> None:
         """The header has zeroed the board."""
         board, weights, threads = code.parameter(Ints), code.parameter(Floats), code.parameter(Int)
-        board[replay.THREADS], board[replay.YIELD] = threads, code.address_of("sched_yield")
+        board[replay.THREADS], board[replay.YIELD] = threads, code.address_of(self._platform.yield_symbol)
         bases = board + BASES
         bases[IN_WEIGHTS], bases[IN_TABLES] = code.address(weights), code.address_of("program.tables")
         for base, routine in enumerate(

@@ -16,10 +16,14 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
-#ifndef MODEL_NO_THREADS
-#include <pthread.h>
-#endif
-$cpu_includes
+
+#define MODEL_MOST_THREADS $most_threads
+
+/* ---- What depends on the system. The interface follows it. ---- */
+
+$system
+/* ---- The interface. ---- */
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -27,7 +31,6 @@ extern "C" {
 #define MODEL_SIZES $sizes /* The sets of input shapes that were exported, in the order of --shape. */
 #define MODEL_INPUTS $input_count
 #define MODEL_OUTPUTS $output_count
-#define MODEL_MOST_THREADS $most_threads
 #define MODEL_WEIGHTS_BYTES ((size_t)${weights_bytes}u)
 #define MODEL_ARENA_BYTES(threads) \
     ((size_t)((threads) <= $few_threads ? ${arena_bytes}u : ${most_arena_bytes}u) + (size_t)(threads) * ${scratch_bytes}u)
@@ -66,13 +69,7 @@ typedef enum {
 /* Its fields are private. Don't move or copy it while it is open. */
 typedef struct {
     int64_t *state;
-#ifndef MODEL_NO_THREADS
-    pthread_mutex_t lock;
-    pthread_cond_t bell;
-    pthread_t helpers[MODEL_MOST_THREADS];
-    unsigned runs;
-    int started, numbered, closing;
-#endif
+    model_team team;
 } model_session;
 
 /* `weights` holds model.weights, and is only read, so it can be mapped. It starts on a multiple of 4 bytes, or better
@@ -97,42 +94,12 @@ void model_start_$identity(int64_t *state, const void *weights, int64_t threads)
 void model_replay_$identity(int64_t *state, int64_t size, const int64_t *arrays, int64_t *outcome);
 void model_help_$identity(int64_t *state, int64_t thread);
 
-#ifndef MODEL_NO_THREADS
-static inline void *model_helper(void *argument) {
-    model_session *session = (model_session *)argument;
-    unsigned seen = 0;
-    int number;
-    pthread_mutex_lock(&session->lock);
-    number = ++session->numbered;
-    while (!session->closing) {
-        if (seen == session->runs) {
-            pthread_cond_wait(&session->bell, &session->lock);
-            continue;
-        }
-        seen = session->runs;
-        pthread_mutex_unlock(&session->lock);
-        model_help_$identity(session->state, number);
-        pthread_mutex_lock(&session->lock);
-    }
-    pthread_mutex_unlock(&session->lock);
-    return NULL;
-}
-
-static inline void model_ring(model_session *session, int closing) {
-    pthread_mutex_lock(&session->lock);
-    session->runs++;
-    session->closing = closing;
-    pthread_mutex_unlock(&session->lock);
-    pthread_cond_broadcast(&session->bell);
-}
-#endif
-
 static inline model_status model_open(model_session *session, const void *weights, size_t weights_bytes, void *arena,
                                       size_t arena_bytes, int threads) {
     static const char stamp[] = "$stamp";
     if (!session) return MODEL_BAD_ARGUMENT;
     memset(session, 0, sizeof *session);
-    if (!($cpu_test)) return MODEL_WRONG_CPU;
+    if (!model_cpu_suits()) return MODEL_WRONG_CPU;
     if (weights_bytes < sizeof stamp) return MODEL_SHORT_WEIGHTS;
     if (!weights || (uintptr_t)weights % 4 || !arena) return MODEL_BAD_ARGUMENT;
     if (threads < 1 || threads > MODEL_MOST_THREADS) return MODEL_BAD_ARGUMENT;
@@ -142,17 +109,8 @@ static inline model_status model_open(model_session *session, const void *weight
 
     session->state = (int64_t *)(((uintptr_t)arena + $alignment - 1) / $alignment * $alignment);
     memset(session->state, 0, $board_bytes);
-#ifdef MODEL_NO_THREADS
-    model_start_$identity(session->state, weights, 1);
-#else
-    model_start_$identity(session->state, weights, threads);
-    pthread_mutex_init(&session->lock, NULL);
-    pthread_cond_init(&session->bell, NULL);
-    /* A run waits for no thread, so it does without those that can't be started. */
-    while (session->started < threads - 1 &&
-           !pthread_create(&session->helpers[session->started], NULL, model_helper, session))
-        session->started++;
-#endif
+    model_start_$identity(session->state, weights, MODEL_THREADED ? threads : 1);
+    model_team_start(&session->team, threads - 1, model_help_$identity, session->state);
     return MODEL_OK;
 }
 
@@ -170,21 +128,14 @@ static inline model_status model_run(model_session *session, int size, const voi
         arrays[i] = (int64_t)address;
     }
     arrays[i] = (int64_t)(uintptr_t)(counts ? counts : unwanted);
-#ifndef MODEL_NO_THREADS
-    if (session->started) model_ring(session, 0);
-#endif
+    model_team_wake(&session->team);
     model_replay_$identity(session->state, size, arrays, &outcome);
     return outcome == $done ? MODEL_OK : outcome == $paused ? MODEL_SMALL_ARENA : MODEL_BAD_INPUT;
 }
 
 static inline void model_close(model_session *session) {
     if (!session || !session->state) return;
-#ifndef MODEL_NO_THREADS
-    model_ring(session, 1);
-    while (session->started) pthread_join(session->helpers[--session->started], NULL);
-    pthread_cond_destroy(&session->bell);
-    pthread_mutex_destroy(&session->lock);
-#endif
+    model_team_stop(&session->team);
     session->state = NULL;
 }
 

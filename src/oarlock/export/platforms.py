@@ -41,6 +41,11 @@ class Platform:
         """Without a vendor, LLVM would miss the calling convention."""
         return self.triple.replace("-linux", "-unknown-linux")
 
+    @property
+    def yield_symbol(self) -> str:
+        """The system's function that gives up the core."""
+        return "SwitchToThread" if "windows" in self.triple else "sched_yield"
+
 
 def choose_platform(triple: str | None, cpu: str | None) -> Platform:
     """By default the host's system, and on x86-64 AVX2."""

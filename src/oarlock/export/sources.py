@@ -11,9 +11,9 @@ from oarlock.engine.replay import SLOT
 from oarlock.export.library import BASES, Library
 from oarlock.export.measuring import FEW_THREADS, MOST_THREADS
 from oarlock.export.platforms import Platform
+from oarlock.export.system import system_code
 from oarlock.export.tables import Tables
 from oarlock.export.variants import Description
-from oarlock.jit.features import ARM_CAPABILITIES
 from oarlock.program.layout import WORD_BYTES, Status
 
 
@@ -41,12 +41,10 @@ def header(
 ) -> str:
     """`inputs` and `outputs` have a row for each size."""
     target, alignment = platform.target, SLOT * WORD_BYTES
-    tests = _cpu_tests(platform)
     return Template(_template("model.h", name)).substitute(
         triple=platform.triple,
         cpu=target.name,
-        cpu_includes="#include <sys/auxv.h>\n" if any("getauxval" in test for test in tests) else "",
-        cpu_test=" &&\n          ".join(tests or ["1"]),
+        system=renamed(system_code(platform), name),
         identity=library.identity,
         stamp=stamp(library),
         sizes=len(inputs),
@@ -69,7 +67,11 @@ def header(
 
 
 def _template(file: str, name: str) -> str:
-    text = resources.files(__package__).joinpath(file).read_text("ascii")
+    return renamed(resources.files(__package__).joinpath(file).read_text("ascii"), name)
+
+
+def renamed(text: str, name: str) -> str:
+    """Source that is written for the name `model`, for another."""
     return re.sub(r"\b(model|MODEL)(?=_|\.\w)", lambda found: name if found[0].islower() else name.upper(), text)
 
 
@@ -85,13 +87,3 @@ def _quoted(text: str) -> str:
     """A name from a model stays text, whatever it holds."""
     escaped = re.sub(rb"[^\w .:/@%-]", lambda found: b"\\%03o" % found[0][0], text.encode(errors="backslashreplace"))
     return f'"{escaped.decode()}"'
-
-
-def _cpu_tests(platform: Platform) -> list[str]:
-    """Expressions in C. Every CPU with AVX2 has F16C, which older compilers can't ask for."""
-    features = platform.target.features
-    if platform.target.architecture == "x86_64":
-        return [f'__builtin_cpu_supports("{feature}")' for feature in features if feature != "f16c"]
-    if "linux" not in platform.triple:
-        return []
-    return ["(getauxval({}) >> {} & 1)".format(*ARM_CAPABILITIES[feature]) for feature in features]
