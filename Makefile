@@ -49,7 +49,7 @@ test-guards: .venv/.dev
 test-rounds: .venv/.dev
 	OARLOCK_TEST_ROUNDS=8 $(BIN)/pytest -q -n auto $(NATIVE_TESTS)
 
-test-export: .venv/.dev
+test-export: .venv/.link
 	$(BIN)/pytest -q -n auto -m toolchain tests/export
 
 test-fuzz: .venv/.dev
@@ -117,6 +117,10 @@ clean:
 
 .venv/.dev: .venv/.installed
 	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+.venv/.link: .venv/.dev
+	$(BIN)/pip install -q -e '.[link]'
 	touch $@
 
 .venv/.ray: .venv/.dev
