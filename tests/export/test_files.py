@@ -1,7 +1,6 @@
 """What `oarlock export` writes and refuses. None of this needs a C compiler."""
 
 import json
-import os
 import re
 import struct
 
@@ -24,12 +23,6 @@ def model(tmp_path):
     (folder := tmp_path / "modèle").mkdir()
     operators = [op("elementwise_add", {"X": "x", "Y": "w"}, {"Out": "y"})]
     return write_model(folder, {"x": ("float32", [-1, 3])}, operators, ["y"], {"w": np.float32([10, 20, 30])})
-
-
-@pytest.fixture(autouse=True)
-def on_a_system_that_is_a_target(monkeypatch):
-    if os.name == "nt":
-        monkeypatch.setitem(platforms._TRIPLES, "x86_64-linux-gnu", r"x86_64-.*")
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from oarlock.errors import InputError
 from oarlock.jit import TARGETS, Target, choose_target, llvm
-from oarlock.jit.features import APPLE_FEATURES
 from oarlock.runtime.cores import second_level_cache
 
 ARMV7 = Target("neon", "arm", ("neon",), lanes=4, registers=16, rounds=False, converts_halves=False)
@@ -18,9 +17,18 @@ _TRIPLES = {
     "aarch64-linux-gnu": rf"(aarch64|arm64){_VENDOR}-linux(-gnu|-musl)?",
     "armv7-linux-gnueabihf": rf"arm(v7[al]?)?{_VENDOR}-linux(-gnueabihf|-musleabihf)?",
     "aarch64-linux-android": rf"(aarch64|arm64){_VENDOR}-linux-android\d*",
+    "armv7-linux-androideabi": rf"arm(v7a?)?{_VENDOR}-linux-android(eabi)?\d*",
+    "x86_64-linux-android": rf"x86[_-]64{_VENDOR}-linux-android\d*",
     "arm64-apple-macos11": r"(aarch64|arm64)-apple-(macosx?|darwin)[\d.]*",
+    "x86_64-apple-macos10.13": r"x86[_-]64-apple-(macosx?|darwin)[\d.]*",
+    "arm64-apple-ios12": r"(aarch64|arm64)-apple-ios[\d.]*",
+    "arm64-apple-ios14-simulator": r"(aarch64|arm64)-apple-ios[\d.]*-sim(ulator)?",
+    "x86_64-apple-ios12-simulator": r"x86[_-]64-apple-ios[\d.]*(-sim(ulator)?)?",
+    "x86_64-windows": rf"x86[_-]64{_VENDOR}-(windows(-msvc|-gnu)?(-elf)?|mingw32)",
 }
-"""With the other ways that toolchains spell them."""
+"""With the other ways that toolchains spell them. Apple's have the oldest system that the object is marked for."""
+_WITHOUT_AVX = ("x86_64-linux-android", "x86_64-apple-ios12-simulator")
+"""Emulators often hide it."""
 _X86_CPUS = {
     "sse": ("sse2", "x86-64", "x86-64-v2"),
     "avx2": ("x86-64-v3", "haswell"),
@@ -39,7 +47,7 @@ class Platform:
     @property
     def llvm_triple(self) -> str:
         """Without a vendor, LLVM would miss the calling convention."""
-        return self.triple.replace("-linux", "-unknown-linux")
+        return self.triple.replace("-linux", "-unknown-linux").replace("-windows", "-pc-windows-gnu")
 
     @property
     def yield_symbol(self) -> str:
@@ -54,11 +62,13 @@ def choose_platform(triple: str | None, cpu: str | None) -> Platform:
         wanted = repr(triple) if triple else "this system"
         raise InputError(f"Oarlock can't export for {wanted}. Choose a --target of {', '.join(_TRIPLES)}")
     usual = TARGETS["avx2"] if known.startswith("x86") else ARMV7 if known.startswith("armv7") else TARGETS["neon"]
+    if known in _WITHOUT_AVX:
+        usual = TARGETS["sse"]
     if cpu in ("host", "native") and llvm.host_architecture() == usual.architecture:
         return Platform(known, choose_target(), second_level_cache())
     targets = [target for target in (*reversed(TARGETS.values()), ARMV7) if target.architecture == usual.architecture]
-    if "apple" in known:  # The header couldn't ask for more there.
-        targets = [target for target in targets if APPLE_FEATURES.issuperset(target.features)]
+    if "apple" in known:  # Those systems only own up to AVX-512 once a thread has used it.
+        targets = [target for target in targets if target.lanes < 16]
     choices = {alias: target for target in targets for alias in (target.name, *_X86_CPUS.get(target.name, ()))}
     if (target := choices.get(cpu or usual.name)) is None:
         names = ", ".join(dict.fromkeys(target.name for target in choices.values()))

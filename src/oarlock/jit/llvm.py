@@ -20,6 +20,21 @@ VERSION: str = llvmlite.__version__
 _WRITABLE_DATA = "\n@writable = private global i8 1, align 64"
 """On Windows a large frame calls `__chkstk` through a table, which the loader forgets to reserve memory for. It aborts
 unless the object has writable data, whose alignment leaves room."""
+_PROBE_CODE = (
+    r"\49\89\e2"  # mov r10, rsp
+    r"\49\89\e3"  # mov r11, rsp
+    r"\49\29\c3"  # sub r11, rax
+    r"\49\81\ea\00\10\00\00"  # next: sub r10, 4096
+    r"\41\85\02"  # test [r10], eax
+    r"\4d\39\da"  # cmp r10, r11
+    r"\77\f1"  # ja next
+    r"\c3"  # ret
+)
+_STACK_PROBE = (
+    f'\ndefine internal void @___chkstk_ms() naked nounwind prologue [25 x i8] c"{_PROBE_CODE}" {{ unreachable }}'
+)
+"""Windows wants a large frame's pages touched in order. MSVC and MinGW have different names for the function that does
+so, so a COFF object brings its own. It is in bytes, since llvmlite only assembles for the host."""
 
 
 @cache
@@ -71,7 +86,10 @@ def _optimised(source: str, machine: Any) -> Iterator[Any]:
 
 
 def emit_object(source: str, triple: str, features: tuple[str, ...]) -> bytes:
-    source += _WRITABLE_DATA if "windows" in triple else ""
+    if "windows" in triple and triple.endswith("-elf"):
+        source += _WRITABLE_DATA
+    elif "windows" in triple:  # Debuggers and crash reports walk the stack by the tables.
+        source = source.replace(" nounwind ", " nounwind uwtable ") + _STACK_PROBE
     with _new_machine(triple, features) as machine, _optimised(source, machine) as module:
         # llvmlite takes one lock around every call. This one is most of a cold start, and LLVM needs no lock for it.
         unlocked = getattr(getattr(ffi.lib, "LLVMPY_TargetMachineEmitToMemory", None), "_cfn", None)

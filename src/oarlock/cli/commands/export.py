@@ -49,7 +49,7 @@ def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[
 @click.option(
     "--target",
     metavar="TRIPLE",
-    help="x86_64-linux-gnu, aarch64-linux-gnu, arm-linux-gnueabihf, aarch64-linux-android or arm64-apple-macos. "
+    help="Such as aarch64-linux-gnu, aarch64-linux-android, arm64-apple-ios or x86_64-windows. "
     "By default, this machine's.",
 )
 @click.option("--cpu", metavar="CPU", help="For x86-64: sse, avx2, avx512 or host.  [default: avx2]")
