@@ -13,6 +13,7 @@ from recordings import assert_close
 from samples import published, with_weights
 
 import oarlock
+from oarlock import ops
 from oarlock.api.model import compile_model
 from oarlock.cli import main
 from oarlock.frontends import import_model
@@ -30,13 +31,16 @@ def test_an_ocr_model_is_right_on_each_instruction_set(name, isa):
             assert_close(model.run(run["in0"])[0], run["out0"], rtol=0, atol=1e-3)
 
 
-def test_ocr_models_and_detectors_need_no_numpy(subtests, tmp_path):
-    cases, wanted = published(""), re.compile("(models|seeded)/.*(ocr|slanet|lac|ssd|yolo|picodet|face|pyramidbox)")
+def test_published_models_need_no_numpy(subtests, tmp_path):
+    """An output whose rank depends on the input's size is a view, which only NumPy can give."""
+    cases, wanted = published(""), re.compile("_(models|seeded)/")
     for case in filter(wanted.search, (x.relative_to(cases).as_posix() for x in cases.glob("*/*"))):
         with subtests.test(case):
             facts, folder = json.loads((cases / case / "case.json").read_text()), with_weights(case, tmp_path / case)
             model = import_model(folder / facts["model"], facts["params"] and folder / facts["params"])
-            assert [type(step) for step in compile_model(model).steps] == [NativeStep]
+            first, *others = compile_model(model).steps
+            assert isinstance(first, NativeStep)
+            assert all(isinstance(x.node.op, ops.View) and x.node.outputs[0].type.known_shape is None for x in others)
 
 
 def test_a_prototxt_alone_gives_the_frameworks_output_shapes(subtests):

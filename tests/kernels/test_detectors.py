@@ -41,10 +41,24 @@ def test_roi_align(random, seed):
     check_native(lambda g, *operands: g.apply(align, *operands), *runs)
 
 
+@pytest.mark.parametrize("kind", ["max", "position_mean"])
+@pytest.mark.parametrize("seed", seeds(3))
+def test_roi_pool(random, kind, seed):
+    pool = ops.RoiPool(tuple(random.integers(1, 8, 2).tolist()), pick(random, 1.0, 0.25, 0.7), kind)
+    runs = []
+    for count in (0, 1, 9, 30):
+        channels = random.integers(1, 40) if kind == "max" else random.integers(1, 4) * np.prod(pool.bins)
+        x = floats(random, random.integers(1, 4), channels, *random.integers(1, 14, 2))
+        runs.append([x, boxes(random, count), random.integers(0, len(x), count)])
+    runs.append([x, random.choice(WILD, (12, 4)), np.zeros(12, np.int64)])
+    check_native(lambda g, *operands: g.apply(pool, *operands), *runs)
+
+
+@pytest.mark.parametrize("cut", [ops.RoiAlign((2, 2), 1.0), ops.RoiPool((2, 2), 1.0)])
 @pytest.mark.parametrize("number", [-1, 2, 2**40])
-def test_roi_align_refuses_a_region_of_no_image(random, number):
+def test_a_region_of_no_image_is_refused(random, cut, number):
     x, regions = floats(random, 2, 3, 4, 4), boxes(random, 2)
-    graph = build_graph(lambda g, *operands: g.apply(ops.RoiAlign((2, 2), 1.0), *operands), [x, regions, np.arange(2)])
+    graph = build_graph(lambda g, *operands: g.apply(cut, *operands), [x, regions, np.arange(2)])
     run = natively(graph, threads=1)
     run([x, regions, np.arange(2)])
     with pytest.raises(ShapeError, match=f"belongs to image {number}"):
@@ -98,6 +112,54 @@ def test_rank(random, seed, monkeypatch):
     shapes = [((2, 3, 37), 5), ((1, 1, 1), 1), ((2, 0, 4), 2), ((3, 2, 9), 0)]
     runs = [run(shape, shape[:2] if seed & 4 else pick(random, shape, (1, shape[1], 1)), n) for shape, n in shapes]
     check_native(build, *runs)
+
+
+@pytest.mark.parametrize("last_first", [False, True])
+def test_rank_of_integers(random, last_first):
+    runs = [[random.integers(-n, n, 70), random.integers(-1, 3, 70), np.array(3)] for n in (2, 2**31)]
+    check_native(lambda g, *operands: g.apply_all(ops.Rank(20, last_first=last_first), *operands), *runs)
+
+
+def number_rows(from_offsets):
+    return lambda g, table, rows: g.apply(ops.RowImages(from_offsets), table, g.shape(rows))
+
+
+@pytest.mark.parametrize(("from_offsets", "dtype"), [(True, "int64"), (False, "int64"), (False, "int32")])
+def test_row_images(from_offsets, dtype):
+    runs = [
+        [np.array(np.cumsum([0, *counts]) if from_offsets else counts, dtype), np.zeros(sum(counts), np.float32)]
+        for counts in ([3, 0, 20, 1], [0, 0], [], [5])
+    ]
+    check_native(number_rows(from_offsets), *runs)
+
+
+@pytest.mark.parametrize(
+    ("from_offsets", "table"),
+    [
+        *((True, table) for table in ([], [0], [1, 3], [0, 2], [0, 4], [0, 4, 3], [0, 2, -(2**63), 3])),
+        *((False, table) for table in ([], [2], [4], [4, -1], [2**63 - 1, 2**63 - 1, 5])),
+    ],
+)
+def test_row_images_must_fit_the_rows(from_offsets, table):
+    inputs = [np.int64(table), np.zeros(3, np.float32)]
+    with pytest.raises(ShapeError, match=r"LoD|counts of boxes"):
+        natively(build_graph(number_rows(from_offsets), inputs))(inputs)
+
+
+@pytest.mark.parametrize("shape", [(4,), (3, 4)])
+@pytest.mark.parametrize("operands", [2, 3])
+def test_box_clip(random, shape, operands):
+    def run(rows, offsets):
+        info = np.float32([[9, 13, 2], [20, 7, 0.7], [11, 11, np.nan]])
+        return [boxes(random, rows, *shape[:-1]), info, np.int64(offsets)][:operands]
+
+    def build(g, *operands):
+        return g.apply(ops.BoxClip(), *operands)
+
+    check_native(build, run(20, [0, 7, 7, 20]), run(9, [0, 2, 9]), run(5, []), run(0, [0]))
+    if operands == 3:
+        with pytest.raises(ShapeError, match="must rise from 0 to 5"):
+            natively(build_graph(build, run(5, [0, 6])))(run(5, [0, 6]))
 
 
 @pytest.mark.parametrize("steps", [None, (7.5, 16.0)])

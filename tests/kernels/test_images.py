@@ -38,3 +38,12 @@ def test_resize(random, method, alignment):
     runs = [[x, random.integers(1, 30, 2)] for (x,) in images(random)]
     resize = ops.Resize(method, alignment)
     check_native(lambda g, x, size: g.relu(g.apply(resize, x, g.reshape(size, [2]))), *runs, numpy_ops=ops.View)
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_maximum_positions(random, seed):
+    sizes, strides, before, after = (tuple(random.integers(low, 4, 2).tolist()) for low in (1, 1, 0, 0))
+    pool = ops.Pool("max", ops.Window(sizes, strides, (1, 1), before, after, rounding=ops.Rounding.CEIL))
+    runs = [[np.round(floats(random, 2, 3, *random.integers(3, 20, 2)), digits)] for digits in (0, 1, 4)]
+    runs.append([random.choice(np.float32([np.nan, -np.inf, np.inf, 0]), (1, 2, 9, 7))])
+    check_native(lambda g, x: g.apply(ops.MaximumPositions(pool), x), *runs)

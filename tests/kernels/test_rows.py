@@ -21,7 +21,7 @@ def test_layer_norm(random, axis):
     check_native(lambda g, x, scale: g.multiply(g.apply(ops.LayerNorm(1e-5, axis), x), scale), *runs)
 
 
-@pytest.mark.parametrize("kind", ["sum", "mean", "max", "min"])
+@pytest.mark.parametrize("kind", ["sum", "mean", "prod", "max", "min"])
 @pytest.mark.parametrize("axes", [(0,), (1,), (-1,), (1, 2), None])
 def test_reduce(random, kind, axes):
     check_native(lambda g, x: g.apply(ops.Reduce(kind, axes), x), *tensors(random))

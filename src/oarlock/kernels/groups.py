@@ -19,6 +19,7 @@ from oarlock.ir import (
     surely,
 )
 from oarlock.jit import Bool, Float, Floats, Int, Ints, Variable
+from oarlock.jit.conversions import to_float
 from oarlock.kernels.checks import checked_offsets
 from oarlock.kernels.copying import expanded
 from oarlock.kernels.heap import PLACES, Heap, key_of, place_of, rank_of
@@ -31,16 +32,35 @@ MOST_DROPPED = 64
 """Labels. The code grows with them."""
 
 
+def number_rows(k: Kernel, dtype: str, from_offsets: bool, /, y: Ints, alarm: Int, images: Int, rows: Int) -> None:
+    table, done = k.next_items(dtype), Variable(k.integer(0))
+    if from_offsets:
+        k.alarm_if(~table.index(0).equals(0), alarm)
+    with k.loop(images) as image:
+        start = done.value
+        count = table.index(image + 1).at_least(-1) - start if from_offsets else table.index(image)
+        k.alarm_if(~(fits := count.within(rows - start + 1)), alarm)
+        done.value += k.select(fits, count, 0)
+        with k.loop(start, done.value) as row:
+            y[row] = image
+    k.alarm_if(done.value < rows, alarm)
+
+
+@lowers(ops.RowImages, any_dtype=True, runs_when_empty=True)
+def lower_row_images(plan: Plan, op: ops.RowImages, table: TensorRef, _: TensorRef, y: TensorRef) -> None:
+    images, kernel = table.shape[0] - op.from_offsets, plan.compile(number_rows, table.dtype.name, op.from_offsets)
+    plan.launch(kernel, 1, images + y.size, y, plan.alarm, images, y.size, table)
+
+
 def rank(
     k: Kernel,
     op: ops.Rank,
+    dtype: str,
     /,
-    scores: Floats,
     groups: Ints,
     keys: Ints,
     ends: Ints,
     positions: Ints,
-    picked: Floats,
     owners: Ints,
     offsets: Ints,
     alarm: Int,
@@ -50,20 +70,28 @@ def rank(
     limit: Int,
 ) -> None:
     """The scores come in `runs` that each belong to one group. They are counted, put in groups, and ranked."""
+    scores, picked = k.next_items(dtype), k.next_items(dtype)
 
     def candidates() -> Iterator[tuple[Int, Int]]:
         """The `for` body gets the group and the position of each."""
         with k.loop(runs) as number, k.when((group := groups[number]) >= 0):
             for first, lanes in k.vectors(run):
                 start = number * run + first
-                with k.when(passes(scores.load(start, lanes)).any()), k.loop(start, start + lanes) as position:
-                    is_candidate = passes(scores[position])
+                with k.when(passes(scores.floats(start, lanes)).any()), k.loop(start, start + lanes) as position:
+                    is_candidate = passes(to_float(scores[position]))
                     k.alarm_if(is_candidate & (group >= count), alarm)
                     with k.when(is_candidate & (group < count)):
                         yield group, position
 
     def passes(items: Float) -> Bool:
         return items.is_nan() | items.equals(items) if op.threshold is None else items > op.threshold
+
+    def height(position: Int) -> Int:
+        if isinstance(score := scores[position], Float):
+            return rank_of(k, score)
+        number = scores.index(position)
+        k.alarm_if((number < -PLACES) | (number >= PLACES), alarm)
+        return number.at_least(-PLACES).at_most(PLACES - 1) + PLACES
 
     def turned(position: Int) -> Int:
         return PLACES - 1 - position if op.last_first else position
@@ -77,7 +105,7 @@ def rank(
         offsets[group + 1] += offsets[group]
     for group, position in candidates():
         with k.when(ends[group] < offsets[group + 1]):  # The caller may be changing the scores.
-            keys[ends[group]] = key_of(rank_of(k, scores[position]), turned(position))
+            keys[ends[group]] = key_of(height(position), turned(position))
             ends[group] += 1
 
     total = Variable(k.integer(0))
@@ -96,7 +124,12 @@ def rank(
     offsets[count] = total.value
 
 
-@lowers(ops.Rank, allocates=True)
+def _ranks_floats_or_places(op: ops.Rank, scores: TensorType, *_: TensorType) -> bool:
+    """Integers are ranked to bring positions in order, and those are as limited as a heap's places."""
+    return scores.dtype == FLOAT32 or (scores.dtype == INT64 and op.threshold is None)
+
+
+@lowers(ops.Rank, when=_ranks_floats_or_places, any_dtype=True, allocates=True)
 def lower_rank(
     plan: Plan, op: ops.Rank, scores: TensorRef, groups: TensorRef, counted: TensorRef
 ) -> Sequence[TensorRef]:
@@ -107,12 +140,13 @@ def lower_rank(
     groups = expanded(plan, groups, (*varied, *(1,) * shared))
     limit = size if op.limit is None else minimum(op.limit, size)
     room = minimum(size, count * limit)
-    lists = [plan.allocate(dtype, room) for dtype in (INT64, FLOAT32, INT64)]
+    positions, picked, owners = (plan.allocate(dtype, room) for dtype in (INT64, scores.dtype, INT64))
     keys, ends, offsets = (plan.allocate(INT64, length) for length in (size, count, count + 1))
     sizes = product(varied), product(scores.shape[len(varied) :]), count, limit
-    plan.launch(plan.compile(rank, op), 1, 64 * size, scores, groups, keys, ends, *lists, offsets, plan.alarm, *sizes)
+    arguments = groups, keys, ends, positions, owners, offsets, plan.alarm, *sizes, scores, picked
+    plan.launch(plan.compile(rank, op, scores.dtype.name), 1, 64 * size, *arguments)
     found = _count_in(plan, offsets, room)
-    return *(x.first_rows(found) for x in lists), offsets
+    return *(x.first_rows(found) for x in (positions, picked, owners)), offsets
 
 
 def _count_in(plan: Plan, offsets: TensorRef, most: Dim) -> Dim:

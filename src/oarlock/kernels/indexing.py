@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.ir import (
+    Dim,
     TensorType,
     minimum,
     product,
@@ -66,22 +67,32 @@ def move_addressed(
     count: Int,
     width: Int,
     row_stride: Int,
+    run: Int,
     rank: Int,
 ) -> None:
-    """Each of `count` rows of a list goes from or to the place that its `depth` indices and its own position give."""
+    """Each row of a list goes from or to the place that its `depth` indices and its own position give.
+
+    The rows come in `count` runs, and those of a `run` have one position.
+    """
     tensor, indices, listed = k.next_items(dtype), k.next_items(index_dtype), k.next_items(dtype)
     indexed = [(k.next_int(), k.next_int()) for _ in range(depth)]
-    with k.share(count) as row:
-        (place,), is_inside = locate(k, row, k.remaining_ints(), rank, [tensor]), row >= 0
+
+    def move(row: Int, place: Items) -> None:
+        is_inside = row >= 0
         for axis, (size, stride) in enumerate(indexed):
             index, is_valid = _checked(k, indices, row * depth + axis, size, op.from_end, alarm)
             place, is_inside = place + index * stride, is_inside & is_valid
-        with k.when(is_inside), k.loop(width) as column:
+        with k.when(is_inside), k.loop(width if op.along is None else 1) as column:
             own = listed + (row * width + column) * row_stride
             if isinstance(op, ops.GatherAt):
                 own[0] = place[column]
             else:
                 place[column] = own[0] if op.combination == "replace" else call(op.combination, place[column], own[0])
+
+    with k.share(count) as number:
+        (start,) = locate(k, number, k.remaining_ints(), rank, [tensor])
+        with k.loop(number * run, (number + 1) * run) as row:
+            move(row, start)
 
 
 def _can_address(op: ops.GatherAt | ops.ScatterAt, x: TensorType, indices: TensorType, *_: TensorType) -> bool:
@@ -94,6 +105,7 @@ def lower_addressing(
     plan: Plan, op: ops.GatherAt | ops.ScatterAt, x: TensorRef, indices: TensorRef, *others: TensorRef
 ) -> None:
     strides, listed, tensor = contiguous_strides(x.shape), others[0], x
+    run: Dim = 1
     if op.along is None:
         depth = fixed(indices.shape[-1]) or 0
         indexed, axes = list(range(depth)), []
@@ -102,12 +114,15 @@ def lower_addressing(
     else:
         indexed, count, width = [x.type.axis(op.along)], indices.size, 1
         axes = [Axis(size, (strides[axis] * (axis not in indexed),)) for axis, size in enumerate(indices.shape)]
-    dtype, units = moved_as(x.dtype), count
+    if are_apart := indexed == [x.rank - 1] and op.along is not None:  # No two runs meet.
+        count, run = product(indices.shape[:-1]), axes.pop().size
+    dtype, units = moved_as(x.dtype), select(run, count, 0)
     if isinstance(op, ops.ScatterAt):
         copy_whole(plan, x, tensor := others[1])
-        dtype, units = dtype if op.combination == "replace" else x.dtype.name, minimum(count, 1)  # The order counts.
+        dtype = dtype if op.combination == "replace" else x.dtype.name
+        units = units if are_apart else minimum(units, 1)  # The order counts.
     kernel = plan.compile(move_addressed, op, dtype, indices.dtype.name, len(indexed))
-    sizes = count, width, min(listed.rank, 1), len(axes)
+    sizes = count, width, min(listed.rank, 1), run, len(axes)
     bounds = [number for axis in indexed for number in (x.shape[axis], strides[axis])]
-    work = count * (4 * width + 16 * x.rank)
+    work = count * (8 * run * width + 16 * x.rank)
     plan.launch(kernel, units, work, plan.alarm, *sizes, tensor, indices, listed, *bounds, *axis_arguments(axes))

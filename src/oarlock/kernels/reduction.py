@@ -28,6 +28,7 @@ Combine = Callable[[Float, Float], Float]
 COMBINATIONS: dict[str, tuple[Combine, float]] = {
     "sum": (operator.add, 0),
     "mean": (operator.add, 0),
+    "prod": (operator.mul, 1),
     "max": (maths.maximum, -math.inf),
     "min": (maths.minimum, math.inf),
 }

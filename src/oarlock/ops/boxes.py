@@ -14,6 +14,7 @@ from oarlock.ir import (
     ShapeError,
     TensorType,
     ensure,
+    select,
 )
 from oarlock.ops.elementwise import common_dtype
 from oarlock.ops.sequences import sequence_spans
@@ -69,14 +70,14 @@ class BoxClip(Op):
 
     def infer(self, boxes: TensorType, images: TensorType, *offsets: TensorType) -> TensorType:
         count, columns = images.dims(2, "the image info")
-        if columns != 3:
+        if not ensure(columns == 3):
             raise ShapeError(f"the image info must be [N, 3] (height, width, scale), but is {images}")
-        if boxes.dtype.kind != "f" or boxes.rank == 0 or boxes.shape[-1] != 4:
+        if boxes.dtype.kind != "f" or boxes.rank == 0 or not ensure(boxes.shape[-1] == 4):
             raise ShapeError(f"the boxes must be floats of shape [..., 4], but are {boxes}")
-        groups = 1 if not offsets or offsets[0].shape[0] == 0 else offsets[0].shape[0] - 1
-        if groups > 1 and boxes.rank == 1:
+        groups = select(offsets[0].shape[0], offsets[0].shape[0] - 1, 1) if offsets else 1
+        if boxes.rank == 1 and not ensure(groups <= 1):
             raise ShapeError(f"one box can't belong to {groups} images")
-        if groups > count:
+        if not ensure(groups <= count):
             raise ShapeError(f"the boxes belong to {groups} images, but the image info is {images}")
         return TensorType(common_dtype((boxes, images)), boxes.shape)
 

@@ -12,6 +12,7 @@ from oarlock.ir import (
     Op,
     ShapeError,
     TensorType,
+    ensure,
     ensure_equal,
 )
 from oarlock.ops.elementwise import broadcast
@@ -29,7 +30,8 @@ class RowImages(Op):
     def infer(self, table: TensorType, rows: TensorType) -> TensorType:
         if table.dtype.kind not in "iu":
             raise ShapeError(f"the counts of boxes must be integers, but are {table}")
-        table.dims(1, "the counts of boxes")
+        if not ensure(table.dims(1, "the counts of boxes")[0] >= self.from_offsets):
+            raise ShapeError("the input has no LoD")
         return TensorType(INT64, rows.integers())
 
     def unranked(self, *operands: TensorType) -> tuple[TensorType, ...]:

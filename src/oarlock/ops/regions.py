@@ -120,11 +120,11 @@ class RoiPool(RoiOp):
 
     def image_shape(self, image: Shape, boxes: TensorType, numbers: TensorType) -> Shape:
         channels, *bins = super().image_shape(image, boxes, numbers)
-        if self.kind == "argmax" and image[1] * image[2] > 2**24:
+        if self.kind == "argmax" and not ensure(image[1] * image[2] <= 2**24):
             raise ShapeError(f"floats can't number the pixels of a map of {list(image[1:])}")
         if self.kind != "position_mean":
             return (channels, *bins)
-        if channels % math.prod(self.bins) != 0:
+        if not ensure(channels % math.prod(self.bins) == 0):
             raise ShapeError(f"{channels} channels can't be shared among {list(self.bins)} bins")
         return (channels // math.prod(self.bins), *bins)
 

@@ -112,10 +112,15 @@ def sequence_slice(g: Emitter, op: Operator) -> None:
 
 @imports("sequence_expand")
 def sequence_expand(g: Emitter, op: Operator) -> None:
-    op.ignore("Y")  # Only its LoD counts.
+    op.ignore("Y")  # Only its LoD and its number of rows count.
     x, level, levels = op.input(), op.attribute("ref_level", -1), op.lod("Y")
     if not levels or not -1 <= level < len(levels) or len(op.lod()) > 1:
         raise ModelError(f"X must have at most one level of LoD, and Y must have a level {level}")
+    if not op.lod() and level in (-1, len(levels) - 1):  # The result's size is then known without the data.
+        fits = g.equal(g.size_vector(levels[-1]), g.add(g.size_vector(x), 1))
+        offsets = checked(g, levels[-1], fits, "its inputs have different numbers of sequences")
+        op.output(take(g, x, g.apply(ops.RowImages(from_offsets=True), offsets, g.size_vector(op.input("Y")))))
+        return
     repeats = Ragged.of_level(g, levels[level])
     if not op.lod():
         op.output(repeats.as_many_as(x).spread(x))
