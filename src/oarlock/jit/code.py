@@ -147,5 +147,5 @@ class Code:
         """Tells the core that this thread is spinning."""
         if self.target.architecture == "x86_64":
             self.function.emit(self.function.intrinsic("void", "x86.sse2.pause"))
-        else:
+        elif self.target.architecture != "wasm32":
             self.function.emit(self.function.intrinsic("void", f"{self.target.architecture}.isb", ("i32", "15")))

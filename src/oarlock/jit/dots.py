@@ -92,6 +92,8 @@ def _shorts(x: Value) -> Int16:
 
 
 def _pmaddwd(total: Float, x: Int16, y: Int16) -> Int32:
+    if total.function.target.architecture == "wasm32":
+        return (_words(total) + _call("wasm.dot", _words(total), x, y)).in_turn()
     name = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}[total.lanes]
     return _words(total) + _call(f"x86.{name}", _words(total), x, y)
 

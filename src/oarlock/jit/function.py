@@ -18,6 +18,8 @@ class Function:
         self.declarations: dict[str, None] = {}
         self._computed: ChainMap[str, str] = ChainMap()
         self._names = 0
+        self.sums: dict[str, tuple[str, int]] = {}
+        """The values that are another plus a constant, for `offsets.py`."""
 
     def fresh_name(self) -> str:
         self._names += 1

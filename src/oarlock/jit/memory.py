@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Self
 
+from oarlock.jit import offsets
 from oarlock.jit.conversions import Item, cast, from_half, to_float, to_half
 from oarlock.jit.integers import INTEGERS, Int64, Integer, Uint8, Uint16
 from oarlock.jit.values import Bool, Float, Index, Int, V, Value, spell
@@ -20,7 +21,13 @@ class Pointer(Value):
     def __add__(self, offset: Index) -> Self:
         if isinstance(offset, int) and offset == 0:
             return self
+        if self.function.target.folds_offsets:
+            items = offset.name if isinstance(offset, Int) else int(offset)
+            return self.named(offsets.moved(self.function, self.name, items, int(_BYTES[self.item])))
         return self._computed(f"getelementptr {self.item}, {self}, i64 {spell(offset)}")
+
+    def _accessed(self) -> Self:
+        return self.named(offsets.accessed(self.function, self.name)) if self.function.target.folds_offsets else self
 
     def as_ints(self) -> Ints:
         return Ints(self.function, self.name)
@@ -33,13 +40,15 @@ class Pointer(Value):
 
     def prefetch(self) -> None:
         """Asks for the cache line into the second level. Any address will do."""
+        if self.function.target.architecture == "wasm32":
+            return
         arguments = ("ptr", self.name), ("i32", "0"), ("i32", "2"), ("i32", "1")
         self.function.emit(self.function.intrinsic("void", "prefetch.p0", *arguments))
 
     def _read(self, kind: type[V], lanes: int, count: Index | None = None, constant: bool = False) -> V:
         value, mask, alignment = kind(self.function, "", lanes), self._mask(lanes, count), _BYTES[kind.element]
         if mask is None:
-            instruction = f"load {value.type}, {self}, align {alignment}"
+            instruction = f"load {value.type}, {self._accessed()}, align {alignment}"
         else:
             arguments = ("ptr", self.name), ("i32", alignment), (mask.type, mask.name), (value.type, "zeroinitializer")
             instruction = self.function.intrinsic(value.type, f"masked.load.{_suffix(value)}.p0", *arguments)
@@ -49,7 +58,7 @@ class Pointer(Value):
     def _write(self, value: Value, count: Index | None = None) -> None:
         mask, alignment = self._mask(value.lanes, count), _BYTES[value.element]
         if mask is None:
-            self.function.emit(f"store {value}, {self}, align {alignment}")
+            self.function.emit(f"store {value}, {self._accessed()}, align {alignment}")
         elif isinstance(count, int) and not self.function.target.has_mask_registers:
             for first, size in pieces(count):  # AMD's masked stores take 20 cycles or more.
                 part = value.shuffled(value, range(first, first + size)) if size > 1 else value.lane(first)
@@ -163,10 +172,10 @@ class Ints(Pointer):
     item = "i64"
 
     def __getitem__(self, offset: Index) -> Int:
-        return Int(self.function, self.function.result(f"load i64, {self + offset}, align 8"))
+        return Int(self.function, self.function.result(f"load i64, {(self + offset)._accessed()}, align 8"))
 
     def __setitem__(self, offset: Index, value: Index) -> None:
-        self.function.emit(f"store i64 {spell(value)}, {self + offset}, align 8")
+        self.function.emit(f"store i64 {spell(value)}, {(self + offset)._accessed()}, align 8")
 
     def acquire(self) -> Int:
         """Reads what another thread has released, along with all that it wrote before."""

@@ -14,7 +14,7 @@ from oarlock.jit.features import host_features
 
 class Target(Frozen):
     name: str
-    architecture: Literal["x86_64", "aarch64", "arm"]
+    architecture: Literal["x86_64", "aarch64", "arm", "wasm32"]
     features: tuple[str, ...]
     lanes: int
     """Floats in a vector register."""
@@ -26,6 +26,8 @@ class Target(Frozen):
     has_mask_registers: bool = False
     converts_halves: bool = True
     """Whether there are instructions that convert between float16 and float32."""
+    folds_offsets: bool = False
+    """Whether an address's constant part has to be kept apart, as `offsets.py` explains."""
     dots: tuple[str, ...] = ()
     """The names of its dot products of narrow numbers, in `dots.py`."""
 
@@ -67,6 +69,20 @@ TARGETS = {
     )
 }
 """The best first."""
+
+WASM = Target(
+    "simd128",
+    "wasm32",
+    ("simd128", "atomics", "bulk-memory", "sign-ext", "nontrapping-fptoint"),
+    lanes=4,
+    registers=14,
+    converts_halves=False,
+    folds_offsets=True,
+    dots=("pmaddwd",),
+)
+"""Of x86's 16 registers, V8 keeps one, and an unfused product takes another. `i32x4.dot_i16x8_s` is `pmaddwd`."""
+RELAXED_WASM = WASM.extended("relaxed-simd", ("relaxed-simd",), WASM.dots)
+"""It fuses multiplications with additions, and has the same tiles, so the same weights."""
 
 
 def choose_target() -> Target:

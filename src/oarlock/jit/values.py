@@ -10,6 +10,7 @@ from typing import Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 
+from oarlock.jit import offsets
 from oarlock.jit.function import Function
 
 V = TypeVar("V", bound="Value")
@@ -69,6 +70,12 @@ class Value:
         """Another value of the same type."""
         return type(self)(self.function, name, self.lanes)
 
+    def in_turn(self) -> Self:
+        """Keeps its instruction where it was written. For wasm, LLVM orders them as if registers never ran out."""
+        if self.function.target.architecture == "wasm32" and self.lanes == self.function.target.lanes:
+            self.function.emit(f'call void asm sideeffect "", "r"({self})')
+        return self
+
     def _computed(self, instruction: str) -> Self:
         return self.named(self.function.pure(instruction))
 
@@ -121,7 +128,12 @@ class Int(Value):
         return Bool(self.function, self.function.pure(f"icmp {relation} {self}, {spell(other)}"))
 
     def __add__(self, other: Index) -> Int:
-        return self if isinstance(other, int) and other == 0 else self._binary("add nsw", self, other)
+        if isinstance(other, int) and other == 0:
+            return self
+        total = self._binary("add nsw", self, other)
+        if isinstance(other, int):
+            offsets.note_sum(self.function, total.name, self.name, other)
+        return total
 
     def __mul__(self, other: Index) -> Int:
         return self if isinstance(other, int) and other == 1 else self._binary("mul nsw", self, other)
@@ -276,7 +288,7 @@ class Float(Value):
 
     def multiply_add(self, factor: Real, addend: Real) -> Float:
         """`self * factor + addend`, in one instruction where there is one."""
-        return self.call("fmuladd", factor, addend)
+        return self.call("fmuladd", factor, addend).in_turn()
 
     def to_int(self) -> Int:
         """A scalar, truncated. Whatever is out of range saturates, and NaN gives 0."""
