@@ -1,5 +1,7 @@
 """Exports a model, builds its example program with a C compiler, and runs that, under qemu if need be."""
 
+import json
+import math
 import platform
 import re
 import subprocess
@@ -56,6 +58,17 @@ class Toolchain:
         with (folder / "out.bin").open("rb") as stream:
             counts = map(int, re.findall(r"(\d+) items", done.stdout))
             return [np.fromfile(stream, y.dtype, n).reshape(y.shape) for y, n in zip(like, counts, strict=False)]
+
+    def run_arrays(self, folder, inputs, dtypes, threads=1, cpu=None):
+        """The first outputs, which have these dtypes, in the shapes that the program tells."""
+        (folder / "in.bin").write_bytes(b"".join(x.tobytes() for x in inputs))
+        shapes = [part for x in inputs for part in ("-d", ",".join(map(str, x.shape)))]
+        files = (folder / x for x in ("model.weights", "in.bin", "out.bin"))
+        done = self.start(folder / "run", "-t", threads, *shapes, *files, **({"cpu": cpu} if cpu else {}))
+        assert done.returncode == 0, done.stderr
+        with (folder / "out.bin").open("rb") as stream:
+            shapes = map(json.loads, re.findall(r"items (\[.*\])", done.stdout))
+            return [np.fromfile(stream, x, math.prod(n)).reshape(n) for x, n in zip(dtypes, shapes, strict=False)]
 
 
 X86_64 = Toolchain("x86_64-linux-gnu", "x86_64")

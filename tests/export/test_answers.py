@@ -1,14 +1,10 @@
 """Exported models give the frameworks' answers from C."""
 
-import json
-import os
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 from recordings import RECORDED, assert_same, read_recordings
-from samples import with_weights
 from toolchains import AARCH64, HOST, TOOLCHAINS, X86_64, shape_flags
 
 import oarlock
@@ -21,14 +17,6 @@ CHOSEN = re.compile(
     r"|paddle2:(arg_max_ties|yolo_box_iou_aware|multiclass_nms(_defaults|_nothing_found|2_ties|3_negative_scores))"
 )
 RECORDINGS = [recording for recording in read_recordings(RECORDED) if CHOSEN.search(str(recording))]
-PUBLISHED = {
-    "paddle_models": "gesture_rec humanseg_v2_lite ppocr_v4_det ppocr_v2_cls ppocr_v4_rec blazeface_fluid"
-    " ppocr_v3_det_slim nb_ppocr_v2_cls_int8",
-    "caffe_models": "yufacedetectnet_v1",
-    "paddle_seeded": "ssdlite_mobilenet_v1 yolov3_darknet53 picodet_layout ppocr_v1_crnn",
-}
-PUBLISHED_ON = TOOLCHAINS if os.environ.get("OARLOCK_TEST_UNDER_QEMU") else [HOST]
-"""Under qemu they take many minutes."""
 
 
 def check(toolchain, source, folder, runs, *options, compare=assert_same):
@@ -97,27 +85,3 @@ def test_a_caffe_detector_that_finds_nothing_gives_its_rows_of_minus_one(tmp_pat
     (deltas, scores, priors), _ = recording.runs()[0]
     wanted = np.float32([[[[image, *[-1] * 6] for image in range(len(scores))]]])
     check(HOST, tmp_path, tmp_path / "out", [([deltas, np.full_like(scores, -1), priors], [wanted])])
-
-
-@pytest.mark.shared
-@pytest.mark.parametrize("toolchain", PUBLISHED_ON, ids=str)
-@pytest.mark.parametrize("case", [f"{kind}/{name}" for kind in PUBLISHED for name in PUBLISHED[kind].split()])
-def test_published_model(case, toolchain, tmp_path):
-    cases = Path(os.environ["OARLOCK_TEST_CASES"])
-    source, facts = with_weights(case, tmp_path), json.loads((cases / case / "case.json").read_text())
-
-    def tensors(file, side):
-        with np.load(file) as run:
-            return [run[f"{side}{index}"] for index in range(len(facts[f"{side}puts"]))]
-
-    def compare(got, want):
-        if facts.get("rows_in_any_order") and want.ndim > 1:
-            rows = got.reshape(-1, got.shape[-1])
-            nearest = np.abs(want.reshape(-1, 1, want.shape[-1]) - rows).max(-1).argmin(-1)
-            assert len(set(nearest)) == len(rows)
-            got = rows[nearest].reshape(want.shape)
-        np.testing.assert_allclose(got, want, rtol=0, atol=facts["tolerance"] * np.abs(want).max(initial=1))
-        assert np.abs(got - want).sum() <= facts.get("mean_tolerance", np.inf) * max(want.size, 1)
-
-    runs = [(tensors(file, "in"), tensors(file, "out")) for file in sorted((cases / case).glob("run*.npz"))]
-    check(toolchain, source / facts["model"], tmp_path / "out", runs, compare=compare)

@@ -107,7 +107,6 @@ def test_the_hosts_vendor_does_not_matter(monkeypatch, vendor):
         (["--target", "riscv64-linux-gnu"], "can't export for 'riscv64-linux-gnu'.*aarch64-linux-gnu"),
         (["--target", "aarch64-linux-gnu", "--cpu", "avx2"], "'avx2' doesn't go with aarch64-linux-gnu. Choose neon"),
         (["--name", "my-model"], "C identifier"),
-        (["--shape", "x=1,-1"], "fixed sizes.*--shape x=1,N"),
         (["--shape", "y=1,3"], "a shape is given for 'y'"),
         (["--shape", "x=1,2"], "elementwise_add 'y'.*don't broadcast"),
     ],
@@ -126,9 +125,19 @@ def test_operators_without_a_kernel_are_refused_by_name(tmp_path, out):
     assert re.search("net.pdmodel.* sin 'wave', where_index 'places', so.*--outputs", refusal(out, tmp_path))
 
 
-def test_sequences_are_refused_by_name(tmp_path, out):
+def test_offsets_are_inputs_and_outputs_of_their_own(tmp_path, out):
     write_model(tmp_path, {"x": ("float32", [4])}, [op("relu", {"X": "x"}, {"Out": "y"})], ["y"], lod_levels=1)
-    assert "'x' takes sequences" in refusal(out, tmp_path)
+    (size,) = json.loads(export(tmp_path, "--dynamic", "-o", out, "--json"))["sizes"]
+    assert [(x["name"], x["dtype"], x["shape"]) for x in size["inputs"] + size["outputs"]] == [
+        (name, dtype, [-1]) for x in "xy" for name, dtype in ((x, "float32"), (f"{x}.lod0", "int64"))
+    ]
+
+
+def test_free_sizes_must_be_given_or_left_free(tmp_path, out):
+    write_model(tmp_path, {"x": ("float32", [-1, 3, -1])}, [op("relu", {"X": "x"}, {"Out": "y"})], ["y"])
+    assert re.search("--shape x=1,3,N.*--dynamic", refusal(out, tmp_path))
+    (size,) = json.loads(export(tmp_path, "--shape=2,3,-1", "-o", out, "--json"))["sizes"]
+    assert size["inputs"][0]["shape"] == size["outputs"][0]["shape"] == [2, 3, -1]
 
 
 def test_a_place_that_cannot_be_written_is_named(model, out):

@@ -12,7 +12,8 @@ from oarlock.program.assembly import assemble, slot_of
 from oarlock.program.plan import Plan, PlannedBuffer
 
 
-def compile_segment(graph: Graph, target: Target, precision: Precision = "float32") -> Segment:
+def compile_segment(graph: Graph, target: Target, precision: Precision = "float32", *, packs: bool = True) -> Segment:
+    """An export `packs` no weights here, since it may store them in another form."""
     plan = Plan(target, precision)
     shapes = [tuple(plan.tape.variable() for _ in x.type.shape) for x in graph.inputs]
     given, inputs, fixed_sizes = [], [], dict[int, int]()
@@ -28,4 +29,4 @@ def compile_segment(graph: Graph, target: Target, precision: Precision = "float3
     lowerer, first_buffer = NodeLowerer(plan, lower_regions), len(plan.buffers)
     outputs = lowerer.owned(lowerer.graph(graph, inputs), first_buffer, may_be_variables=False)
     restore_nan(plan, outputs)
-    return assemble(plan, given, outputs, lowerer.sources, fixed_sizes)
+    return assemble(plan, given, outputs, lowerer.sources, fixed_sizes, packs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from oarlock.engine import chains, placement
 from oarlock.engine.workspace import Workspace, insert_after, round_up
 from oarlock.jit import Code, Int, Items, Variable
-from oarlock.program.layout import CACHE_LINE_BYTES, FLOAT_BYTES, Lifetime, State, Status, Step
+from oarlock.program.layout import CACHE_LINE_BYTES, FLOAT_BYTES, Guess, Lifetime, State, Status, Step
 
 MOST_TILE_WORK = 2**23
 """A run can only be stopped between tiles."""
@@ -27,11 +27,13 @@ def bind(code: Code) -> None:
         with w.steps() as step:
             scratch.value, tiles.value = scratch.value.at_least(step.scratch), tiles.value.at_least(step.tiles)
         state.scratch_bytes = round_up(scratch.value * FLOAT_BYTES, CACHE_LINE_BYTES)
+        state.most_scratch_bytes = state.most_scratch_bytes.at_least(state.scratch_bytes)
         state.needed_bytes = state.peak + state.scratch_bytes * state.threads
         is_parallel = (tiles.value > 1) & (state.threads > 1)
         state.is_parallel = is_parallel.to_int()
         lacks_memory = (state.needed_bytes > state.arena_bytes) | (state.wanted > 0)
-        with code.when(lacks_memory | (is_parallel & state.board.equals(0)) | (state.work > state.most_work)):
+        needs_host = lacks_memory | (is_parallel & state.board.equals(0)) | (state.work > state.most_work)
+        with code.when(needs_host & state.guess.equals(Guess.NONE)):
             state.status = Status.PAUSED
 
 

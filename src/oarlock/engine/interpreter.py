@@ -11,7 +11,7 @@ from oarlock.jit import Bool, Code, Float, Floats, Int, Ints, Items, Variable, m
 from oarlock.jit.integers import Int32, Int64
 from oarlock.jit.values import Double
 from oarlock.program import layout
-from oarlock.program.layout import BUFFER_BITS, INSTRUCTION_FIELDS, Command, Lifetime, State, Status
+from oarlock.program.layout import BUFFER_BITS, INSTRUCTION_FIELDS, Command, Guess, Lifetime, State, Status
 
 _LOWEST = -(2**63)
 _LARGEST_SCALED = 2.0**62
@@ -61,7 +61,12 @@ def execute(code: Code) -> None:
                 case Command.READ:
                     number, offset = divmod(a, 1 << BUFFER_BITS)
                     end_if(w.buffer(number).is_placed.equals(0), Status.FAILED)
-                    for size in code.switch(b, (1, 4, 8)):
+                    is_there = w.buffer(number).lifetime.equals(Lifetime.ALWAYS) & ~w.addresses[number].equals(0)
+                    state.has_read, guesses = 1, ~is_there & ~state.guess.equals(Guess.NONE)
+                    with code.when(guesses):
+                        end_if((most := w.registers[instruction.index(4)]) < 0, Status.UNSIZED)
+                        result[0] = code.select(state.guess.equals(Guess.MOST), most, 0)
+                    for size in code.switch(code.select(guesses, 0, b), (1, 4, 8)):
                         dtype = "uint8" if size == 1 else f"int{8 * size}"
                         result[0] = code.pointer(Items.of(dtype), w.addresses[number] + offset).index(0)
                 case Command.JUMP_UNLESS:
@@ -71,7 +76,8 @@ def execute(code: Code) -> None:
                     code.call(w.addresses[layout.BIND], state, a, b)
                     leave_if(~state.status.equals(Status.RUNNING))
                 case Command.REPLAY:
-                    _replay(w)
+                    with code.when(state.guess.equals(Guess.NONE)):
+                        _replay(w)
                     end_if(~state.stop.equals(0), Status.STOPPED)
                 case Command.FREE:
                     placement.free(w, a)
@@ -87,6 +93,7 @@ def execute(code: Code) -> None:
 def _start(w: Workspace) -> None:
     state = w.state
     state.stop = state.work = state.wanted = state.peak = w.buffer(layout.WORKSPACE).following = 0
+    state.has_read = state.safe_peak = state.most_scratch_bytes = 0
     w.addresses[layout.WORKSPACE] = state.address
     with w.code.loop(state.buffer_count) as number, w.code.when(w.buffer(number).lifetime < Lifetime.ALWAYS):
         w.buffer(number).is_placed = 0

@@ -40,6 +40,7 @@ def _place(w: Workspace, number: Int) -> None:
         buffer.start, buffer.end = earlier.value.end, earlier.value.end + size
         _link(earlier.value, buffer, number)
         w.addresses[number], state.peak = state.placed_at + buffer.start, state.peak.at_least(buffer.end)
+        state.safe_peak = code.select(state.has_read > 0, state.safe_peak + size, state.peak)
 
 
 def _link(earlier: Buffer, buffer: Buffer, number: Int) -> None:

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -12,10 +13,11 @@
 #include "model.h"
 
 static const char usage[] =
-    "[-t THREADS] [-s SIZE] [-r RUNS] WEIGHTS INPUT... OUTPUT...\n"
+    "[-t THREADS] [-s SIZE] [-d SHAPE]... [-r RUNS] WEIGHTS INPUT... OUTPUT...\n"
     "  Name a file for each input and each output, or one for all inputs and one for all outputs, in order.\n"
     "  -t  By default, one for each core.\n"
     "  -s  Which of the exported sizes, from 0. By default, the one that has as many bytes as the inputs.\n"
+    "  -d  An input's shape, as in 1,3,48,320. Where sizes are free, give one for each input, in order.\n"
     "  -r  Run so many more times, and print the median time.";
 
 static void fail(const char *subject, const char *problem) {
@@ -61,24 +63,74 @@ static int usable_cores(void) {
     return cores < 1 ? 1 : cores > MODEL_MOST_THREADS ? MODEL_MOST_THREADS : (int)cores;
 }
 
-static int fits(int size, char **paths, int files) {
+static size_t item_count(const int64_t *shape, int rank) {
+    size_t count = 1;
+    for (int axis = 0; axis < rank; axis++) count *= (size_t)shape[axis];
+    return count;
+}
+
+static void parse_shape(char *text, const model_tensor *tensor, model_array *input) {
+    char *end = text;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        const char *start = end + (axis && *end == ',');
+        input->shape[axis] = strtoll(start, &end, 10);
+        if (end == start || input->shape[axis] < 0) fail(text, "that shape lacks a size");
+    }
+    if (*end) fail(text, "that shape has more than the input's sizes");
+    input->bytes = item_count(input->shape, tensor->rank) * tensor->item_bytes;
+}
+
+static void take_size(int size, model_array inputs[]) {
+    for (int i = 0; i < MODEL_INPUTS; i++) {
+        const model_tensor *tensor = &model_inputs[size][i];
+        for (int axis = 0; axis < tensor->rank; axis++)
+            if ((inputs[i].shape[axis] = tensor->shape[axis]) < 0) fail(tensor->name, "give its shape with -d");
+        inputs[i].bytes = tensor->bytes;
+    }
+}
+
+static int fits(const model_array inputs[], char **paths, int files) {
     size_t total = 0;
     for (int i = 0; i < MODEL_INPUTS; i++) {
-        total += model_inputs[size][i].bytes;
-        if (files > 1 && file_bytes(paths[i]) != model_inputs[size][i].bytes) return 0;
+        total += inputs[i].bytes;
+        if (files > 1 && file_bytes(paths[i]) != inputs[i].bytes) return 0;
     }
     return files > 1 || file_bytes(paths[0]) == total;
 }
 
-static int choose_size(int asked, char **paths, int files) {
+static int choose_size(int asked, model_array inputs[], char **paths, int files) {
     int chosen = -1;
     for (int size = 0; size < MODEL_SIZES; size++) {
-        if ((asked >= 0 && size != asked) || !fits(size, paths, files)) continue;
+        if (asked >= 0 && size != asked) continue;
+        take_size(size, inputs);
+        if (!fits(inputs, paths, files)) continue;
         if (chosen >= 0) fail(paths[0], "several exported sizes have that many bytes: choose one with -s");
         chosen = size;
     }
     if (chosen < 0) fail(paths[0], "the inputs don't have the bytes of an exported size: see model.h");
+    take_size(chosen, inputs);
     return chosen;
+}
+
+/* The working memory and the outputs grow as the run asks. */
+static model_status run(model_session *session, const model_array inputs[], model_array outputs[]) {
+    static void *arena;
+    static size_t room[MODEL_OUTPUTS];
+    size_t arena_bytes = 0;
+    model_status status;
+    while ((status = model_run_arrays(session, inputs, outputs, &arena_bytes)) == MODEL_SMALL_ARENA ||
+           status == MODEL_SMALL_OUTPUT) {
+        if (status == MODEL_SMALL_ARENA) {
+            free(arena);
+            model_set_arena(session, arena = allocate(arena_bytes), arena_bytes);
+        }
+        for (int i = 0; i < MODEL_OUTPUTS; i++) {
+            if (outputs[i].bytes == room[i]) continue;
+            free(outputs[i].data);
+            outputs[i].data = allocate(room[i] = outputs[i].bytes);
+        }
+    }
+    return status;
 }
 
 /* The i-th tensor has a file of its own, or follows the one before. */
@@ -100,15 +152,20 @@ static int by_time(const void *a, const void *b) {
 }
 
 int main(int argc, char **argv) {
-    int threads = usable_cores(), size = -1, runs = 0, option;
-    while ((option = getopt(argc, argv, "t:s:r:")) != -1) {
+    static model_array inputs[MODEL_INPUTS], outputs[MODEL_OUTPUTS];
+    char *shapes[MODEL_INPUTS];
+    int threads = usable_cores(), size = -1, shape_count = 0, runs = 0, option;
+    while ((option = getopt(argc, argv, "t:s:d:r:")) != -1) {
         if (option == 't') threads = atoi(optarg);
         else if (option == 's') size = atoi(optarg);
+        else if (option == 'd' && shape_count < MODEL_INPUTS) shapes[shape_count++] = optarg;
         else if (option == 'r') runs = atoi(optarg);
         else fail("usage", usage);
     }
     const int files = argc - optind - 1, input_files = files == 2 ? 1 : MODEL_INPUTS, output_files = files - input_files;
     if ((files != 2 && files != MODEL_INPUTS + MODEL_OUTPUTS) || runs < 0) fail("usage", usage);
+    if (shape_count && shape_count < MODEL_INPUTS) fail("-d", "each input needs one");
+    if (size >= MODEL_SIZES) fail("-s", "there aren't so many exported sizes");
     if (threads < 1 || threads > MODEL_MOST_THREADS) fail("-t", "that isn't a possible number of threads");
     char *weights_path = argv[optind], **input_paths = argv + optind + 1, **output_paths = input_paths + input_files;
 
@@ -118,35 +175,36 @@ int main(int argc, char **argv) {
     model_status status = model_open(&session, weights, weights_bytes, allocate(arena_bytes), arena_bytes, threads);
     if (status) fail(status == MODEL_WRONG_CPU ? argv[0] : weights_path, model_explain(status));
 
-    const void *inputs[MODEL_INPUTS];
-    void *outputs[MODEL_OUTPUTS];
-    int64_t counts[MODEL_OUTPUTS];
+    if (!shape_count) size = choose_size(size, inputs, input_paths, input_files);
+    if (size < 0) size = 0;
+    for (int i = 0; i < shape_count; i++) parse_shape(shapes[i], &model_inputs[size][i], &inputs[i]);
+    if (!fits(inputs, input_paths, input_files)) fail(input_paths[0], "the inputs don't have the bytes of those shapes");
     FILE *file = NULL;
-    size = choose_size(size, input_paths, input_files);
     for (int i = 0; i < MODEL_INPUTS; i++) {
-        const size_t bytes = model_inputs[size][i].bytes;
-        void *input = allocate(bytes);
         file = next_file(file, input_paths, input_files, i, "rb");
-        if (fread(input, 1, bytes, file) != bytes) fail(input_paths[i < input_files ? i : 0], "it can't be read");
-        inputs[i] = input;
+        if (fread(inputs[i].data = allocate(inputs[i].bytes), 1, inputs[i].bytes, file) != inputs[i].bytes)
+            fail(input_paths[i < input_files ? i : 0], "it can't be read");
     }
     fclose(file);
-    for (int i = 0; i < MODEL_OUTPUTS; i++) outputs[i] = allocate(model_outputs[size][i].bytes);
 
     double *times = (double *)allocate(((size_t)runs + 1) * sizeof *times);
-    for (int run = 0; run <= runs; run++) {
+    for (int number = 0; number <= runs; number++) {
         const double start = milliseconds();
-        if ((status = model_run(&session, size, inputs, outputs, counts))) fail(input_paths[0], model_explain(status));
-        times[run] = milliseconds() - start;
+        if ((status = run(&session, inputs, outputs))) fail(input_paths[0], model_explain(status));
+        times[number] = milliseconds() - start;
     }
     model_close(&session);
 
     file = NULL;
     for (int i = 0; i < MODEL_OUTPUTS; i++) {
+        const model_tensor *tensor = &model_outputs[size][i];
+        const size_t count = item_count(outputs[i].shape, tensor->rank);
         file = next_file(file, output_paths, output_files, i, "wb");
-        if (fwrite(outputs[i], model_outputs[size][i].item_bytes, (size_t)counts[i], file) != (size_t)counts[i])
+        if (count && fwrite(outputs[i].data, tensor->item_bytes, count, file) != count)
             fail(output_paths[i < output_files ? i : 0], NULL);
-        printf("output %d: %lld items\n", i, (long long)counts[i]);
+        printf("output %d: %lld items [", i, (long long)count);
+        for (int axis = 0; axis < tensor->rank; axis++) printf("%s%lld", axis ? "," : "", (long long)outputs[i].shape[axis]);
+        puts("]");
     }
     if (fclose(file)) fail(output_paths[output_files - 1], NULL);
     qsort(times + 1, (size_t)runs, sizeof *times, by_time);

@@ -1,84 +1,77 @@
-"""Finds the memory that a segment of fixed input sizes needs, by binding it here without running its kernels."""
+"""Finds the memory that a segment of fixed input sizes needs, by dry runs on this machine."""
 
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from oarlock import engine
 from oarlock.engine.workspace import Machine, first_words, total_words
-from oarlock.ir import INT64, Array, Origin
+from oarlock.ir import INT64, Array
 from oarlock.ir.sizes import LARGEST_INTEGER
-from oarlock.jit import Code, Routine, choose_target
+from oarlock.jit import choose_target
 from oarlock.limits import current_limits
 from oarlock.program import Segment, layout
-from oarlock.program.layout import BUFFER_BITS, CACHE_LINE_BYTES, Buffer, Command, State, Status
+from oarlock.program.layout import BUFFER_BITS, Guess, State, Status
 from oarlock.runtime.failures import raise_failure
 
 MOST_THREADS = 64
 FEW_THREADS = 8
 """More have so much cache between them that few images run in bands, and so need a larger arena."""
-_OPCODE, _PLACE, _MOST = 0, 2, 4
-"""Fields of a `READ`."""
 
 
 class Needs(NamedTuple):
-    arena_bytes: int
+    arena_bytes: int = 0
     """For up to `FEW_THREADS`."""
-    most_arena_bytes: int
-    scratch_bytes: int
+    most_arena_bytes: int = 0
+    scratch_bytes: int = 0
     """For each thread."""
-    output_shapes: list[tuple[int, ...]]
-    """At their largest."""
 
 
-def unbounded_reads(segment: Segment) -> list[Origin]:
-    """The nodes that take a size from the data, without a bound."""
-    code = segment.instructions
-    blamed = segment.blamed[(code[:, _OPCODE] == Command.READ) & (segment.registers[code[:, _MOST]] < 0)]
-    return [origin for number in blamed.tolist() if (origin := segment.sources[number].origin)]
+def largest(needs: Iterable[Needs]) -> Needs:
+    return Needs(*map(max, zip(Needs(), *needs, strict=True)))
 
 
-def measure(segment: Segment, cache_bytes: int) -> Needs:
-    """With any number of threads, and with each count that the data gives at its least and at its most."""
-    reads = segment.instructions[:, _OPCODE] == Command.READ
-    # Which gaps the buffers after a count take depends on it, so each gets room of its own besides.
-    later = segment.registers[segment.instructions[reads, _PLACE]].min(initial=LARGEST_INTEGER) >> BUFFER_BITS
-    runs = []
-    for counts in (segment.instructions[reads, _MOST], State.stop)[: 1 + reads.any()]:
-        instructions = segment.instructions.copy()
-        instructions[reads, _OPCODE], instructions[reads, _PLACE] = Command.COPY, counts
-        for threads in range(1, MOST_THREADS + 1):
-            words, scratch_bytes = _bind(segment, instructions, Machine(threads, cache_bytes))
-            buffers = words[words[State.buffers] : words[State.steps]].reshape(-1, Buffer.WORDS)[later + 1 :]
-            spare = (buffers[buffers[:, Buffer.is_hosted] == 0, Buffer.bytes] + CACHE_LINE_BYTES).sum()
-            arena_bytes, shapes = words[State.peak] + spare, (words[list(y.shape)] for y in segment.outputs)
-            runs.append((arena_bytes * (threads <= FEW_THREADS), arena_bytes, scratch_bytes, *shapes))
-    few, most, scratch_bytes, *largest = (np.max(column, axis=0).tolist() for column in zip(*runs, strict=True))
-    return Needs(few, most, scratch_bytes, list(map(tuple, largest)))
+def measure(segment: Segment, cache_bytes: int) -> tuple[Needs, list[tuple[int, ...]] | None]:
+    """With any number of threads. Also gives the outputs' largest shapes, unless the data decides without a bound."""
+    runs = [words for threads in range(1, MOST_THREADS + 1) for words in _runs(segment, Machine(threads, cache_bytes))]
+    needs = largest(
+        Needs(int(x[State.safe_peak] * (x[State.threads] <= FEW_THREADS)), *x[_PEAK_AND_SCRATCH].tolist()) for x in runs
+    )
+    if runs[0][State.status] != Status.DONE:
+        return needs, None
+    most = np.max([words for words in runs if words[State.status] == Status.DONE], axis=0)
+    return needs, [tuple(most[list(y.shape)].tolist()) for y in segment.outputs]
 
 
-def _do_nothing(code: Code) -> None:
-    pass
+_PEAK_AND_SCRATCH = [State.safe_peak, State.most_scratch_bytes]
 
 
-def _bind(segment: Segment, instructions: Array, machine: Machine) -> tuple[Array, int]:
-    """The workspace after all blocks, and the most scratch bytes of any."""
-    target, first = choose_target(), first_words(segment, machine)
-    words = np.zeros(total_words(first), INT64)
-    words[: len(first)] = first
-    addresses = words[words[State.addresses] :]
-    addresses[layout.BIND] = engine.helper_routines(target)[layout.BIND].address
-    addresses[layout.REPLAY_ALONE] = Routine(target, Code, _do_nothing).address
-    words[State.instructions], words[State.launches] = instructions.ctypes.data, segment.launches.ctypes.data
-    words[State.most_buffer_bytes] = min(current_limits().run_bytes, (1 << BUFFER_BITS) - 1)
-    words[State.board], words[State.status] = layout.NO_TEAM, Status.PAUSED
-    execute, scratch_bytes = ctypes.CFUNCTYPE(None, ctypes.c_int64)(engine.entry_point(target).address), 0
-    while words[State.status] == Status.PAUSED:  # It has no arena, so it pauses at each block that needs one.
-        execute(words.ctypes.data)
-        scratch_bytes = max(scratch_bytes, int(words[State.scratch_bytes]))
-    if words[State.status] != Status.DONE:
-        raise_failure(segment, words.data)
-    return words, scratch_bytes
+def _runs(segment: Segment, machine: Machine) -> Iterator[Array]:
+    """The registers after each dry run."""
+    target, first, limits = choose_target(), first_words(segment, machine), current_limits()
+    for guess in (Guess.MOST, Guess.LEAST):
+        words = np.zeros(total_words(first), INT64)
+        words[: len(first)] = first
+        addresses = words[words[State.addresses] :]
+        addresses[layout.BIND] = engine.helper_routines(target)[layout.BIND].address
+        for number, constant in segment.resources.items():
+            addresses[number] = constant.ctypes.data if isinstance(constant, np.ndarray) else 0
+        words[State.instructions] = segment.instructions.ctypes.data
+        words[State.launches] = segment.launches.ctypes.data
+        words[State.most_buffer_bytes] = min(limits.run_bytes, (1 << BUFFER_BITS) - 1)
+        words[State.guess], words[State.most_iterations] = guess, most_iterations()
+        ctypes.CFUNCTYPE(None, ctypes.c_int64)(engine.entry_point(target).address)(words.ctypes.data)
+        if words[State.status] != Status.DONE and not words[State.has_read]:
+            raise_failure(segment, words.data)
+        yield words[: len(segment.registers)].copy()
+        if not words[State.has_read]:
+            return
+
+
+def most_iterations() -> int:
+    """Of all loops in a run. The export keeps the limit that it was made under."""
+    return min(current_limits().iterations, LARGEST_INTEGER)

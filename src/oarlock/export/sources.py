@@ -8,17 +8,17 @@ from importlib import resources
 from string import Template
 
 from oarlock.engine.replay import SLOT
-from oarlock.export.library import BASES, Library
-from oarlock.export.measuring import FEW_THREADS, MOST_THREADS
+from oarlock.export.library import Library
+from oarlock.export.measuring import FEW_THREADS, MOST_THREADS, largest
 from oarlock.export.platforms import Platform
 from oarlock.export.system import system_code
-from oarlock.export.tables import Tables
-from oarlock.export.variants import Description
-from oarlock.program.layout import WORD_BYTES, Status
+from oarlock.export.variants import BETTER_TARGETS, Description, Variant
+from oarlock.export.weights import WeightsFile
+from oarlock.program.layout import WORD_BYTES, Guess, Status
 
-
-def stamp(library: Library) -> str:
-    return f"Oarlock weights {library.identity}"
+ALIGNMENT = SLOT * WORD_BYTES
+USUAL_AXES = 8
+"""The header's structures have room for so many, so that bindings for other languages needn't change with the model."""
 
 
 def example(name: str) -> str:
@@ -32,38 +32,42 @@ def is_example(text: str) -> bool:
 
 
 def header(
-    name: str,
-    platform: Platform,
-    tables: Tables,
-    library: Library,
-    inputs: Sequence[Sequence[Description]],
-    outputs: Sequence[Sequence[Description]],
+    name: str, platform: Platform, variants: Sequence[Variant], library: Library, identity: str, weights: WeightsFile
 ) -> str:
-    """`inputs` and `outputs` have a row for each size."""
-    target, alignment = platform.target, SLOT * WORD_BYTES
+    inputs, outputs = [x.inputs for x in variants], [x.outputs for x in variants]
+    needs, own_bytes = largest(x.needs for x in variants), library.own_bytes + ALIGNMENT
+    better = BETTER_TARGETS[platform.target].features if any(len(x.segments) > 1 for x in variants) else ()
     return Template(_template("model.h", name)).substitute(
+        {status.name.lower(): status.value for status in Status},
         triple=platform.triple,
-        cpu=target.name,
+        cpu=platform.target.name,
         system=renamed(system_code(platform), name),
-        identity=library.identity,
-        stamp=stamp(library),
-        sizes=len(inputs),
+        has_better_cpu=" && ".join(f"{name}_cpu_has_{feature}()" for feature in better) or "0",
+        identity=identity,
+        stamp=weights.stamp,
+        checksum=hex(weights.checksum),
+        sizes=len(variants),
         input_count=len(inputs[0]),
         output_count=len(outputs[0]),
-        most_axes=max(len(tensor.shape) or 1 for row in (*inputs, *outputs) for tensor in row),
+        most_axes=most_axes(variants),
         inputs=_table(inputs, name),
         outputs=_table(outputs, name),
         most_threads=MOST_THREADS,
-        weights_bytes=tables.weights.size,
+        weights_bytes=weights.contents.size,
         few_threads=FEW_THREADS,
-        arena_bytes=library.own_bytes + tables.arena_bytes + alignment,
-        most_arena_bytes=library.own_bytes + tables.most_arena_bytes + alignment,
-        scratch_bytes=tables.most_scratch_bytes,
-        done=Status.DONE.value,
-        paused=Status.PAUSED.value,
-        alignment=alignment,
-        board_bytes=BASES * WORD_BYTES,
+        arena_bytes=own_bytes + needs.arena_bytes,
+        most_arena_bytes=own_bytes + needs.most_arena_bytes,
+        scratch_bytes=needs.scratch_bytes,
+        alignment=ALIGNMENT,
+        zeroed_bytes=library.zeroed_bytes,
+        own_bytes=library.own_bytes,
+        least=Guess.LEAST.value,
+        most=Guess.MOST.value,
     )
+
+
+def most_axes(variants: Sequence[Variant]) -> int:
+    return max(USUAL_AXES, *(len(x.shape) for variant in variants for x in variant.inputs + variant.outputs))
 
 
 def _template(file: str, name: str) -> str:
@@ -78,9 +82,13 @@ def renamed(text: str, name: str) -> str:
 def _table(rows: Sequence[Sequence[Description]], name: str) -> str:
     def entry(x: Description) -> str:
         fields = _quoted(x.name), f"{name}_{x.dtype.name}".upper(), x.dtype.itemsize, f"{x.bytes}u", x.varying_axis
-        return f"{{{', '.join(map(str, fields))}, {len(x.shape)}, {{{', '.join(map(str, x.shape or [1]))}}}}}"
+        return _braced([*fields, len(x.shape), _braced(x.shape or [1]), x.lod_of])
 
     return ",\n".join("    {" + ",\n     ".join(map(entry, row)) + "}" for row in rows)
+
+
+def _braced(items: Sequence[object]) -> str:
+    return f"{{{', '.join(map(str, items))}}}"
 
 
 def _quoted(text: str) -> str:

@@ -1,106 +1,115 @@
-"""Lays segments out as two blocks: the floats, which go in the weights file, and the tables, which go in the object.
-
-Nothing in the weights file becomes an address, so a damaged one can't make a program crash.
-"""
+"""Lays segments out as the object's tables. Whatever becomes an address is there, and not in the weights."""
 
 from __future__ import annotations
 
-import hashlib
+from collections.abc import Sequence
 
 import numpy as np
 
 from oarlock import engine
 from oarlock.engine.workspace import Machine, first_words, total_words
-from oarlock.export.platforms import Platform
+from oarlock.export.blocks import IN_TABLES, ROUTINES, UNPACKED, Block
 from oarlock.export.variants import Variant
-from oarlock.ir import FLOAT32, INT64, Array
-from oarlock.jit import Routine
+from oarlock.export.weights import Recipe, Weights
+from oarlock.ir import FLOAT32, INT32, INT64, Array
+from oarlock.jit import Routine, Target
+from oarlock.jit.function import Function
 from oarlock.jit.records import Field, Record
+from oarlock.program import Segment, Slot
+from oarlock.program.kernel import Kernel
 from oarlock.program.layout import BUFFER_BITS, CACHE_LINE_BYTES, FIRST_INPUT, State
-
-IN_WEIGHTS, IN_TABLES, ARRAYS = range(3)
-"""The bases that a buffer's address counts from. The call's arrays follow, and then the routines."""
-STAMP_BYTES = CACHE_LINE_BYTES
-"""The weights file starts with a stamp that ties it to its object."""
-
-
-class _Block:
-    """Arrays one after another. Equal ones are there once."""
-
-    def __init__(self, start: int, alignment: int) -> None:
-        self.size, self._alignment = start, alignment
-        self.parts: list[memoryview] = []
-        self.offsets: dict[bytes, int] = {}
-        """By digest."""
-
-    def add(self, array: Array) -> int:
-        contents = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-        digest = hashlib.sha256(contents.data).digest()
-        if digest not in self.offsets:
-            self.offsets[digest], padding = self.size, -contents.size % self._alignment
-            self.parts += contents.data, memoryview(bytes(padding))
-            self.size += contents.size + padding
-        return self.offsets[digest]
+from oarlock.program.storage import Packing
 
 
 class Entry(Record):
-    """A variant in the tables. An `Output` for each follows."""
+    """A segment. Most fields are the places of its tables."""
 
-    words = Field()
-    """The offset of what its workspace starts with. An address is `base << BUFFER_BITS | offset in bytes` there."""
-    word_count = Field()
+    registers = Field()
+    """Their first values."""
+    register_count = Field()
     instructions = Field()
     launches = Field()
+    buffers = Field()
+    """In 32 bits, the fields that a segment has of each."""
+    places = Field()
+    """Of the buffers."""
+    recipes = Field()
+    """For each buffer, in 32 bits, the offset of its `RecipeEntry`, or 0."""
+    ports = Field()
+    """For each input and output: its buffer, its rank, and the registers of its sizes."""
 
 
-class Output(Record):
-    buffer = Field()
-    room = Field()
-    """In bytes."""
-    item_bytes = Field()
+class RecipeEntry(Record):
+    """The kernel's arguments follow."""
+
+    kernel = Field()
+    """Its base."""
+    number = Field()
 
 
 class Tables:
-    def __init__(self, platform: Platform) -> None:
-        self.weights, self._tables = _Block(STAMP_BYTES, CACHE_LINE_BYTES), _Block(0, INT64.itemsize)
-        self.inputs = self.outputs = 0
-        self.most_words = self.arena_bytes = self.most_arena_bytes = self.most_scratch_bytes = 0
-        self.routines: dict[str, Routine] = {}
-        self._platform = platform
-        self._entries: list[int] = []
+    def __init__(self, variants: Sequence[Variant], weights: Weights, target: Target, cache_bytes: int) -> None:
+        self.functions: list[tuple[str, Function]] = []
+        """With their generators' names, in the order of their bases."""
+        self.most_words = self.unpacked_bytes = self.recipe_count = self.recipe_scratch = 0
+        self._weights, self._target, self._machine = weights, target, Machine(1, cache_bytes)
+        self._block = Block(IN_TABLES, INT64.itemsize, start=INT64.itemsize)
+        self._bases: dict[str, int] = {}
+        """By a routine's symbol, and by its code."""
+        self.cpu_count = max(len(variant.segments) for variant in variants)
+        entries = []
+        for cpu in range(self.cpu_count):  # A session has one CPU, so they all unpack into the same memory.
+            self._unpacked = Block(UNPACKED, CACHE_LINE_BYTES)
+            self._recipes: dict[str, tuple[int, int]] = {}
+            entries += [self._entry(variant.segments[: cpu + 1][-1]) for variant in variants]
+            self.unpacked_bytes = max(self.unpacked_bytes, self._unpacked.size)
+        self.entries = self._block.add(np.array(entries, INT64))
+        """The place of an `Entry` for each CPU and size."""
+        self.entry_point = self._base(engine.entry_point(target))
+        self.helpers = {number: self._base(x) for number, x in engine.helper_routines(target).items()}
+        self.contents = self._block.contents().tobytes()
 
-    def add(self, variant: Variant) -> None:
-        segment, self.inputs, self.outputs = variant.segment, len(variant.inputs), len(variant.outputs)
-        words = first_words(segment, Machine(1, self._platform.cache_bytes))
-        places, results = (
-            words[words[State.addresses] :],
-            [segment.registers[y.place] >> BUFFER_BITS for y in segment.outputs],
-        )
-        for position, number in enumerate([*range(FIRST_INPUT, FIRST_INPUT + self.inputs), *results]):
-            places[number] = ARRAYS + position << BUFFER_BITS
-        deferred = {number: x if isinstance(x, Routine) else x() for number, x in segment.deferred.items()}
-        for number, resource in {
-            **engine.helper_routines(self._platform.target),
-            **segment.resources,
-            **deferred,
-        }.items():
-            places[number] = self._place(resource)
-        tables = self._tables.add(words), len(words), *map(self._tables.add, (segment.instructions, segment.launches))
-        outputs = [(number, y.bytes, y.dtype.itemsize) for number, y in zip(results, variant.outputs, strict=True)]
-        self._entries.append(self._tables.add(np.concatenate([tables, *outputs], dtype=INT64)))
+    def _entry(self, segment: Segment) -> list[int]:
+        words, count = first_words(segment, self._machine), len(segment.buffers)
+        buffers, places, recipes = segment.buffers.astype(INT32), np.zeros(count, INT64), np.zeros(count, INT32)
+        for number, x in {**engine.helper_routines(self._target), **segment.resources, **segment.deferred}.items():
+            assert isinstance(x, Routine | Packing | np.ndarray)
+            places[number], recipes[number] = self._resource(x)
+        numbers = [FIRST_INPUT + index for index in range(len(segment.inputs))]
+        numbers += [segment.registers[y.place] >> BUFFER_BITS for y in segment.outputs]
+        slots: tuple[Slot, ...] = segment.inputs + segment.outputs
+        ports = [field for n, x in zip(numbers, slots, strict=True) for field in (n, len(x.shape), *x.shape)]
         self.most_words = max(self.most_words, total_words(words))
-        self.arena_bytes = max(self.arena_bytes, variant.needs.arena_bytes)
-        self.most_arena_bytes = max(self.most_arena_bytes, variant.needs.most_arena_bytes)
-        self.most_scratch_bytes = max(self.most_scratch_bytes, variant.needs.scratch_bytes)
+        registers = words[: words[State.addresses]]
+        tables = segment.instructions, segment.launches, buffers, places, recipes, np.array(ports, INT64)
+        return [self._block.add(registers), len(registers), *map(self._block.add, tables)]
 
-    def _place(self, resource: Array | Routine) -> int:
-        if isinstance(resource, Routine):
-            self.routines.setdefault(resource.symbol, resource)
-            return ARRAYS + self.inputs + self.outputs + list(self.routines).index(resource.symbol) << BUFFER_BITS
-        base, block = (IN_WEIGHTS, self.weights) if resource.dtype == FLOAT32 else (IN_TABLES, self._tables)
-        return base << BUFFER_BITS | block.add(resource)
+    def _resource(self, x: Array | Packing | Routine) -> tuple[int, int]:
+        """Its place, and the offset of any recipe."""
+        if isinstance(x, Routine):
+            return self._base(x) << BUFFER_BITS, 0
+        if isinstance(x, np.ndarray) and x.dtype in (INT32, INT64):
+            return self._block.add(x), 0
+        stored = self._weights.add(x)
+        return self._recipe(stored) if isinstance(stored, Recipe) else (stored, 0)
 
-    def finish(self) -> tuple[bytes, int]:
-        """The tables, and the offset in them of a list that has the offset of each `Entry`."""
-        directory = self._tables.add(np.array(self._entries, INT64))
-        return b"".join(self._tables.parts), directory
+    def _recipe(self, recipe: Recipe) -> tuple[int, int]:
+        kernel = self._base(Routine(self._target, Kernel, recipe.generator, (recipe.setting,)))
+        unit = self._block.add(np.array(recipe.unit, FLOAT32))
+        arguments = [x if isinstance(x, int) else self._block.add(x) for x in recipe.arguments]
+        if (key := repr((kernel, recipe.source, unit, arguments))) not in self._recipes:
+            place = self._unpacked.reserve(recipe.size)
+            fields = np.array([kernel, self.recipe_count, recipe.source, unit, place, *arguments], INT64)
+            self._recipes[key] = place, self._block.add(fields) % (1 << BUFFER_BITS)
+            self.recipe_count, self.recipe_scratch = self.recipe_count + 1, max(self.recipe_scratch, recipe.scratch)
+        return self._recipes[key]
+
+    def _base(self, routine: Routine) -> int:
+        """Routines with the same code share that of the first, which is for the plainest CPU."""
+        if routine.symbol not in self._bases:
+            function = routine.written()
+            if function.body not in self._bases:
+                self._bases[function.body] = ROUTINES + len(self.functions)
+                self.functions.append((routine.generator.__name__, function))
+            self._bases[routine.symbol] = self._bases[function.body]
+        return self._bases[routine.symbol]

@@ -61,9 +61,15 @@ class Function:
         self.declarations[f"declare {returns} @llvm.{name}({', '.join(type for type, _ in arguments)})"] = None
         return f"call {returns} @llvm.{name}({', '.join(map(' '.join, arguments))})"
 
+    @property
+    def body(self) -> str:
+        return "\n".join([f"({', '.join(self._parameters)})", *self._slots, *self._lines])
+
     def definition(self, symbol: str, exported: bool) -> str:
         width = 32 * self.target.lanes
         attributes = f'nounwind "min-legal-vector-width"="{width}" "prefer-vector-width"="{width}" "no-builtins"'
+        if self.target.architecture == "aarch64" and self.target.features:  # An export has those of two targets.
+            attributes += f' "target-features"="{",".join(f"+{name}" for name in self.target.features)}"'
         head = f"define {'' if exported else 'internal'} void @{symbol}({', '.join(self._parameters)}) {attributes} {{"
         return "\n".join([head, *self._slots, *self._lines, "ret void", "}"])
 

@@ -160,7 +160,7 @@ class _Grids:
         return lambda skips: lambda top: [self._table[(top + skip) * 2 + side] for skip in skips]
 
 
-def _pack(weights: Array, panels: Panels, words: int, is_scaled: bool) -> Array:
+def pack_matrices(weights: Array, panels: Panels, words: int, is_scaled: bool) -> Array:
     matrices = weights.reshape(len(weights), -1, panels.columns)
     return pack_words(matrices, panels, words, is_scaled) if words else panels.pack(matrices)
 
@@ -189,7 +189,7 @@ class Dense:
         self._vectors = self._panel_count * (words + EXTRA_WORDS if dot else depth) * panels.vectors
         stored = FLOAT32 if dot else weights.dtype
         floats = self._vectors * panels.lanes * stored.itemsize // FLOAT_BYTES
-        self._packed = plan.pack(floats, _pack, weights, panels, words, dtype == FLOAT32)
+        self._packed = plan.pack(floats, pack_matrices, weights, panels, words, dtype == FLOAT32)
         stay_cached = floats <= RESIDENT_WEIGHTS
         tiles = (SHORT_BLOCK_FLOATS if stay_cached else BLOCK_FLOATS // (2 if dot else 1)) // (
             (words or run) * panels.rows

@@ -275,7 +275,7 @@ def patch_sizes(plan: Plan, op: ops.Conv, dtype: DType, weights: Array) -> list[
     return [size for size in sizes if plain and all(3 <= taps < size for taps in op.window.sizes)]
 
 
-def _transformed(weights: Array, size: int, panels: Panels, words: int) -> Array:
+def pack_transformed(weights: Array, size: int, panels: Panels, words: int) -> Array:
     """They take up to four times the room of the weights."""
     outputs, inputs, height, width = weights.shape
     transform = np.kron(filter_transform(size, height), filter_transform(size, width)).astype(FLOAT32)
@@ -349,7 +349,7 @@ def _launch(
     blocks = select((blocks > 1) | (panels.count < threads), evened, blocks)
     pointers = (
         x.reading(Reach(s.size, s.result_rows, before[0], s.result_rows)),
-        plan.pack(vectors * panels.lanes, _transformed, weights, s.size, panels, s.words),
+        plan.pack(vectors * panels.lanes, pack_transformed, weights, s.size, panels, s.words),
         Access(
             filters if filters.dtype == FLOAT32 or x.dtype == INT8 else plan.pack(weights.size, _as_floats, weights),
             is_seldom=True,

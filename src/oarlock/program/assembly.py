@@ -33,17 +33,19 @@ def assemble(
     outputs: Sequence[TensorRef],
     sources: Mapping[int, NodeInfo],
     sizes: Mapping[int, int],
+    packs: bool,
 ) -> Segment:
-    """`sizes` has the first value of each of the inputs' registers."""
+    """`sizes` has the first value of each of the inputs' registers. Unless it `packs`, every `Packing` is deferred."""
     tape, results = plan.tape, {x.buffers[0] for x in outputs}
     plan.end_block()
     tape.emit(Command.END)
     tape.computed.clear()  # Sizes refer to their tape, and so would leave cycles.
     slots = [slot_of(tape, x) for x in outputs]
-    packed = [x for x in plan.buffers if callable(x.contents) and x.is_always_needed]
+    packed = [x for x in plan.buffers if packs and callable(x.contents) and x.is_always_needed]
     with reserving([x.size for x in packed if isinstance(x.size, int)]):
-        resources, deferred = _resources(plan.buffers)
-    buffers = [_described(tape, x, number in results, number in deferred) for number, x in enumerate(plan.buffers)]
+        resources, deferred = _resources(plan.buffers, packs)
+    waiting = {number for number in deferred if not plan.buffers[number].is_always_needed}
+    buffers = [_described(tape, x, number in results, number in waiting) for number, x in enumerate(plan.buffers)]
     instructions = _with_frees(plan, {number for number, x in enumerate(buffers) if x[1] == Lifetime.RUN} - results)
 
     live = {*range(State.WORDS), *plan.launches, *(buffer[0] for buffer in buffers)}
@@ -85,7 +87,7 @@ def assemble(
 
 
 def _resources(
-    buffers: Sequence[PlannedBuffer],
+    buffers: Sequence[PlannedBuffer], packs: bool
 ) -> tuple[dict[int, Array | Routine], dict[int, Callable[[], Array] | Routine]]:
     resources: dict[int, Array | Routine] = {}
     deferred: dict[int, Callable[[], Array] | Routine] = {}
@@ -96,6 +98,8 @@ def _resources(
             resources[number] = detached(contents)
         elif isinstance(contents, Routine):
             (resources if buffer.is_always_needed else deferred)[number] = contents
+        elif not packs:
+            deferred[number] = contents
         elif buffer.is_always_needed:
             resources[number] = contents()
         else:

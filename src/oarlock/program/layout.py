@@ -55,6 +55,16 @@ class Status(enum.IntEnum):
     """The launch of source number `culprit` needs a buffer of `needed_bytes`."""
     STOPPED = 5
     """By an alarm, or by the host."""
+    UNSIZED = 6
+    """A dry run has come to a number that the data decides, and that has no bound."""
+
+
+class Guess(enum.IntEnum):
+    """A *dry run* only binds, to learn what memory a run needs. This is what it takes a count in the data to be."""
+
+    NONE = 0
+    LEAST = 1
+    MOST = 2
 
 
 class Lifetime(enum.IntEnum):
@@ -91,6 +101,7 @@ class State(Record):
     least_tile_work = Field()
     most_repeated = Field()
     most_band_bytes = Field()
+    guess = Field()
 
     # It sets these for each run.
     position = Field()
@@ -121,6 +132,11 @@ class State(Record):
     """For each thread."""
     placed_at = Field()
     """The arena that the buffers' addresses are in."""
+    has_read = Field()
+    """Whether the data has decided a size or a condition in this run."""
+    safe_peak = Field()
+    """The `peak` if no gap were used since then. Which gaps fit depends on the data."""
+    most_scratch_bytes = Field()
 
 
 class Buffer(Record):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import functools
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -29,7 +28,7 @@ from oarlock.jit import Generator, Routine, Target
 from oarlock.program import Precision
 from oarlock.program.kernel import Kernel
 from oarlock.program.layout import BUFFER_BITS, FIRST_INPUT, FLOAT_BYTES, Command, State, Step
-from oarlock.program.storage import detached
+from oarlock.program.storage import Packing, detached
 from oarlock.program.tensor import Access, TensorRef
 
 LABEL = -1
@@ -121,8 +120,8 @@ class Plan:
         """The `floats` that `function(weights, *settings)` gives. Layers that share weights share those."""
         key = function, weights.__array_interface__["data"][0], weights.shape, weights.strides, settings
         if key not in self._shared:
-            buffer = PlannedBuffer(floats * FLOAT_BYTES, functools.partial(function, weights, *settings))
-            self._shared[key] = self.add_buffer(TensorType(FLOAT32, (floats,)), buffer)
+            packing = Packing(function, weights, settings, floats * FLOAT_BYTES)
+            self._shared[key] = self.add_buffer(TensorType(FLOAT32, (floats,)), PlannedBuffer(packing.size, packing))
         return self._shared[key]
 
     def compile(self, generator: Generator, *settings: Hashable) -> Routine:

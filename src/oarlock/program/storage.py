@@ -5,17 +5,31 @@ from __future__ import annotations
 import contextlib
 import math
 import mmap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 import numpy as np
 
+from oarlock.frozen import Frozen
 from oarlock.ir import FLOAT32, Array, claim_memory
 from oarlock.limits import current_usage
 from oarlock.program.layout import CACHE_LINE_BYTES, CACHE_LINE_FLOATS, FLOAT_BYTES
 
 HUGE_PAGE = 2**21
+
+
+class Packing(Frozen, eq=False):
+    """Weights as a kernel wants them, yet to be made."""
+
+    function: Callable[..., Array]
+    weights: Array
+    settings: tuple[Hashable, ...]
+    size: int
+    """In bytes."""
+
+    def __call__(self) -> Array:
+        return self.function(self.weights, *self.settings)
 
 
 _reserved: ContextVar[list[Array]] = ContextVar("reserved")

@@ -18,7 +18,7 @@ from oarlock.frontends.selection import Sizes
 from oarlock.program import Precision
 
 if TYPE_CHECKING:
-    from oarlock.export.files import Export
+    from oarlock.export.building import Export
     from oarlock.export.variants import Description
 
 
@@ -32,7 +32,8 @@ def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[
 @click.command(
     epilog=examples(
         "export model/ --shape 1,3,48,320 --target aarch64-linux-gnu -o out",
-        "export model/ --shape 1,3,48,160 --shape 1,3,48,320 -o out",
+        "export model/ --shape 1,3,48,-1 -o out",
+        "export model/ --dynamic -o out",
     )
 )
 @click.argument("model", type=click.Path())
@@ -44,8 +45,9 @@ def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[
     metavar="[NAME=]SIZES",
     multiple=True,
     callback=_parse_shapes,
-    help="An input's sizes, as in x=1,3,48,320. Repeat it for one input to export several sizes.",
+    help="An input's sizes, as in x=1,3,48,320, with -1 for a free one. Repeat it for one input to export several.",
 )
+@click.option("--dynamic", is_flag=True, help="Export for every size that the model takes.")
 @click.option(
     "--target",
     metavar="TRIPLE",
@@ -60,6 +62,7 @@ def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[
     show_default=True,
     help="With fast, large products round to 16 bits.",
 )
+@click.option("--half-weights", is_flag=True, help="Store float weights in 16 bits. Runs still compute in 32.")
 @click.option("--name", default="model", show_default=True, help="The prefix of files and symbols.")
 @click.option("--force", is_flag=True, help="Replace files of those names that Oarlock didn't write.")
 @options.outputs
@@ -71,9 +74,11 @@ def export(
     weights: str | None,
     output: Path,
     shapes: dict[str, list[Sizes]],
+    dynamic: bool,
     target: str | None,
     cpu: str | None,
     precision: Precision,
+    half_weights: bool,
     name: str,
     force: bool,
     outputs: list[str],
@@ -83,28 +88,36 @@ def export(
 
     It writes model.o, model.h, model.weights and an example main.c. MODEL is a program file or its folder.
     """
-    from oarlock.export import files
+    from oarlock.export import building, files
     from oarlock.export.platforms import choose_platform
 
     platform = choose_platform(target, cpu)
+    request = building.Request(shapes, select(None, outputs), name, precision, dynamic, half_weights)
     with spinner("Exporting"):
-        done = files.export(model, weights, output, platform, shapes, select(None, outputs), name, force, precision)
+        done = building.build(model, weights, platform, request)
+        written = files.write(done, output, force)
     if as_json:
-        print_json({"target": platform.triple, "cpu": platform.target.name, "precision": precision, **_record(done)})
+        facts = {"target": platform.triple, "cpu": platform.target.name, "precision": precision}
+        print_json({**facts, "files": {str(path): size for path, size in written.items()}, **_record(done)})
         return
     code = platform.target.name + ", fast precision" * (precision == "fast")
-    say(f"For {platform.triple} ({code}), with an arena of {filesize.decimal(done.arena_bytes)}:")
-    for path, size in done.files.items():
+    more = " and what each size needs" * any(-1 in x.shape for row in done.inputs + done.outputs for x in row)
+    say(f"For {platform.triple} ({code}), with an arena of {filesize.decimal(done.arena_bytes)}{more}:")
+    for path, size in written.items():
         say(f"Wrote {path} ({filesize.decimal(size)})")
-    if output / files.EXAMPLE not in done.files:
-        say(f"{output / files.EXAMPLE} has been changed, and stays as it is")
+    if building.EXAMPLE in done.files and output / building.EXAMPLE not in written:
+        say(f"{output / building.EXAMPLE} has been changed, and stays as it is")
     rows = [
-        [str(size), side, x.name, x.dtype.name, ("up to " if x.varying_axis >= 0 else "") + describe_shape(x.shape)]
+        [str(size), side, x.name, x.dtype.name, _shape(x)]
         for size, tensors in enumerate(zip(done.inputs, done.outputs, strict=True))
         for side, row in zip(("input", "output"), tensors, strict=True)
         for x in row
     ]
     print_table(["Size", "Side", "Name", "Dtype", "Shape"], rows)
+
+
+def _shape(x: Description) -> str:
+    return ("up to " if x.varying_axis >= 0 else "") + describe_shape([None if size < 0 else size for size in x.shape])
 
 
 def _record(done: Export) -> dict[str, Any]:
@@ -114,7 +127,6 @@ def _record(done: Export) -> dict[str, Any]:
         ]
 
     return {
-        "files": {str(path): size for path, size in done.files.items()},
         "arena_bytes": done.arena_bytes,
         "sizes": [
             {"inputs": described(inputs), "outputs": described(outputs)}

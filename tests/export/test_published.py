@@ -1,0 +1,58 @@
+"""The published models give their recorded answers at every recorded size, from one export each."""
+
+import json
+import os
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pytest
+from samples import with_weights
+from toolchains import HOST, TOOLCHAINS
+
+import oarlock
+
+pytestmark = pytest.mark.shared
+
+CASES = Path(os.environ.get("OARLOCK_TEST_CASES", "missing"))
+SEEDED = "ssdlite_mobilenet_v1 yolov3_darknet53 picodet_layout ppocr_v1_crnn"
+PUBLISHED = [f"{case.parent.name}/{case.name}" for case in sorted(CASES.glob("*_models/*"))]
+PUBLISHED += [f"paddle_seeded/{name}" for name in SEEDED.split()]
+RUNNERS = TOOLCHAINS if os.environ.get("OARLOCK_TEST_UNDER_QEMU") else [HOST]
+"""Each has `build` and `run_arrays`. Under qemu they take many minutes."""
+
+
+def tensors(run, side, count):
+    """With their offsets after them all, as an export takes and gives them."""
+    names = [f"{side}{index}" for index in range(count)]
+    return [run[name] for name in names], [run[x] for name in names for x in sorted(run) if x.startswith(f"{name}_lod")]
+
+
+def compare(got, want, facts):
+    assert got.shape == want.shape
+    if facts.get("rows_in_any_order") and want.ndim > 1:
+        rows = got.reshape(-1, got.shape[-1])
+        nearest = np.abs(want.reshape(-1, 1, want.shape[-1]) - rows).max(-1).argmin(-1)
+        assert len(set(nearest)) == len(rows)
+        got = rows[nearest].reshape(want.shape)
+    tolerance = facts["tolerance"] * np.abs(want).max(initial=1) if want.dtype.kind == "f" else 0
+    np.testing.assert_allclose(got, want, rtol=0, atol=tolerance)
+    assert np.abs(got - want).sum() <= facts.get("mean_tolerance", np.inf) * max(want.size, 1)
+
+
+@pytest.mark.parametrize("runner", RUNNERS, ids=str)
+@pytest.mark.parametrize("case", PUBLISHED)
+def test_published_model(case, runner, tmp_path):
+    facts, out = json.loads((CASES / case / "case.json").read_text()), tmp_path / "out"
+    source = with_weights(case, tmp_path) / facts["model"]
+    ports = oarlock.load(source, backend="reference").inputs
+    runner.build(source, out, "--dynamic", *(f"--outputs={name}" for name in facts["outputs"]))
+    for number, file in enumerate(sorted((CASES / case).glob("run*.npz"))):
+        with np.load(file) as run:
+            given, offsets = tensors(run, "in", len(facts["inputs"]))
+            wanted = [*chain(*tensors(run, "out", len(facts["outputs"])))]
+        named = dict(zip(facts["inputs"], given, strict=True))
+        inputs = [named[port.name].astype(port.dtype) for port in ports] + offsets
+        got = runner.run_arrays(out, inputs, [y.dtype for y in wanted], threads=(3, 12, 1)[number % 3])
+        for pair in zip(got, wanted, strict=True):
+            compare(*pair, facts)
