@@ -122,7 +122,9 @@ def test_operators_without_a_kernel_are_refused_by_name(tmp_path, out):
         op("cumsum", {"X": "places"}, {"Out": "y"}, axis=0),
     ]
     write_model(tmp_path, {"x": ("float32", [4])}, operators, ["y"])
-    assert re.search("net.pdmodel.* sin 'wave', where_index 'places', so.*--outputs", refusal(out, tmp_path))
+    assert re.search(
+        "net.pdmodel.* sin 'wave', where_index 'places', cumsum 'y', so.*--outputs", refusal(out, tmp_path)
+    )
 
 
 def test_offsets_are_inputs_and_outputs_of_their_own(tmp_path, out):
