@@ -55,8 +55,8 @@ def test_an_error_restores_the_count():
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_weights_are_transformed_on_one_thread_so_that_results_dont_depend_on_the_count(random, monkeypatch, threads):
-    seen, transform = [], winograd._transformed
-    monkeypatch.setattr(winograd, "_transformed", lambda *given: seen.append(counts()) or transform(*given))
+    seen, transform = [], winograd.pack_transformed
+    monkeypatch.setattr(winograd, "pack_transformed", lambda *given: seen.append(counts()) or transform(*given))
     conv, x = ops.Conv(ops.Window((3, 3), (1, 1), (1, 1), (1, 1), (1, 1))), floats(random, 1, 16, 32, 32)
     natively(build_graph(lambda g, x: g.apply(conv, x, g.constant(floats(random, 16, 16, 3, 3))), [x]), threads)([x])
     assert seen == [{1}]
