@@ -11,9 +11,9 @@ import oarlock
 from oarlock.cli.pictures.labels import read_labels
 from oarlock.cli.pictures.reading import PictureReader, list_pages
 from oarlock.cli.pictures.recipe import inputs_of
-from oarlock.cli.pictures.resampling import resample
 from oarlock.cli.pictures.settings import read_settings
 from oarlock.frontends import Port
+from oarlock.ops.resampling import resample
 
 COLOUR = (255, 102, 0)
 ORANGE = Image.new("RGB", (517, 331), COLOUR)

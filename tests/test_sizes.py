@@ -1,5 +1,7 @@
 """The engine computes with sizes what Python computes with integers, or stops."""
 
+import itertools
+import math
 import operator
 import re
 from fractions import Fraction
@@ -10,7 +12,8 @@ from graphs import build_graph, check_native, floats, natively, seeds
 
 from oarlock import ops
 from oarlock.compiler import compile_graph
-from oarlock.ir import INT64, ShapeError, Size, TensorType, ensure, maximum, minimum, select, surely
+from oarlock.ir import INT64, ShapeError, Size, ensure, maximum, minimum, select, surely
+from oarlock.ir.reals import Real
 from oarlock.ir.sizes import Tape, scaled, truncate_divide
 from oarlock.jit import choose_target
 from oarlock.reference import interpret
@@ -31,21 +34,9 @@ BINARY = [
 ]
 
 
-class Arithmetic(ops.IntegerList):
-    """Its shape rule is its whole meaning."""
-
-    function: object
-
-    def infer(self, x):
-        return TensorType.of_integers(tuple(self.function(*x.integers())))
-
-    def evaluate(self, x):
-        return self.infer(TensorType.of(x)).value
-
-
 def on_engine(function, count):
     def build(g, x):
-        return g.apply(Arithmetic(function), g.apply(ops.ExpectSize(0, count), x))
+        return g.apply(ops.Calculate(function), g.apply(ops.ExpectSize(0, count), x))
 
     run = natively(build_graph(lambda g, x: g.add(build(g, g.add(x, 0)), 0), [np.zeros(count, INT64)]))
     return lambda *numbers: run([np.array(numbers, INT64)])[0].tolist()
@@ -137,3 +128,19 @@ def test_an_error_has_the_references_words(build, good, bad):
     assert re.sub(r"[\d,]+ bytes", "", str(got.value)) == re.sub(r"[\d,]+ bytes", "", str(wanted.value))
     if good:
         np.testing.assert_array_equal(run([np.ones(good, "f4")])[0], interpret(graph)([np.ones(good, "f4")])[0])
+
+
+def test_reals_round_as_pythons_floats_do():
+    def function(side, long, limit):
+        wanted = Real.of(side) * (Real.of(limit) / long)
+        return wanted.bits, wanted.floor(), wanted.round(), wanted.ceil()
+
+    run = on_engine(function, 3)
+    for side, long, limit in itertools.product((0, 1, 49, 77, 1001), (2, 49, 77, 1001), (1, 5, 960)):
+        wanted = side * (limit / long)
+        assert run(side, long, limit) == [
+            np.float64(wanted).view(INT64),
+            math.floor(wanted),
+            round(wanted),
+            math.ceil(wanted),
+        ]

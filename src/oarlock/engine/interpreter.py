@@ -23,6 +23,9 @@ _PLAIN: dict[int, Callable[[Int, Int], Int]] = {
     Arithmetic.AT_MOST: lambda a, b: (a <= b).to_int(),
     Arithmetic.EQUAL: lambda a, b: a.equals(b).to_int(),
     Arithmetic.UNEQUAL: lambda a, b: (~a.equals(b)).to_int(),
+    Arithmetic.ADD_REALS: lambda a, b: (a.as_double() + b.as_double()).converted("bitcast", Int),
+    Arithmetic.MULTIPLY_REALS: lambda a, b: (a.as_double() * b.as_double()).converted("bitcast", Int),
+    Arithmetic.DIVIDE_REALS: lambda a, b: (a.as_double() / b.as_double()).converted("bitcast", Int),
     Command.COPY: lambda a, _: a,
 }
 

@@ -44,6 +44,10 @@ class Arithmetic(enum.IntEnum):
     """See `scaled`. The second operand holds the factor's bits."""
     REMAINDER = 12
     """What `DIVIDE` leaves."""
+    ADD_REALS = 13
+    """This and the next two take and give the bits of float64s."""
+    MULTIPLY_REALS = 14
+    DIVIDE_REALS = 15
 
 
 REQUIRE = len(Arithmetic)
@@ -263,7 +267,7 @@ def ensure_equal(shape: Sequence[Dim], other: Sequence[Dim]) -> bool:
     return ensure(*(a == b for a, b in zip(shape, other, strict=True)))
 
 
-def _recorded(opcode: int, *operands: Dim) -> Size:
+def recorded(opcode: int, *operands: Dim) -> Size:
     sizes = [size for size in operands if isinstance(size, Size)]
     return UNKNOWN if any(size is UNKNOWN for size in sizes) else sizes[0].tape.compute(opcode, *operands)
 
@@ -273,25 +277,25 @@ def select(condition: Dim, chosen: Dim, otherwise: Dim) -> Dim:
         return chosen if condition else otherwise
     if chosen is otherwise or (all_known((chosen, otherwise)) and chosen == otherwise):
         return chosen
-    return _recorded(Arithmetic.SELECT, condition, chosen, otherwise)
+    return recorded(Arithmetic.SELECT, condition, chosen, otherwise)
 
 
 def minimum(a: Dim, b: Dim) -> Dim:
     if isinstance(a, Size) or isinstance(b, Size):
-        return a if a is b else _recorded(Arithmetic.MINIMUM, a, b)
+        return a if a is b else recorded(Arithmetic.MINIMUM, a, b)
     return min(a, b)
 
 
 def maximum(a: Dim, b: Dim) -> Dim:
     if isinstance(a, Size) or isinstance(b, Size):
-        return a if a is b else _recorded(Arithmetic.MAXIMUM, a, b)
+        return a if a is b else recorded(Arithmetic.MAXIMUM, a, b)
     return max(a, b)
 
 
 def scaled(size: Dim, factor: np.float32) -> Dim:
     """The exact product, rounded to float32 and then truncated, as the frameworks size a resized image."""
     if isinstance(size, Size):
-        return _recorded(Arithmetic.SCALE, size, *struct.unpack("<i", struct.pack("<f", factor)))
+        return recorded(Arithmetic.SCALE, size, *struct.unpack("<i", struct.pack("<f", factor)))
     return int(np.float32(min(max(size * float(factor), -(2.0**62)), 2.0**62)))
 
 

@@ -193,6 +193,10 @@ class Int(Value):
     def to_float(self) -> Float:
         return self.converted("sitofp", Float)
 
+    def as_double(self) -> Double:
+        """The one that has these bits."""
+        return self.converted("bitcast", Double)
+
 
 Index: TypeAlias = Int | int
 """A size or a position: fixed when the kernel is generated, or known when it runs."""

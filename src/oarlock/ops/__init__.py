@@ -36,6 +36,7 @@ from oarlock.ops.operation_counts import multiplications
 from oarlock.ops.padding import Pad, PadMode
 from oarlock.ops.patches import Patches, PatchGrid
 from oarlock.ops.perspective import Homography, RoiWarp
+from oarlock.ops.pictures import Calculate, ReadPicture, RealsAsFloats, ResizePicture
 from oarlock.ops.pooling import AdaptivePool, Divisor, MaximumPositions, Pool, Pooling, PoolKind
 from oarlock.ops.quantization import Dequantize, Quantize
 from oarlock.ops.random import Draw, Noise
@@ -103,6 +104,7 @@ __all__ = [
     "BeamSentences",
     "BeamStep",
     "BoxClip",
+    "Calculate",
     "Cast",
     "Check",
     "Cholesky",
@@ -173,7 +175,9 @@ __all__ = [
     "Quantize",
     "Range",
     "Rank",
+    "ReadPicture",
     "RealSignal",
+    "RealsAsFloats",
     "Recurrent",
     "Reduce",
     "ReduceKind",
@@ -181,6 +185,7 @@ __all__ = [
     "Reshape",
     "Resize",
     "ResizeMethod",
+    "ResizePicture",
     "ResultShape",
     "RoiAlign",
     "RoiPool",

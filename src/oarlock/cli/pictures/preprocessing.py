@@ -2,65 +2,91 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oarlock.cli.pictures.resampling import Method, resample
 from oarlock.errors import InputError
-from oarlock.ir import Array, claim_memory
+from oarlock.ir import Array, Dim, ShapeError, ceil_divide, claim_memory, ensure, maximum, select
+from oarlock.ir.reals import Number, Real, larger
+from oarlock.ops.pictures import Resizing
+from oarlock.ops.resampling import Method, resample
 
 Size: TypeAlias = tuple[int, int]
+Sides: TypeAlias = tuple[Dim, Dim]
+"""A size that only a run of an export may know."""
 
 
 @dataclass(frozen=True)
-class Frame:
-    """A picture on its way to the model, and where its points have gone: to `point * scale - offset`."""
+class Placement:
+    """A picture's size on its way to the model, and where its points have gone: to `point * scale - offset`."""
 
-    pixels: Array
-    """Height, width and channels."""
-    original: Size
-    resized: Size
+    size: Sides
+    original: Sides
+    resized: Sides
     """Without padding."""
-    scale: tuple[float, float] = (1.0, 1.0)
-    offset: Size = (0, 0)
+    scale: tuple[Real, Real] = (Real.of(1), Real.of(1))
+    offset: Sides = (0, 0)
+    has_levels: Dim = True
+    """Whether its pixels are still bytes, which resizing rounds to. Padding makes floats of them."""
 
-    @property
-    def size(self) -> Size:
-        return self.pixels.shape[0], self.pixels.shape[1]
+    @staticmethod
+    def of(height: Dim, width: Dim) -> Placement:
+        return Placement((height, width), (height, width), (height, width))
 
 
-def describe_size(size: Size) -> str:
+class Frame:
+    """A picture as the model gets it, with its placement in plain numbers."""
+
+    def __init__(self, pixels: Array, placement: Placement) -> None:
+        self.pixels, self.placement = pixels, placement
+        """The pixels have height, width and channels."""
+        sizes = placement.size, placement.original, placement.resized, placement.offset
+        self.size, self.original, self.resized, self.offset = cast("tuple[Size, ...]", sizes)
+        self.scale = float(placement.scale[0]), float(placement.scale[1])
+
+
+def describe_size(size: Sides) -> str:
     return f"{size[1]}x{size[0]}"
 
 
-def round_up(size: float, multiple: int) -> int:
-    return math.ceil(size / multiple) * multiple
-
-
-def _claim(frame: Frame, height: float, width: float) -> None:
-    claim_memory(round(height * width) * frame.pixels.shape[2] * np.dtype(np.float64).itemsize)
+def _claim(frame: Frame, size: Sides) -> Size:
+    height, width = cast("Size", size)
+    claim_memory(height * width * frame.pixels.shape[2] * np.dtype(np.float64).itemsize)
+    return height, width
 
 
 @dataclass(frozen=True)
 class ResizeStep:
     goal: str
     """The rule, in words."""
-    rule: Callable[[int, int], tuple[float, float]]
+    rule: Callable[[Real, Real], tuple[Number, Number]]
     method: Method = "linear"
+    tiny: int = 0
+    """A picture whose sides are less than this on average is first padded to it."""
+
+    def resizing(self, before: Placement) -> Resizing:
+        is_tiny = self.tiny and sum(before.size) < 2 * self.tiny
+        height, width = (select(is_tiny, maximum(side, self.tiny), side) for side in before.size)
+        down, across = (larger(1, side).bits for side in self.rule(Real.of(height), Real.of(width)))
+        return Resizing(height, width, down, across, select(is_tiny, False, before.has_levels))
+
+    def place(self, before: Placement) -> Placement:
+        resizing = self.resizing(before)
+        down, across = (side / whole for side, whole in zip(resizing.wanted, resizing.canvas, strict=True))
+        scale = before.scale[0] * down, before.scale[1] * across
+        offset = (down * before.offset[0]).round(), (across * before.offset[1]).round()
+        return Placement(resizing.size, before.original, resizing.size, scale, offset, resizing.rounds)
 
     def __call__(self, frame: Frame) -> Frame:
-        height, width = (max(1, size) for size in self.rule(*frame.size))
-        _claim(frame, height, width)
-        pixels = resample(frame.pixels, height, width, self.method)
-        down, across = height / frame.size[0], width / frame.size[1]
-        scale = frame.scale[0] * down, frame.scale[1] * across
-        offset = round(frame.offset[0] * down), round(frame.offset[1] * across)
-        return Frame(pixels, frame.original, (pixels.shape[0], pixels.shape[1]), scale, offset)
+        resizing, after = self.resizing(frame.placement), self.place(frame.placement)
+        _claim(frame, after.size)
+        pixels = frame.pixels if resizing.canvas == frame.size else PadStep((self.tiny, self.tiny))(frame).pixels
+        height, width = map(float, resizing.wanted)
+        return Frame(resample(pixels, height, width, self.method), after)
 
     def __str__(self) -> str:
         method = self.method if isinstance(self.method, str) else f"Pillow's {self.method.name.lower()}"
@@ -71,12 +97,20 @@ class ResizeStep:
 class CropStep:
     size: Size
 
+    def corner(self, size: Sides) -> Sides:
+        top, left = ((whole - part) // 2 for whole, part in zip(size, self.size, strict=True))
+        if not ensure(top >= 0, left >= 0):
+            raise ShapeError(f"a picture of {describe_size(size)} has no centre of {describe_size(self.size)}")
+        return top, left
+
+    def place(self, before: Placement) -> Placement:
+        top, left = self.corner(before.size)
+        offset = before.offset[0] + top, before.offset[1] + left
+        return replace(before, size=self.size, resized=self.size, offset=offset)
+
     def __call__(self, frame: Frame) -> Frame:
-        top, left = ((whole - part) // 2 for whole, part in zip(frame.size, self.size, strict=True))
-        if min(top, left) < 0:
-            raise InputError(f"a picture of {describe_size(frame.size)} has no centre of {describe_size(self.size)}")
-        pixels = frame.pixels[top : top + self.size[0], left : left + self.size[1]]
-        return replace(frame, pixels=pixels, resized=self.size, offset=(frame.offset[0] + top, frame.offset[1] + left))
+        top, left = cast("Size", self.corner(frame.size))
+        return Frame(frame.pixels[top : top + self.size[0], left : left + self.size[1]], self.place(frame.placement))
 
     def __str__(self) -> str:
         return f"crop the centre {describe_size(self.size)}"
@@ -90,12 +124,16 @@ class PadStep:
     multiple: int = 1
     fill: tuple[float, ...] = (0,)
 
+    def place(self, before: Placement) -> Placement:
+        sides = map(maximum, before.size, self.size)
+        height, width = (ceil_divide(side, self.multiple) * self.multiple for side in sides)
+        return replace(before, size=(height, width), has_levels=False)
+
     def __call__(self, frame: Frame) -> Frame:
-        height, width = (round_up(max(sizes), self.multiple) for sizes in zip(frame.size, self.size, strict=True))
-        _claim(frame, height, width)
-        pixels = np.full((height, width, frame.pixels.shape[2]), _by_channel(self.fill, frame, "padding"), np.float32)
+        after, channels = self.place(frame.placement), frame.pixels.shape[2]
+        pixels = np.full((*_claim(frame, after.size), channels), by_channel(self.fill, channels, "padding"), np.float32)
         pixels[: frame.size[0], : frame.size[1]] = frame.pixels
-        return replace(frame, pixels=pixels)
+        return Frame(pixels, after)
 
     def __str__(self) -> str:
         goal = describe_size(self.size) if any(self.size) else f"a multiple of {self.multiple}"
@@ -110,14 +148,18 @@ class NormalizeStep:
     mean: tuple[float, ...] | Array = (0,)
     std: tuple[float, ...] = (1,)
 
+    def place(self, before: Placement) -> Placement:
+        return replace(before, has_levels=False)
+
     def __call__(self, frame: Frame) -> Frame:
-        centred = frame.pixels * np.float32(self.scale) - _by_channel(self._mean_at(frame.size), frame, "mean")
-        return replace(frame, pixels=centred / _by_channel(self.std, frame, "std"))
+        channels = frame.pixels.shape[2]
+        centred = frame.pixels * np.float32(self.scale) - by_channel(self.mean_at(frame.size), channels, "mean")
+        return Frame(centred / by_channel(self.std, channels, "std"), self.place(frame.placement))
 
     def undo(self, pixels: Array) -> Array:
-        return np.asarray((pixels * self.std + self._mean_at(pixels.shape[:2])) / self.scale)
+        return np.asarray((pixels * self.std + self.mean_at(pixels.shape[:2])) / self.scale)
 
-    def _mean_at(self, size: tuple[int, ...]) -> Array:
+    def mean_at(self, size: tuple[int, ...]) -> Array:
         mean = np.asarray(self.mean)
         return mean.mean(axis=(0, 1)) if mean.ndim == 3 and mean.shape[:2] != size else mean
 
@@ -134,8 +176,8 @@ class NormalizeStep:
 Step: TypeAlias = ResizeStep | CropStep | PadStep | NormalizeStep
 
 
-def _by_channel(numbers: ArrayLike, frame: Frame, name: str) -> Array:
-    array, channels = np.asarray(numbers, np.float32), frame.pixels.shape[2]
+def by_channel(numbers: ArrayLike, channels: int, name: str) -> Array:
+    array = np.asarray(numbers, np.float32)
     if array.shape[-1] not in (1, channels):
         raise InputError(f"the {name} has {array.shape[-1]} channels, but the model takes {channels}")
     return array

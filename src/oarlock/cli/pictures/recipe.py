@@ -9,13 +9,14 @@ from typing import Literal, TypeAlias
 import numpy as np
 from PIL import Image
 
-from oarlock.cli.pictures.preprocessing import Frame, Step
+from oarlock.cli.pictures.preprocessing import Frame, Placement, Step
 from oarlock.cli.pictures.text_lines import LineFinder
 from oarlock.errors import InputError
 from oarlock.frontends import Port
 from oarlock.ir import Array
+from oarlock.ir.reals import Number, Real
+from oarlock.ops.pictures import Channels
 
-Channels: TypeAlias = Literal["RGB", "BGR", "grey"]
 Output: TypeAlias = Literal["features", "labels", "mask", "picture", "right-to-left text"]
 
 SIZE_INPUTS = ("im_info", "im_shape", "im_size", "scale_factor")
@@ -37,8 +38,7 @@ class Recipe:
 
     def prepare(self, picture: Image.Image) -> Frame:
         pixels = np.atleast_3d(np.asarray(picture.convert("L") if self.channels == "grey" else picture))
-        size = picture.height, picture.width
-        frame = Frame(pixels[..., ::-1] if self.channels == "BGR" else pixels, size, size)
+        frame = Frame(pixels[..., ::-1] if self.channels == "BGR" else pixels, Placement.of(*pixels.shape[:2]))
         for step in self.steps:
             frame = step(frame)
         return frame
@@ -62,18 +62,22 @@ def inputs_of(frame: Frame, ports: Sequence[Port]) -> dict[str, Array]:
 
 
 def _input(frame: Frame, port: Port) -> Array:
-    """The models of Paddle 1 have other meanings for these names, and other lengths."""
+    if port.name in SIZE_INPUTS:
+        return np.array([float(Real.of(number)) for number in size_input(port, frame.placement)])
+    return frame.pixels if has_channels_last(port) else frame.pixels.transpose(2, 0, 1)
+
+
+def size_input(port: Port, placement: Placement) -> Sequence[Number]:
+    """One of `SIZE_INPUTS`. The models of Paddle 1 have other meanings for these names, and other lengths."""
     match port.name, port.shape[-1:]:
         case "im_info", _:
-            return np.array([*frame.size, frame.scale[1]])
+            return *placement.size, placement.scale[1]
         case "im_shape", (3,):
-            return np.array([*frame.original, 1])
+            return *placement.original, 1
         case "im_shape", _:
-            return np.array(frame.resized)
+            return placement.resized
         case "im_size", _:
-            return np.array(frame.original)
+            return placement.original
         case "scale_factor", (4,):
-            return np.array(frame.scale[::-1] * 2)
-        case "scale_factor", _:
-            return np.array(frame.scale)
-    return frame.pixels if has_channels_last(port) else frame.pixels.transpose(2, 0, 1)
+            return placement.scale[::-1] * 2
+    return placement.scale

@@ -13,9 +13,8 @@ from oarlock import ops
 from oarlock.api.sample import fits
 from oarlock.api.settings_files import FILE_NAMES
 from oarlock.cli.pictures import data_layers, model_kind
-from oarlock.cli.pictures.preprocessing import CropStep, Frame, NormalizeStep, PadStep, ResizeStep, Step
-from oarlock.cli.pictures.recipe import Channels, Output, Recipe, has_channels_last, inputs_of, picture_port
-from oarlock.cli.pictures.resampling import Method
+from oarlock.cli.pictures.preprocessing import CropStep, Frame, NormalizeStep, PadStep, Placement, ResizeStep, Step
+from oarlock.cli.pictures.recipe import Output, Recipe, has_channels_last, inputs_of, picture_port
 from oarlock.cli.pictures.settings import read_settings, text_detection
 from oarlock.cli.pictures.sizing import by_factor, in_multiples, to_size
 from oarlock.errors import InputError
@@ -23,6 +22,8 @@ from oarlock.formats.files import read_file
 from oarlock.frontends import ImportedModel, Port
 from oarlock.frontends.imported import Transform
 from oarlock.ir import Array
+from oarlock.ops.pictures import Channels
+from oarlock.ops.resampling import Method
 
 USUAL_STRIDE = 32
 
@@ -144,7 +145,7 @@ def _needs_multiples(model: ImportedModel, channels: int, height: int | None, wi
 
     def accepts(side: int) -> bool:
         size = height or side, width or side
-        inputs = inputs_of(Frame(np.zeros((*size, channels), np.uint8), size, size), model.inputs)
+        inputs = inputs_of(Frame(np.zeros((*size, channels), np.uint8), Placement.of(*size)), model.inputs)
         return fits(model, [x.shape for x in inputs.values()])
 
     return not accepts(10 * USUAL_STRIDE + 1) and accepts(10 * USUAL_STRIDE)

@@ -1,11 +1,13 @@
-"""Rules for a picture's new size that several toolkits share."""
+"""Rules for a picture's new size that several toolkits share. They compute with `Real`s, so an export can too."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
 from oarlock.cli.pictures.preprocessing import ResizeStep, Size, describe_size
-from oarlock.cli.pictures.resampling import Method
+from oarlock.ir import Dim, maximum
+from oarlock.ir.reals import Number, Real, larger, smaller
+from oarlock.ops.resampling import Method
 
 
 def to_size(size: Size, method: Method = "linear") -> ResizeStep:
@@ -14,34 +16,34 @@ def to_size(size: Size, method: Method = "linear") -> ResizeStep:
 
 def by_factor(
     goal: str,
-    factor: Callable[[int, int], float],
+    factor: Callable[[Real, Real], Number],
     method: Method = "linear",
-    rounding: Callable[[float], float] = round,
+    rounding: Callable[[Real], Number] = Real.round,
 ) -> ResizeStep:
     """Keeps the proportions."""
 
-    def rule(height: int, width: int) -> tuple[float, float]:
+    def rule(height: Real, width: Real) -> tuple[Number, Number]:
         return rounding(height * factor(height, width)), rounding(width * factor(height, width))
 
     return ResizeStep(goal, rule, method)
 
 
 def to_short_side(size: int, method: Method = "linear") -> ResizeStep:
-    return by_factor(f"a short side of {size}", lambda *sides: size / min(sides), method)
+    return by_factor(f"a short side of {size}", lambda *sides: size / smaller(*sides), method)
 
 
 def to_long_side(size: int) -> ResizeStep:
-    return by_factor(f"a long side of {size}", lambda *sides: size / max(sides))
+    return by_factor(f"a long side of {size}", lambda *sides: size / larger(*sides))
 
 
 def to_fit(size: Size, method: Method) -> ResizeStep:
     goal = f"fit in {describe_size(size)} either way up"
-    return by_factor(goal, lambda *sides: min(max(size) / max(sides), min(size) / min(sides)), method)
+    return by_factor(goal, lambda *sides: smaller(max(size) / larger(*sides), min(size) / smaller(*sides)), method)
 
 
-def in_multiples(resize: ResizeStep, multiple: int, rounding: Callable[[float], float] = round) -> ResizeStep:
-    def rule(height: int, width: int) -> tuple[float, float]:
-        height_count, width_count = (max(1, rounding(side / multiple)) for side in resize.rule(height, width))
-        return height_count * multiple, width_count * multiple
+def in_multiples(resize: ResizeStep, multiple: int, rounding: Callable[[Real], Dim] = Real.round) -> ResizeStep:
+    def rule(height: Real, width: Real) -> tuple[Number, Number]:
+        down, across = (maximum(1, rounding(Real.of(side) / multiple)) for side in resize.rule(height, width))
+        return down * multiple, across * multiple
 
     return ResizeStep(f"{resize.goal}, in multiples of {multiple}", rule, resize.method)

@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from PIL import Image
-
 from oarlock.cli.pictures.preprocessing import NormalizeStep, PadStep, ResizeStep, Step
-from oarlock.cli.pictures.recipe import Channels, Recipe
-from oarlock.cli.pictures.resampling import Method
+from oarlock.cli.pictures.recipe import Recipe
 from oarlock.cli.pictures.settings import fields
 from oarlock.cli.pictures.settings.fields import IMAGENET_MEAN, IMAGENET_STD, Steps
 from oarlock.cli.pictures.sizing import by_factor, to_fit, to_size
 from oarlock.errors import UnsupportedError
+from oarlock.ir.reals import Real, choose, larger, smaller
+from oarlock.ops.pictures import Channels
+from oarlock.ops.resampling import Method, PillowFilter
 
 
 def read(settings: Mapping[str, Any]) -> Recipe:
@@ -41,11 +41,11 @@ def _for_reversed_channels(step: Step) -> Step:
 
 
 def _within(short: int, long: int, method: Method) -> ResizeStep:
-    def factor(*sides: int) -> float:
-        wanted = short / min(sides)
-        return wanted if round(wanted * max(sides)) <= long else long / max(sides)
+    def factor(*sides: Real) -> Real:
+        wanted = short / smaller(*sides)
+        return choose((wanted * larger(*sides)).round() <= long, wanted, long / larger(*sides))
 
-    return by_factor(f"a short side of {short}, or a long one of {long}", factor, method, rounding=float)
+    return by_factor(f"a short side of {short}, or a long one of {long}", factor, method, rounding=Real.of)
 
 
 def _resize(target_size: Any, keep_ratio: bool = True, interp: Any = 1) -> Steps:
@@ -72,7 +72,7 @@ def _paddle1_resize(
     interp: Any = 1,
     resize_box: bool = False,
 ) -> Steps:
-    method = fields.opencv_method(interp) if use_cv2 else Image.Resampling(interp)
+    method = fields.opencv_method(interp) if use_cv2 else PillowFilter(interp)
     if not max_size:
         return [to_size(fields.height_first(target_size), method)]
     resize = _within(fields.length(target_size), fields.length(max_size), method)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from oarlock.cli.pictures.preprocessing import NormalizeStep, Size, Step
-from oarlock.cli.pictures.resampling import Method
 from oarlock.errors import UnsupportedError
+from oarlock.ops.resampling import Method
 
 T = TypeVar("T")
 Steps = list[Step]
@@ -50,7 +50,7 @@ def opencv_method(name: Any) -> Method:
 
 
 def length(value: Any) -> int:
-    if int(value) < 1:
+    if not 1 <= int(value) < 2**52:
         raise ValueError(f"{value} is no size")
     return int(value)
 

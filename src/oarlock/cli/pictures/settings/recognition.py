@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import math
 import string
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from PIL import Image
-
 from oarlock.cli.pictures.preprocessing import CropStep, NormalizeStep, PadStep, ResizeStep
-from oarlock.cli.pictures.recipe import Channels, Recipe
-from oarlock.cli.pictures.resampling import Method
+from oarlock.cli.pictures.recipe import Recipe
 from oarlock.cli.pictures.settings import fields, text_detection
 from oarlock.cli.pictures.settings.fields import IMAGENET_MEAN, IMAGENET_STD, Steps
 from oarlock.cli.pictures.sizing import to_long_side, to_short_side, to_size
+from oarlock.ir import Dim, maximum, minimum
+from oarlock.ir.reals import Real
+from oarlock.ops.pictures import Channels
+from oarlock.ops.resampling import Method, PillowFilter
 
 LONGEST_LINE = 3200
 RIGHT_TO_LEFT_MODELS = ("arabic_PP-OCRv3_mobile_rec", "arabic_PP-OCRv5_mobile_rec")
 
 _ORDERS: dict[str, Channels] = {"rgb": "RGB", "bgr": "BGR", "gray": "grey"}
-_PILLOW_METHODS = {method.name.lower(): method for method in Image.Resampling}
-_PILLOW_METHODS |= {"linear": Image.Resampling.BILINEAR, "lanczos4": Image.Resampling.LANCZOS}
+_PILLOW_METHODS = {method.name.lower(): method for method in PillowFilter}
+_PILLOW_METHODS |= {"linear": PillowFilter.BILINEAR, "lanczos4": PillowFilter.LANCZOS}
 _ON_LABELS = ("LabelEncode", "TableBoxEncode", "KeepKeys")
 """How the names end of the steps that prepare training labels, and leave the picture alone."""
 
@@ -90,9 +90,9 @@ def _normalize(
 def _resize_line(image_shape: Any, widest: int | None) -> Steps:
     size = fields.height_first(image_shape[1:])
 
-    def rule(height: int, width: int) -> tuple[int, int]:
-        wanted = size[0] * (width / height)
-        return size[0], min(math.ceil(wanted), max(size[1], int(wanted)), widest or size[1])
+    def rule(height: Real, width: Real) -> tuple[Dim, Dim]:
+        wanted = width / height * size[0]
+        return size[0], minimum(minimum(wanted.ceil(), maximum(size[1], wanted.floor())), widest or size[1])
 
     return [ResizeStep(f"a height of {size[0]}", rule), NormalizeStep(1 / 255, (0.5,), (0.5,)), PadStep(size)]
 

@@ -12,6 +12,7 @@ from oarlock.cli.pictures.recipe import Recipe
 from oarlock.cli.pictures.settings import fields
 from oarlock.cli.pictures.settings.fields import Steps
 from oarlock.cli.pictures.sizing import by_factor, in_multiples, to_fit, to_long_side, to_short_side, to_size
+from oarlock.ir.reals import Real, larger, smaller
 
 ANOMALY_MODEL, ANOMALY_THRESHOLD = "STFPM", 0.01
 
@@ -29,12 +30,13 @@ def _resize(target_size: Any = 512, keep_ratio: bool = False, size_divisor: Any 
     if target_size in (-1, [-1, -1]):
         return []
     resize = (to_fit if keep_ratio else to_size)(fields.width_first(target_size), fields.opencv_method(interp))
-    return [in_multiples(resize, fields.length(size_divisor), math.ceil) if size_divisor else resize]
+    return [in_multiples(resize, fields.length(size_divisor), Real.ceil) if size_divisor else resize]
 
 
 def _limit_long(max_long: Any = None, min_long: Any = None) -> Steps:
     least, most = fields.length(min_long or 1), fields.length(max_long) if max_long else math.inf
-    return [by_factor(f"a long side from {least} to {most}", lambda *x: min(max(*x, least), most) / max(x))]
+    goal = f"a long side from {least} to {most}"
+    return [by_factor(goal, lambda *sides: smaller(larger(larger(*sides), least), most) / larger(*sides))]
 
 
 def _padding(target_size: Any, im_padding_value: Any = 127.5, label_padding_value: int = 255) -> Steps:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
-from oarlock.cli.pictures.preprocessing import Frame, NormalizeStep, PadStep, ResizeStep, round_up
+from oarlock.cli.pictures.preprocessing import NormalizeStep, ResizeStep
 from oarlock.cli.pictures.recipe import Recipe
 from oarlock.cli.pictures.settings import fields
 from oarlock.cli.pictures.settings.fields import IMAGENET_MEAN, IMAGENET_STD, Steps
 from oarlock.cli.pictures.sizing import by_factor, in_multiples, to_size
 from oarlock.cli.pictures.text_lines import LineFinder
+from oarlock.ir.reals import Real, larger, smaller
 
 STRIDE = 32
 LONGEST_PAGE = 4000
@@ -24,14 +24,6 @@ _LIMITS = {
     **{f"PP-OCRv4_{size}_seal_det": (736, "min") for size in ("mobile", "server")},
 }
 """By the model's name. For these, PaddleX takes no notice of the file's `limit_side_len` and `limit_type`."""
-
-
-@dataclass(frozen=True)
-class _ResizePage(ResizeStep):
-    """A tiny page is padded first."""
-
-    def __call__(self, frame: Frame) -> Frame:
-        return super().__call__(PadStep((STRIDE, STRIDE))(frame) if sum(frame.size) < 2 * STRIDE else frame)
 
 
 def resize_page(
@@ -52,23 +44,24 @@ def resize_page(
     else:
         kind = limit_type or ("max" if resize_long else "min")
         resize = _to_limit(fields.length(limit_side_len or resize_long or 736), kind)
-    return [_ResizePage(resize.goal, resize.rule)]
+    return [replace(resize, tiny=STRIDE)]
 
 
 def _to_height(size: int) -> ResizeStep:
-    return ResizeStep(f"a height of {size}", lambda height, width: (size, round_up(width * size / height, STRIDE)))
+    goal = f"a height of {size}"
+    return ResizeStep(goal, lambda height, width: (size, (width * size / height / STRIDE).ceil() * STRIDE))
 
 
 def _to_limit(limit: int, kind: Any) -> ResizeStep:
-    factors: dict[str, tuple[str, Callable[..., float]]] = {
-        "max": ("a long side of at most", lambda *sides: min(1, limit / max(sides))),
-        "min": ("a short side of at least", lambda *sides: max(1, limit / min(sides))),
-        "resize_long": ("a long side of", lambda *sides: limit / max(sides)),
+    factors: dict[str, tuple[str, Callable[..., Real]]] = {
+        "max": ("a long side of at most", lambda *sides: smaller(1, limit / larger(*sides))),
+        "min": ("a short side of at least", lambda *sides: larger(1, limit / smaller(*sides))),
+        "resize_long": ("a long side of", lambda *sides: limit / larger(*sides)),
     }
     goal, factor = fields.one_of(factors, kind, "limit_type")
-    wanted = by_factor(goal, factor, rounding=math.floor)
-    capped = by_factor(goal, lambda *sides: LONGEST_PAGE / max(*sides, LONGEST_PAGE), rounding=math.floor)
-    return in_multiples(ResizeStep(f"{goal} {limit}", lambda *x: capped.rule(*map(int, wanted.rule(*x)))), STRIDE)
+    wanted = by_factor(goal, factor, rounding=Real.floor)
+    capped = by_factor(goal, lambda *sides: LONGEST_PAGE / larger(larger(*sides), LONGEST_PAGE), rounding=Real.floor)
+    return in_multiples(ResizeStep(f"{goal} {limit}", lambda *x: capped.rule(*map(Real.of, wanted.rule(*x)))), STRIDE)
 
 
 def line_finder(stated: Mapping[str, Any]) -> LineFinder:

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from oarlock.cli.pictures.preprocessing import CropStep, NormalizeStep, ResizeStep, Step
+from oarlock.cli.pictures.preprocessing import CropStep, NormalizeStep, Placement, ResizeStep, Step
 from oarlock.cli.pictures.recipe import Recipe
 
 
@@ -22,8 +22,9 @@ def settings_text(recipe: Recipe) -> bytes | None:
 
 def _entry(step: Step) -> dict[str, Any] | None:
     match step:
-        case ResizeStep(rule=rule, method="linear") if rule(100, 300) == rule(500, 200):
-            return {"ResizeImage": {"size": list(map(int, rule(100, 300)[::-1]))}}
+        case ResizeStep(method="linear"):
+            size, other = (step.place(Placement.of(*given)).size for given in ((100, 300), (500, 200)))
+            return {"ResizeImage": {"size": list(size[::-1])}} if size == other else None
         case CropStep(size=size):
             return {"CropImage": {"size": list(size[::-1])}}
         case NormalizeStep(scale=scale, mean=tuple(mean), std=std):

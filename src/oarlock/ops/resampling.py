@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import enum
+import math
 from typing import Literal, TypeAlias
 
 import numpy as np
-from PIL import Image
 
-from oarlock import ops
 from oarlock.ir import Array
+from oarlock.ops.resize import Alignment, Resize
 
-Method: TypeAlias = Literal["nearest", "linear", "cubic", "area", "lanczos"] | Image.Resampling
+
+class PillowFilter(enum.Enum):
+    """With Pillow's numbers."""
+
+    NEAREST = 0
+    LANCZOS = 1
+    BILINEAR = 2
+    BICUBIC = 3
+    BOX = 4
+    HAMMING = 5
+
+
+Method: TypeAlias = Literal["nearest", "linear", "cubic", "area", "lanczos"] | PillowFilter
 """One of OpenCV's, or one of Pillow's."""
 
 
@@ -19,8 +32,12 @@ def resample(pixels: Array, height: float, width: float, method: Method) -> Arra
     size = max(1, round(height)), max(1, round(width))
     if size == pixels.shape[:2]:
         return pixels
-    if isinstance(method, Image.Resampling):
-        planes = [Image.fromarray(plane).resize(size[::-1], method) for plane in pixels.transpose(2, 0, 1)]
+    if isinstance(method, PillowFilter):
+        from PIL import Image
+
+        planes = list(map(Image.fromarray, pixels.transpose(2, 0, 1)))
+        for rows_now in (len(pixels), size[0]):  # It rounds after each axis, and its releases differ in their order.
+            planes = [plane.resize((size[1], rows_now), method.value) for plane in planes]
         return np.stack(list(map(np.asarray, planes)), axis=-1)
     scales = height / pixels.shape[0], width / pixels.shape[1]
     if method == "area" or method == "lanczos":
@@ -30,7 +47,7 @@ def resample(pixels: Array, height: float, width: float, method: Method) -> Arra
         rows, columns = (np.arange(count) * (1 / scale) for count, scale in zip(size, scales, strict=True))
         result = pixels.take(rows.astype(int), 0, mode="clip").take(columns.astype(int), 1, mode="clip")
     else:
-        resize = ops.Resize(method, ops.Alignment.EDGES, steps_by_scale=True, scales=scales, centres_lone_pixel=True)
+        resize = Resize(method, Alignment.EDGES, steps_by_scale=True, scales=scales, centres_lone_pixel=True)
         result = resize.evaluate_channels_first(pixels.transpose(2, 0, 1)[None], np.array(size))[0].transpose(1, 2, 0)
     return result.round().clip(0, 255).astype(np.uint8) if pixels.dtype == np.uint8 else result
 
@@ -39,13 +56,17 @@ def _lanczos_rows(pixels: Array, count: int, scale: float) -> Array:
     """Each new row comes from the eight old ones around it."""
     centres = (np.arange(count)[:, None] + 0.5) / scale - 0.5
     rows = np.floor(centres).astype(int) + np.arange(-3, 5)
-    weights = np.sinc(rows - centres) * np.sinc((rows - centres) / 4)
-    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-    return np.asarray(sum(pixels.take(rows[:, n], 0, mode="clip") * weights[:, n, None, None] for n in range(8)))
+    return _blend_rows(pixels, rows, np.sinc(rows - centres) * np.sinc((rows - centres) / 4))
 
 
 def _mean_rows(pixels: Array, count: int, scale: float) -> Array:
     """Each new row is the mean of the old ones, by how much of each it covers."""
     edges = np.minimum(np.arange(count + 1)[:, None] / scale, len(pixels))
-    covered = np.diff((edges - np.arange(len(pixels))).clip(0, 1), axis=0)
-    return np.tensordot((covered / covered.sum(axis=1, keepdims=True)).astype(np.float32), pixels, 1)
+    rows = edges[:-1].astype(int) + np.arange(math.ceil(1 / scale) + 1)
+    return _blend_rows(pixels, rows, (edges[1:] - rows).clip(0, 1) - (edges[:-1] - rows).clip(0, 1))
+
+
+def _blend_rows(pixels: Array, rows: Array, weights: Array) -> Array:
+    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    taps = zip(rows.T, weights.T, strict=True)
+    return np.asarray(sum(pixels.take(row, 0, mode="clip") * weight[:, None, None] for row, weight in taps))
