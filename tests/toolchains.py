@@ -2,10 +2,12 @@
 
 import json
 import math
+import os
 import platform
 import re
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from click.testing import CliRunner
@@ -71,6 +73,18 @@ class Toolchain:
             return [np.fromfile(stream, x, math.prod(n)).reshape(n) for x, n in zip(dtypes, shapes, strict=False)]
 
 
+class Wine(Toolchain):
+    """MinGW builds the program. Wine is to fetch no .NET or browser, and to start no debugger or desktop."""
+
+    def start(self, program, *arguments):
+        (prefix := Path(__file__).parents[1] / "build/windows/wine").mkdir(parents=True, exist_ok=True)
+        overrides = "mscoree=;mshtml=;winedbg.exe,explorer.exe=d"
+        settings = {"WINEPREFIX": str(prefix), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": overrides, "LC_ALL": "C.UTF-8"}
+        command = ["wine", f"{program}.exe", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=900, env=os.environ | settings)
+
+
+WINE = Wine("x86_64-w64-mingw32", "wine")
 X86_64 = Toolchain("x86_64-linux-gnu", "x86_64")
 ARMV7 = Toolchain("arm-linux-gnueabihf", "arm")
 AARCH64 = Toolchain("aarch64-linux-gnu", "aarch64")

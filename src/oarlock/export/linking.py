@@ -15,6 +15,13 @@ def require_linker() -> None:
         raise UnsupportedError("linking needs the package ziglang: pip install 'oarlock[link]'")
 
 
+def zig_folder() -> Path:
+    require_linker()
+    spec = find_spec("ziglang")
+    assert spec and spec.origin
+    return Path(spec.origin).parent
+
+
 def zig(*arguments: str | Path, folder: Path) -> None:
     """Runs it in that folder. The first argument is the tool, such as cc or wasm-ld."""
     require_linker()

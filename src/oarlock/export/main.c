@@ -1,14 +1,19 @@
 /* An example program for model.h. It reads raw inputs, runs the network and writes raw outputs. */
 #define _GNU_SOURCE
-#include <fcntl.h>
-#include <sched.h>
+#define _CRT_SECURE_NO_WARNINGS
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+#endif
 
 #include "model.h"
 
@@ -32,6 +37,45 @@ static size_t file_bytes(const char *path) {
     return (size_t)status.st_size;
 }
 
+#ifdef _WIN32
+static void *map_file(const char *path, size_t bytes) {
+    HANDLE file = CreateFileA(path, GENERIC_READ, FILE_SHARE_READ, NULL, OPEN_EXISTING, 0, NULL);
+    HANDLE mapping = file == INVALID_HANDLE_VALUE ? NULL : CreateFileMappingA(file, NULL, PAGE_READONLY, 0, 0, NULL);
+    void *contents = mapping ? MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, 0) : NULL;
+    if (bytes && !contents) fail(path, "it can't be read");
+    return contents;
+}
+
+static void *allocate(size_t bytes) {
+    void *memory = malloc(bytes + 1);
+    if (!memory) fail("memory", "there isn't enough");
+    return memory;
+}
+
+static int usable_cores(void) {
+    SYSTEM_INFO system;
+    GetSystemInfo(&system);
+    return system.dwNumberOfProcessors > MODEL_MOST_THREADS ? MODEL_MOST_THREADS : (int)system.dwNumberOfProcessors;
+}
+
+static double milliseconds(void) {
+    LARGE_INTEGER now, per_second;
+    QueryPerformanceCounter(&now);
+    QueryPerformanceFrequency(&per_second);
+    return (double)now.QuadPart * 1e3 / (double)per_second.QuadPart;
+}
+
+/* MSVC has none. Here every option takes a value. */
+static char *optarg;
+static int optind = 1;
+static int getopt(int argc, char **argv, const char *options) {
+    char *word = optind < argc ? argv[optind] : NULL;
+    if (!word || word[0] != '-' || !word[1]) return -1;
+    optarg = word[2] ? word + 2 : argv[++optind];
+    optind++;
+    return optarg && strchr(options, word[1]) ? word[1] : '?';
+}
+#else
 static void *map_file(const char *path, size_t bytes) {
     int flags = MAP_PRIVATE, file = open(path, O_RDONLY);
 #ifdef MAP_POPULATE
@@ -62,6 +106,13 @@ static int usable_cores(void) {
 #endif
     return cores < 1 ? 1 : cores > MODEL_MOST_THREADS ? MODEL_MOST_THREADS : (int)cores;
 }
+
+static double milliseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+#endif
 
 static size_t item_count(const int64_t *shape, int rank) {
     size_t count = 1;
@@ -139,12 +190,6 @@ static FILE *next_file(FILE *file, char **paths, int files, int i, const char *m
     if (file && fclose(file)) fail(paths[i - 1], NULL);
     if (!(file = fopen(paths[i], mode))) fail(paths[i], NULL);
     return file;
-}
-
-static double milliseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
 static int by_time(const void *a, const void *b) {

@@ -23,11 +23,11 @@ _TRIPLES = {
     "x86_64-apple-macos10.13": r"x86[_-]64-apple-(macosx?|darwin)[\d.]*",
     "arm64-apple-ios12": r"(aarch64|arm64)-apple-ios[\d.]*",
     "arm64-apple-ios14-simulator": r"(aarch64|arm64)-apple-ios[\d.]*-sim(ulator)?",
-    "x86_64-apple-ios12-simulator": r"x86[_-]64-apple-ios[\d.]*(-sim(ulator)?)?",
+    "x86_64-apple-ios14-simulator": r"x86[_-]64-apple-ios[\d.]*(-sim(ulator)?)?",
     "x86_64-windows": rf"x86[_-]64{_VENDOR}-(windows(-msvc|-gnu)?(-elf)?|mingw32)",
 }
 """With the other ways that toolchains spell them. Apple's have the oldest system that the object is marked for."""
-_WITHOUT_AVX = ("x86_64-linux-android", "x86_64-apple-ios12-simulator")
+_WITHOUT_AVX = ("x86_64-linux-android", "x86_64-apple-ios14-simulator")
 """Emulators often hide it."""
 _X86_CPUS = {
     "sse": ("sse2", "x86-64", "x86-64-v2"),

@@ -63,6 +63,8 @@ def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[
     help="With fast, large products round to 16 bits.",
 )
 @click.option("--half-weights", is_flag=True, help="Store float weights in 16 bits. Runs still compute in 32.")
+@click.option("--shared", is_flag=True, help="Also link a shared library, with a model.py that needs only NumPy.")
+@click.option("--lite-api", is_flag=True, help="Also write paddle_api.h, for apps that call Paddle Lite's C++ API.")
 @click.option("--name", default="model", show_default=True, help="The prefix of files and symbols.")
 @click.option("--force", is_flag=True, help="Replace files of those names that Oarlock didn't write.")
 @options.outputs
@@ -79,6 +81,8 @@ def export(
     cpu: str | None,
     precision: Precision,
     half_weights: bool,
+    shared: bool,
+    lite_api: bool,
     name: str,
     force: bool,
     outputs: list[str],
@@ -89,12 +93,18 @@ def export(
     It writes model.o, model.h, model.weights and an example main.c. MODEL is a program file or its folder.
     """
     from oarlock.export import building, files
+    from oarlock.export.lite import add_lite_api
     from oarlock.export.platforms import choose_platform
+    from oarlock.export.shared import add_shared_library
 
     platform = choose_platform(target, cpu)
     request = building.Request(shapes, select(None, outputs), name, precision, dynamic, half_weights)
     with spinner("Exporting"):
         done = building.build(model, weights, platform, request)
+        if shared:
+            add_shared_library(done)
+        if lite_api:
+            add_lite_api(done)
         written = files.write(done, output, force)
     if as_json:
         facts = {"target": platform.triple, "cpu": platform.target.name, "precision": precision}
