@@ -15,7 +15,7 @@ import oarlock
 pytestmark = pytest.mark.shared
 
 CASES = Path(os.environ.get("OARLOCK_TEST_CASES", "missing"))
-SEEDED = "ssdlite_mobilenet_v1 yolov3_darknet53 picodet_layout ppocr_v1_crnn"
+SEEDED = "ssdlite_mobilenet_v1 yolov3_darknet53 picodet_layout ppocr_v1_crnn ppyolo_r50vd_dcn faster_rcnn_r50_fpn"
 PUBLISHED = [f"{case.parent.name}/{case.name}" for case in sorted(CASES.glob("*_models/*"))]
 PUBLISHED += [f"paddle_seeded/{name}" for name in SEEDED.split()]
 RUNNERS = [*(TOOLCHAINS if os.environ.get("OARLOCK_TEST_UNDER_QEMU") else [HOST]), WINE]

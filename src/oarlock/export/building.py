@@ -60,10 +60,11 @@ def build(source: Source, weights: Source | None, platform: Platform, request: R
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name == "main":
         raise InputError(f"the name must be a C identifier that starts with a letter, other than main, not {name!r}")
     model, variants = import_model(source, weights, selection), []
-    sets = shape_sets(request.shapes, model.inputs, request.dynamic)
-    with_offsets = any(len(shapes) < len(model.inputs) or any(map(_is_batch, shapes.values())) for shapes in sets)
+    free = request.transform(model)
+    sets = shape_sets(request.shapes, free.inputs, request.dynamic)
+    with_offsets = any(len(shapes) < len(free.inputs) or any(map(_is_batch, shapes.values())) for shapes in sets)
     for shapes in sets:
-        sized = request.transform(import_model(source, weights, replace(selection, shapes=shapes)) if shapes else model)
+        sized = request.transform(import_model(source, weights, replace(selection, shapes=shapes))) if shapes else free
         with naming(model.path):
             variants.append(compile_variant(sized, platform, request.precision, with_offsets))
 

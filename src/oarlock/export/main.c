@@ -18,6 +18,9 @@
 #include "model.h"
 
 static const char usage[] =
+#ifdef MODEL_PLACEMENT
+    "[-t THREADS] [-r RUNS] WEIGHTS PICTURE OUTPUT, for a binary PPM or PGM file, or else\n  "
+#endif
     "[-t THREADS] [-s SIZE] [-d SHAPE]... [-r RUNS] WEIGHTS INPUT... OUTPUT...\n"
     "  Name a file for each input and each output, or one for all inputs and one for all outputs, in order.\n"
     "  -t  By default, one for each core.\n"
@@ -196,6 +199,44 @@ static int by_time(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+/* Whether this export takes a picture. It is then read from a PPM or PGM file with 255 levels. */
+static int read_picture(const char *path, model_array inputs[]) {
+#ifdef MODEL_PLACEMENT
+    int fields[4] = {0, 0, 0, 0}; /* The kind, the width, the height and the highest level. */
+    FILE *file = fopen(path, "rb");
+    if (!file) fail(path, NULL);
+    const int is_netpbm = fgetc(file) == 'P';
+    for (int i = 0; i < 4; i++) {
+        char mark[2];
+        while (fscanf(file, " %1[#]%*[^\n]", mark) == 1) continue;
+        if (fscanf(file, "%9d", &fields[i]) != 1) break;
+    }
+    const model_picture picture = {NULL, fields[1], fields[2], 0, fields[0] == 5 ? MODEL_GREY : MODEL_RGB};
+    if (!is_netpbm || (fields[0] != 5 && fields[0] != 6) || fields[3] != 255 || model_picture_inputs(&picture, inputs))
+        fail(path, "that isn't a binary PPM or PGM file of 8 bits");
+    fgetc(file);
+    if (inputs[0].bytes > file_bytes(path) ||
+        fread(inputs[0].data = allocate(inputs[0].bytes), 1, inputs[0].bytes, file) != inputs[0].bytes)
+        fail(path, "it is cut short");
+    fclose(file);
+    return 1;
+#else
+    (void)path, (void)inputs;
+    return 0;
+#endif
+}
+
+static void read_tensors(model_array inputs[], char **paths, int files) {
+    FILE *file = NULL;
+    if (!fits(inputs, paths, files)) fail(paths[0], "the inputs don't have the bytes of those shapes");
+    for (int i = 0; i < MODEL_INPUTS; i++) {
+        file = next_file(file, paths, files, i, "rb");
+        if (fread(inputs[i].data = allocate(inputs[i].bytes), 1, inputs[i].bytes, file) != inputs[i].bytes)
+            fail(paths[i < files ? i : 0], "it can't be read");
+    }
+    fclose(file);
+}
+
 int main(int argc, char **argv) {
     static model_array inputs[MODEL_INPUTS], outputs[MODEL_OUTPUTS];
     char *shapes[MODEL_INPUTS];
@@ -220,17 +261,11 @@ int main(int argc, char **argv) {
     model_status status = model_open(&session, weights, weights_bytes, allocate(arena_bytes), arena_bytes, threads);
     if (status) fail(status == MODEL_WRONG_CPU ? argv[0] : weights_path, model_explain(status));
 
-    if (!shape_count) size = choose_size(size, inputs, input_paths, input_files);
+    const int has_picture = !shape_count && read_picture(input_paths[0], inputs);
+    if (!shape_count && !has_picture) size = choose_size(size, inputs, input_paths, input_files);
     if (size < 0) size = 0;
     for (int i = 0; i < shape_count; i++) parse_shape(shapes[i], &model_inputs[size][i], &inputs[i]);
-    if (!fits(inputs, input_paths, input_files)) fail(input_paths[0], "the inputs don't have the bytes of those shapes");
-    FILE *file = NULL;
-    for (int i = 0; i < MODEL_INPUTS; i++) {
-        file = next_file(file, input_paths, input_files, i, "rb");
-        if (fread(inputs[i].data = allocate(inputs[i].bytes), 1, inputs[i].bytes, file) != inputs[i].bytes)
-            fail(input_paths[i < input_files ? i : 0], "it can't be read");
-    }
-    fclose(file);
+    if (!has_picture) read_tensors(inputs, input_paths, input_files);
 
     double *times = (double *)allocate(((size_t)runs + 1) * sizeof *times);
     for (int number = 0; number <= runs; number++) {
@@ -240,7 +275,7 @@ int main(int argc, char **argv) {
     }
     model_close(&session);
 
-    file = NULL;
+    FILE *file = NULL;
     for (int i = 0; i < MODEL_OUTPUTS; i++) {
         const model_tensor *tensor = &model_outputs[size][i];
         const size_t count = item_count(outputs[i].shape, tensor->rank);

@@ -124,7 +124,7 @@ static inline void model_close(model_session *session);
 
 static inline const char *model_explain(model_status status);
 
-/* ---- The rest is the implementation. ---- */
+$picture/* ---- The rest is the implementation. ---- */
 
 typedef struct {
     int64_t data, bytes, shape[MODEL_MOST_AXES];

@@ -10,6 +10,7 @@ from string import Template
 from oarlock.engine.replay import SLOT
 from oarlock.export.library import Library
 from oarlock.export.measuring import FEW_THREADS, MOST_THREADS, largest
+from oarlock.export.picture import picture_interface
 from oarlock.export.platforms import Platform
 from oarlock.export.system import system_code
 from oarlock.export.variants import BETTER_TARGETS, Description, Variant
@@ -43,6 +44,7 @@ def header(
         cpu=platform.target.name,
         system=renamed(system_code(platform), name),
         has_better_cpu=" && ".join(f"{name}_cpu_has_{feature}()" for feature in better) or "0",
+        picture=renamed(picture_interface(variants[0]), name),
         identity=identity,
         stamp=weights.stamp,
         checksum=hex(weights.checksum),

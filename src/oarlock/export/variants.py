@@ -120,13 +120,19 @@ def _named_outputs(model: ImportedModel, graph: Graph, with_offsets: bool) -> It
     """Offsets become outputs of their own, after the model's. A detector's have one for each image, and one more."""
     values, levels = iter(graph.outputs), []
     for index, port in enumerate(model.outputs):
-        yield port.name, next(values), -1
+        yield port.name, _of_fixed_rank(next(values)), -1
         levels += [(f"{port.name}.lod{level}", next(values), index) for level in range(port.lod_levels)]
     for name, offsets, index in levels if with_offsets else ():
         if trimmed := made_by(offsets, ops.TrimRows):
             yield name, trimmed[1][1], index
         elif not offsets.type.dims(1)[0] < 1:
             yield name, offsets, index
+
+
+def _of_fixed_rank(y: Value) -> Value:
+    """Axes that are only dropped at the sizes where they are 1 stay, which leaves the items as they are."""
+    squeezed = made_by(y, ops.Squeeze) if y.type.known_shape is None else None
+    return _of_fixed_rank(squeezed[1][0]) if squeezed else y
 
 
 def _refused(graph: Graph) -> Iterator[Origin]:

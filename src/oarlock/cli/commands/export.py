@@ -12,6 +12,8 @@ from oarlock.api.arguments import select
 from oarlock.api.feed_fetch import describe_shape
 from oarlock.api.precision import PRECISIONS
 from oarlock.cli import options
+from oarlock.cli.picture_options import pictures
+from oarlock.cli.pictures.recipe_choice import PictureFlags
 from oarlock.cli.progress import spinner
 from oarlock.cli.text import examples, print_json, print_table, say
 from oarlock.frontends.selection import Sizes
@@ -34,6 +36,7 @@ def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[
         "export model/ --shape 1,3,48,320 --target aarch64-linux-gnu -o out",
         "export model/ --shape 1,3,48,-1 -o out",
         "export model/ --dynamic -o out",
+        "export model/ --picture --size 224 --mean 104,117,123 -o out",
     )
 )
 @click.argument("model", type=click.Path())
@@ -48,6 +51,8 @@ def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[
     help="An input's sizes, as in x=1,3,48,320, with -1 for a free one. Repeat it for one input to export several.",
 )
 @click.option("--dynamic", is_flag=True, help="Export for every size that the model takes.")
+@click.option("--picture", is_flag=True, help="Take 8-bit pixels of any size, and prepare them as `run` does.")
+@pictures
 @click.option(
     "--target",
     metavar="TRIPLE",
@@ -77,6 +82,8 @@ def export(
     output: Path,
     shapes: dict[str, list[Sizes]],
     dynamic: bool,
+    picture: bool,
+    flags: PictureFlags,
     target: str | None,
     cpu: str | None,
     precision: Precision,
@@ -92,6 +99,7 @@ def export(
 
     It writes model.o, model.h, model.weights and an example main.c. MODEL is a program file or its folder.
     """
+    from oarlock.cli.export_picture import PreprocessingChoice
     from oarlock.export import building, files
     from oarlock.export.lite import add_lite_api
     from oarlock.export.platforms import choose_platform
@@ -99,6 +107,8 @@ def export(
 
     platform = choose_platform(target, cpu)
     request = building.Request(shapes, select(None, outputs), name, precision, dynamic, half_weights)
+    preprocessing = PreprocessingChoice(picture, flags)
+    request = preprocessing.applied_to(request)
     with spinner("Exporting"):
         done = building.build(model, weights, platform, request)
         if shared:
@@ -107,7 +117,7 @@ def export(
             add_lite_api(done)
         written = files.write(done, output, force)
     if as_json:
-        facts = {"target": platform.triple, "cpu": platform.target.name, "precision": precision}
+        facts = {"target": platform.triple, "cpu": platform.target.name, "precision": precision, **preprocessing.record}
         print_json({**facts, "files": {str(path): size for path, size in written.items()}, **_record(done)})
         return
     code = platform.target.name + ", fast precision" * (precision == "fast")

@@ -12,6 +12,7 @@ from oarlock import ops
 from oarlock.cli.pictures.preprocessing import CropStep, NormalizeStep, PadStep, Placement, ResizeStep, Step, by_channel
 from oarlock.cli.pictures.recipe import SIZE_INPUTS, Recipe, has_channels_last, size_input
 from oarlock.errors import UnsupportedError
+from oarlock.export.picture import LAYOUT, PIXELS, PLACEMENT
 from oarlock.frontends import ImportedModel, Port, as_shape
 from oarlock.ir import INT64, Array, Dim, Origin, ShapeError, TensorType, Value, all_known, ensure
 from oarlock.ir.reals import Number, Real
@@ -19,21 +20,15 @@ from oarlock.ops import Emitter
 from oarlock.ops.pictures import Resizing
 from oarlock.passes.rewriter import Rewriter
 
-UINT8 = np.dtype(np.uint8)
-INPUTS = Port("picture.pixels", UINT8, (None,)), Port("picture.layout", UINT8, (0, None, None, None, None))
-"""The second is empty. Its other sizes are a `PixelLayout`, so that shapes alone tell the memory that a run needs."""
-PLACEMENT = Port("picture.placement", np.dtype(np.float32), (6,))
-"""The scale, the offset and the size without padding, each across and then down."""
-
 _UNCHANGED = ResizeStep("its own size", lambda *sides: sides, "nearest")
 
 
 def with_recipe(model: ImportedModel, recipe: Recipe) -> ImportedModel:
-    """It has the `INPUTS`, and the `PLACEMENT` after its own outputs."""
+    """It takes `PIXELS` and `LAYOUT`, and gives `PLACEMENT` after its own outputs."""
     rewriter = Rewriter(replace(model.graph, inputs=()))
     g, inputs = rewriter.g, []
     g.origin = Origin("picture", "")
-    pixels, layout = (g.input(TensorType(port.dtype, as_shape(port.shape))) for port in INPUTS)
+    pixels, layout = (g.input(TensorType(port.dtype, as_shape(port.shape))) for port in (PIXELS, LAYOUT))
     picture = _Picture(g, recipe, pixels, g.sizes(layout, 1))
     for port in model.inputs:
         if port.lod_levels and not port.lod_optional:
@@ -42,7 +37,7 @@ def with_recipe(model: ImportedModel, recipe: Recipe) -> ImportedModel:
     rewriter.substitute(dict(zip(model.graph.inputs, inputs, strict=True)))
     placement = picture.floats(lambda p: (*p.scale[::-1], *p.offset[::-1], *p.resized[::-1]))
     graph = g.finish([*rewriter.run().outputs, placement])
-    return replace(model, graph=graph, inputs=INPUTS, outputs=(*model.outputs, PLACEMENT))
+    return replace(model, graph=graph, inputs=(PIXELS, LAYOUT), outputs=(*model.outputs, PLACEMENT))
 
 
 def _resized_first(steps: Sequence[Step]) -> Sequence[Step]:
