@@ -39,7 +39,7 @@ def pytest_configure(config):
     os.environ.setdefault("OARLOCK_CACHE_DIR", str(config.rootpath / "build" / "test-cache"))
 
 
-@pytest.fixture(params=[name for name in ("avx512", "avx2", "sse", "neon") if TARGETS[name].runs_here()])
+@pytest.fixture(params=[name for name in ("avx512-zen", "avx512", "avx2", "sse", "neon") if TARGETS[name].runs_here()])
 def isa(request, monkeypatch):
     """Runs a test on each instruction set that this CPU has, but for those that only add dot products."""
     monkeypatch.setenv("OARLOCK_ISA", request.param)

@@ -93,10 +93,22 @@ def multiplying_loops(assembly, instruction="fmla|vfmadd"):
     return [loop for loop in loops if re.search(instruction, loop) and not re.search(STORE, loop)]
 
 
-@pytest.mark.parametrize("name", ["avx512", "avx2", "neon"])
+ZEN = ["avx512-zen"] if llvm.host_architecture() == "x86_64" else []
+
+
+@pytest.mark.parametrize("name", [*ZEN, "avx512", "avx2", "neon"])
 @pytest.mark.parametrize(
     ("outputs", "inputs", "size", "groups"),
-    [(64, 64, 1, 1), (24, 18, 1, 1), (96, 32, 3, 1), (32, 3, 3, 1), (64, 1, 3, 64), (64, 1, 5, 64)],
+    [
+        (64, 64, 1, 1),
+        (24, 18, 1, 1),
+        (116, 116, 1, 1),
+        (40, 240, 1, 1),
+        (96, 32, 3, 1),
+        (32, 3, 3, 1),
+        (64, 1, 3, 64),
+        (64, 1, 5, 64),
+    ],
 )
 def test_inner_loops_keep_their_vectors_in_registers(random, name, outputs, inputs, size, groups):
     conv = Conv(Window((size, size), (1, 1), (1, 1), (size // 2,) * 2, (size // 2,) * 2), groups)
@@ -114,6 +126,7 @@ def test_inner_loops_keep_their_vectors_in_registers(random, name, outputs, inpu
 @pytest.mark.parametrize(
     ("name", "bits", "instruction"),
     [
+        *((name, 16, r"vpdpwssd\s.*zmm") for name in ZEN),
         ("avx512-vnni", 8, r"vpdpbusd\s.*zmm"),
         ("avx512-vnni", 16, r"vpdpwssd\s.*zmm"),
         ("avx-vnni", 8, r"\{vex\}\s+vpdpbusd"),

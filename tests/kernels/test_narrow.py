@@ -13,7 +13,7 @@ from oarlock.jit import TARGETS
 from oarlock.reference import interpret
 from oarlock.runtime.host import link
 
-EMULATED = ["avx512-vnni", "avx512", "avx-vnni"] if TARGETS["avx2"].runs_here() else []
+EMULATED = ["avx512-zen", "avx512-vnni", "avx512", "avx-vnni"] if TARGETS["avx2"].runs_here() else []
 
 
 @pytest.fixture(autouse=True, params=[name for name, x in TARGETS.items() if x.runs_here() or name in EMULATED])

@@ -67,6 +67,8 @@ def choose_platform(triple: str | None, cpu: str | None) -> Platform:
     if cpu in ("host", "native") and llvm.host_architecture() == usual.architecture:
         return Platform(known, choose_target(), second_level_cache())
     targets = [target for target in (*reversed(TARGETS.values()), ARMV7) if target.architecture == usual.architecture]
+    if llvm.host_architecture() != "x86_64":  # Their code has a line of assembly, which only an x86 host can read.
+        targets = [target for target in targets if "sse4a" not in target.features]
     if "apple" in known:  # Those systems only own up to AVX-512 once a thread has used it.
         targets = [target for target in targets if target.lanes < 16]
     choices = {alias: target for target in targets for alias in (target.name, *_X86_CPUS.get(target.name, ()))}

@@ -7,6 +7,7 @@ column's sum. Words travel as the bits of floats, so one register tile serves ev
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,14 +29,37 @@ class Dot(Frozen):
     """Of a row and of a column, that one step takes."""
     temporaries: int = 0
     """Registers."""
+    paired_thirds: int = 0
+    """How much of a tile's width takes `add_paired`."""
 
     @property
     def group(self) -> int:
         return WORD_BYTES // np.dtype(self.items).itemsize
 
+    def paired(self, thirds: int) -> Dot:
+        return replace(self, words=2, temporaries=2, paired_thirds=thirds)
+
+    def paired_vectors(self, vectors: int) -> int:
+        """The first so many of a tile's."""
+        return vectors * self.paired_thirds // 3
+
     def add(self, total: Float, items: Sequence[Float], weights: Sequence[Float]) -> Float:
         """In each lane, the total plus the products of a step's items and weights."""
-        return _INSTRUCTIONS[self.name](total, *items, *weights).reinterpreted(Float, total.lanes)
+        for pair in zip(items, weights, strict=True):
+            total = _INSTRUCTIONS[self.name](total, *pair).reinterpreted(Float, total.lanes)
+        return total
+
+    def add_paired(self, total: Float, items: Sequence[Float], weights: Sequence[Float]) -> Float:
+        """Winograd's inner product, which trades every other multiplication for two additions.
+
+        (x0 + w1)(x1 + w0) is x0 w0 + x1 w1, plus an *excess* of x0 x1 and w0 w1. That is summed just once for each row
+        and for each column. Each x + w must fit the dtype.
+        """
+        first, second = (
+            x + w if self.items == "float32" else (_shorts(x) + _shorts(w)).reinterpreted(Float, x.lanes)
+            for x, w in zip(items, reversed(weights), strict=True)
+        )
+        return self.add(total, [first], [second])
 
     def value(self, total: Float) -> Float:
         """What a total stands for."""
@@ -49,11 +73,6 @@ class Dot(Frozen):
 
 
 FLOAT = Dot("fma", "float32", "float32")
-PAIRED = Dot("paired", "int16", "int16", words=2, temporaries=2)
-"""Winograd's inner product: (x0 + w1)(x1 + w0) is x0 w0 + x1 w1, plus x0 x1 and w0 w1, which are summed just once.
-
-It trades every other multiplication for an addition, which more of a core's ports can do. Each x + w must fit 16 bits.
-"""
 SMMLA = Dot("smmla", "int8", "int8", words=2, temporaries=2)
 """It takes two words each of two rows and of two columns, and keeps their four sums in one vector."""
 DOTS = {
@@ -98,10 +117,6 @@ def _pmaddwd(total: Float, x: Int16, y: Int16) -> Int32:
     return _words(total) + _call(f"x86.{name}", _words(total), x, y)
 
 
-def _paired(total: Float, x0: Float, x1: Float, w0: Float, w1: Float) -> Int32:
-    return _pmaddwd(total, _shorts(x0) + _shorts(w1), _shorts(x1) + _shorts(w0))
-
-
 def _vnni(name: str) -> Callable[[Float, Float, Float], Value]:
     """LLVM 22 takes the operands as bytes or shorts, and upgrades this older form."""
     return lambda *operands: _call(
@@ -127,7 +142,6 @@ def _fmla(total: Float, items: Float, weights: Float) -> Value:
 _INSTRUCTIONS: dict[str, Callable[..., Value]] = {
     "fma": lambda total, items, weights: items.multiply_add(weights, total),
     "pmaddwd": lambda total, items, weights: _pmaddwd(total, _shorts(items), _shorts(weights)),
-    "paired": _paired,
     "vpdpwssd": _vnni("vpdpwssd"),
     "vpdpbusd": _vnni("vpdpbusd"),
     "sdot": _sdot,

@@ -61,6 +61,8 @@ def _new_machine(triple: str, features: tuple[str, ...]) -> Any:
     else:
         binding.initialize_all_targets()
         binding.initialize_all_asmprinters()
+    if "sse4a" in features:
+        binding.initialize_native_asmparser()  # For `Floats.spread_at`.
     if triple.startswith("x86"):  # Otherwise LLVM splits that instruction in two.
         features = (*features, "fast-dpwssd")
     return binding.Target.from_triple(triple).create_target_machine(

@@ -94,6 +94,14 @@ class Floats(Pointer):
         """An item that the kernel never writes, so that reading it twice costs one load."""
         return (self + offset)._read(Float, 1, constant=True)
 
+    def spread_at(self, offset: Index, lanes: int) -> Float:
+        """An item in every lane."""
+        if lanes < 16 or "sse4a" not in self.function.target.features:
+            return self[offset].spread(lanes)
+        # On Zen, `vbroadcastss` takes a turn of an arithmetic pipe and this doesn't. LLVM would swap it for that.
+        load = f'asm "vpbroadcastd $1, $0", "=v,*m"(ptr elementtype(float) {(self + offset).name}) memory(argmem: read)'
+        return Float(self.function, self.function.result(f"call <{lanes} x float> {load}"), lanes)
+
     def load(self, offset: Index = 0, count: Index | None = None, *, constant: bool = False) -> Float:
         """A vector. With a `count`, only that many items are read, and the other lanes are 0."""
         return (self + offset)._read(Float, self.function.target.lanes, count, constant)

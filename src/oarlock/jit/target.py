@@ -28,6 +28,8 @@ class Target(Frozen):
     """Whether there are instructions that convert between float16 and float32."""
     folds_offsets: bool = False
     """Whether an address's constant part has to be kept apart, as `offsets.py` explains."""
+    has_adders: bool = False
+    """Whether additions have pipes of their own, which a product's multiplications leave idle."""
     dots: tuple[str, ...] = ()
     """The names of its dot products of narrow numbers, in `dots.py`."""
 
@@ -58,6 +60,7 @@ _VNNI = ("vpdpwssd", "vpdpbusd")
 TARGETS = {
     target.name: target
     for target in (
+        replace(_AVX512, has_adders=True).extended("avx512-zen", ("avx512vnni", "sse4a"), _VNNI),  # Only AMD has SSE4a.
         _AVX512.extended("avx512-vnni", ("avx512vnni",), _VNNI),
         _AVX512,
         _AVX2.extended("avx-vnni", ("avxvnni",), _VNNI),

@@ -163,7 +163,7 @@ class Block:
             with k.loop(0, lines * self._line, self._line, is_hot=True) as position:
                 powers = [(self._scores + position).load(lane) for lane in self._lanes]
                 for row, totals in enumerate(sums):
-                    item = values.value[row].spread()
+                    item = values.value.spread_at(row, k.lanes)
                     for total, power in zip(totals, powers, strict=True):
                         total.value = dot.add(total.value, [item], [power])
                 values.value += self._value_stride

@@ -24,10 +24,12 @@ from oarlock.ir import (
     select,
 )
 from oarlock.jit import Float, Index, Int, Pointer, Variable
-from oarlock.jit.dots import FLOAT
+from oarlock.jit.dots import FLOAT, Dot
+from oarlock.kernels import pairing
 from oarlock.kernels.formula import Epilogue, Tail
 from oarlock.kernels.grids import place_on, unravel
 from oarlock.kernels.narrow import EXTRA_WORDS, choose_dot, pack_words, words_of
+from oarlock.kernels.pairing import PairedStage
 from oarlock.kernels.product import Panels, Prefetcher, multiply
 from oarlock.kernels.staging import Rows, Stage, Staging, stride_of
 from oarlock.program.kernel import Kernel
@@ -42,6 +44,7 @@ RESIDENT_WEIGHTS = 2**16
 SHORT_BLOCK_FLOATS = 2**12
 MOST_BLOCK_ROWS = 512
 LONG_RUN = 8
+SHORTEST_SCALED_RUN = 7
 LONG_STAGED_RUN = 64
 PLACES_FLOATS = 4 * MOST_BLOCK_ROWS
 """The scratch memory has a table of places, and then any staged rows."""
@@ -82,7 +85,8 @@ def dense(
     run = given_run if product.is_long else product.run
     depth, panel_count = run * math.prod(product.loops), (columns + panels.width - 1) // panels.width
     words = words_of(k.target, panels.dot, depth) if isinstance(depth, int) else given_words
-    stage = staging and Stage(k, staging, k.scratch + PLACES_FLOATS, words, stride_of(k.integer(words)))
+    kind = PairedStage if panels.dot == pairing.DOT else Stage
+    stage = staging and kind(k, staging, k.scratch + PLACES_FLOATS, words, stride_of(k.integer(words), k.lanes))
     loops = [(count, k.next_int()) for count in product.loops]
     grids = _Grids(k, product.windows) if product.windows else None
     finish, panel_items = product.epilogue.start(k, y), (words + EXTRA_WORDS if stage else depth) * panels.width
@@ -130,6 +134,9 @@ def dense(
         for counts in panels.cases(k, panel, columns):
             compute(0, tiled, [(count - 1).at_most(row) for row in range(panels.rows)], counts)
             compute(tiled, count, [0], counts)
+            if isinstance(stage, PairedStage):
+                for row, vectors in stage.multiply_unscaled(count, packed.as_floats(), panels.width, counts):
+                    finish.store_row(vectors, results([0])(row)[0] + first_column, first_column, counts)
 
 
 def _evenly(start: Index, stride: Index) -> Places:
@@ -165,6 +172,19 @@ def pack_matrices(weights: Array, panels: Panels, words: int, is_scaled: bool) -
     return pack_words(matrices, panels, words, is_scaled) if words else panels.pack(matrices)
 
 
+def _choose_dot(plan: Plan, dtype: DType, weights: Array, run: int, tail: Tail) -> tuple[Dot | None, Array | None]:
+    """None if the rows are read in place. Paired floats come with their gains."""
+    groups, depth, columns = len(weights), math.prod(weights.shape[1:-1]), weights.shape[-1]
+    if (dtype == INT8 or run >= SHORTEST_SCALED_RUN) and (dot := choose_dot(plan, dtype, weights, depth, columns)):
+        plan.note_arithmetic("int8" if dtype == INT8 else dot.items)
+        return dot, None
+    # An unscaled row's first results are NaN, which a narrowing would take note of.
+    is_plain = groups == 1 and run >= LONG_RUN and weights.dtype == FLOAT32 and not tail.epilogue.formula.narrows
+    pays = is_plain and plan.target.has_adders and not plan.is_alternative and pairing.pays(depth, columns)
+    gains = pairing.gains_of(weights.reshape(depth, columns)) if pays else None
+    return None if gains is None else pairing.DOT, gains
+
+
 class Dense:
     """A product's kernel and packed weights, which are given as [groups, *axes of a row, columns]."""
 
@@ -181,29 +201,33 @@ class Dense:
         """`dtype` is the input's."""
         groups, depth, columns = len(weights), math.prod(weights.shape[1:-1]), weights.shape[-1]
         run = depth // math.prod(loops)
-        dot = choose_dot(plan, dtype, weights, depth, columns) if dtype == INT8 or run >= LONG_RUN else None
-        words = words_of(plan.target, dot, depth) if dot else 0
-        self._plan, self._tail, self._sizes = plan, tail, (groups, columns, run, words)
+        dot, gains = _choose_dot(plan, dtype, weights, run, tail)
         self._panels = panels = Panels.choose(plan.target, depth, columns, dot=dot or FLOAT)
+        if dot:
+            words, staging = words_of(plan.target, dot, depth), Staging.of(plan.target, dot, dtype.name, run, depth)
+            lines, stored, is_long = words + EXTRA_WORDS, FLOAT32, run > LONG_STAGED_RUN
+            long_block, stride = BLOCK_FLOATS // 2, stride_of(words, panels.lanes)
+        else:
+            words, staging = 0, None
+            lines, stored, is_long = depth, weights.dtype, run >= LONG_RUN and run % 2 == 0
+            long_block, stride = BLOCK_FLOATS, 0
+        self._plan, self._tail = plan, tail
+        self._settings = groups, columns, run, words, *([] if gains is None else [plan.constant(gains)])
         self._panel_count = groups * panels.count
-        self._vectors = self._panel_count * (words + EXTRA_WORDS if dot else depth) * panels.vectors
-        stored = FLOAT32 if dot else weights.dtype
+        self._vectors = self._panel_count * lines * panels.vectors
         floats = self._vectors * panels.lanes * stored.itemsize // FLOAT_BYTES
-        self._packed = plan.pack(floats, pack_matrices, weights, panels, words, dtype == FLOAT32)
+        if gains is None:
+            self._packed = plan.pack(floats, pack_matrices, weights, panels, words, dtype == FLOAT32)
+        else:
+            self._packed = plan.pack(floats, pairing.pack_paired, weights, panels, words, gains.tobytes())
         stay_cached = floats <= RESIDENT_WEIGHTS
-        tiles = (SHORT_BLOCK_FLOATS if stay_cached else BLOCK_FLOATS // (2 if dot else 1)) // (
-            (words or run) * panels.rows
-        )
+        tiles = (SHORT_BLOCK_FLOATS if stay_cached else long_block) // ((words or run) * panels.rows)
         self._block_rows = panels.rows * min(max(tiles, 4), MOST_BLOCK_ROWS // panels.rows)
-        self._scratch = PLACES_FLOATS + (self._block_rows + 1) * stride_of(words) * bool(dot)
+        self._scratch = PLACES_FLOATS + (self._block_rows + 1) * stride
 
         few = replace(panels, columns=min(columns, panels.width + columns % panels.width))
-        is_long = run > LONG_STAGED_RUN if dot else run >= LONG_RUN and run % 2 == 0
-        staging = Staging.of(plan.target, dot, dtype.name, run, depth) if dot else None
         shapes = few, math.gcd(run, 4) if is_long else run, is_long, loops, windows, stay_cached
         self._kernel = plan.compile(dense, Product(*shapes, tail.epilogue, stored.name, staging))
-        if dot:
-            plan.note_arithmetic("int8" if dtype == INT8 else dot.items)
 
     def launch(self, x: Access, y: Access, rows: Dim, *arguments: Dim) -> None:
         """`arguments` are the loops' strides, and the counts and two grids of any windows."""
@@ -211,5 +235,5 @@ class Dense:
         evened = plan.evened(blocks, ceil_divide(rows, self._panels.rows))
         blocks = select((blocks > 1) | (self._panel_count < 4 * plan.threads), evened, blocks)
         units, work = blocks * self._panel_count, maximum(rows, 4) * self._vectors
-        sizes = rows, blocks, self._block_rows, *self._sizes, *arguments
+        sizes = rows, blocks, self._block_rows, *self._settings, *arguments
         plan.launch(self._kernel, units, work, x, self._packed, y, *sizes, *self._tail.arguments, scratch=self._scratch)

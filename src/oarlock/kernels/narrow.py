@@ -12,7 +12,7 @@ import numpy as np
 
 from oarlock.ir import FLOAT32, INT8, INT32, Array, DType
 from oarlock.jit import Target
-from oarlock.jit.dots import DOTS, FLOAT, PAIRED, SMMLA, Dot, dot_for
+from oarlock.jit.dots import FLOAT, SMMLA, Dot, dot_for
 from oarlock.kernels.product import Panels
 from oarlock.program.plan import Plan
 
@@ -25,6 +25,9 @@ EXCESS, UNIT, EXTRA_WORDS = range(3)
 # A product of depth d and c columns counts as d c / (d + c): its work over that on its rows and on its results.
 LEAST_SCALED = 22
 LEAST_PAIRED = 56
+# Idle adders make scaling and pairing cheaper.
+LEAST_SCALED_WITH_ADDERS = 13
+LEAST_PAIRED_WITH_ADDERS = 19
 
 
 class Lengths(NamedTuple):
@@ -38,20 +41,25 @@ class Lengths(NamedTuple):
 def lengths_of(dot: Dot) -> Lengths:
     if dot.items == "float16":
         return Lengths(128, 256, 256)
-    return Lengths(24000, 86000, 8500) if dot == PAIRED else Lengths(32000, 65000, 32000)
+    return Lengths(24000, 86000, 8500) if dot.paired_thirds else Lengths(32000, 65000, 32000)
 
 
 def choose_dot(plan: Plan, dtype: DType, weights: Array, depth: int, columns: int) -> Dot | None:
     """For rows of that dtype. None if they stay as they are, in float32."""
-    size = depth * columns // (depth + columns)
+    target, size = plan.target, depth * columns // (depth + columns)
     if dtype == INT8:
-        dot = dot_for(plan.target, "int8", "int16") if depth <= LONGEST_ROW else FLOAT
+        dot = dot_for(target, "int8", "int16") if depth <= LONGEST_ROW else FLOAT
     else:
-        dot = dot_for(plan.target, "int16", "float16")
-        pays = plan.precision == "fast" and dot != FLOAT and size >= LEAST_SCALED
+        dot, least = (
+            dot_for(target, "int16", "float16"),
+            LEAST_SCALED_WITH_ADDERS if target.has_adders else LEAST_SCALED,
+        )
+        pays = plan.precision == "fast" and dot != FLOAT and size >= least
         if not pays or depth > LONGEST_ROW or not _is_moderate(weights):
             return None
-    return PAIRED if dot == DOTS["pmaddwd"] and size >= LEAST_PAIRED else dot
+    if dot.name == "pmaddwd" and size >= LEAST_PAIRED:  # That needs an addition for each multiplication anyway.
+        return dot.paired(3)
+    return dot.paired(2) if dot.items == "int16" and target.has_adders and size >= LEAST_PAIRED_WITH_ADDERS else dot
 
 
 def _is_moderate(weights: Array) -> bool:
@@ -75,7 +83,7 @@ def pack_words(matrices: Array, panels: Panels, words: int, is_scaled: bool) -> 
         part = matrices[..., member :: dot.group, :]
         grouped[..., : part.shape[-2], :, member] = part
     excess = lines.view(INT32)[..., words + EXCESS, :]
-    if dot == PAIRED:
+    if dot.paired_thirds:
         firsts, seconds = (grouped[..., word:words:2, :, :].reshape(*outer, words // 2, -1) for word in (0, 1))
         excess[...] = np.einsum("...wc,...wc->...c", firsts, seconds, dtype=INT32).reshape(*outer, -1, 2).sum(axis=-1)
     elif dot.items == "uint8":

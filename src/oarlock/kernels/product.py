@@ -58,6 +58,8 @@ class Panels(Frozen):
 
         if target.registers < 32:  # Three vectors fill every register, and only pay where two would leave one over.
             widest = 3 if needed % 6 == 3 and needed < 12 else 2
+        elif dot.paired_thirds:  # Two of three vectors keep the adders as busy as the multipliers.
+            widest = min(widest, 3)
         vectors = min(range(min(needed, widest), min(needed, 2) - 1, -1), key=cost)
         return Panels(columns, target.lanes, vectors, rows(vectors), dot)
 
@@ -69,16 +71,17 @@ class Panels(Frozen):
     def count(self) -> int:
         return -(-self.columns // self.width)
 
-    def pack(self, matrices: Array, *, lasting: bool = True) -> Array:
-        """[..., depth, columns] as [..., panel, depth, width], with zeros after the last column.
+    def pack(self, matrices: Array, *, lasting: bool = True, lines: int = 0) -> Array:
+        """[..., depth, columns] as [..., panel, depth, width], with zeros after the last column and up to `lines`.
 
         Narrower items keep their bits, several to a float.
         """
-        shape = *matrices.shape[:-2], self.count, matrices.shape[-2], self.width * matrices.itemsize // FLOAT_BYTES
+        *outer, depth, _ = matrices.shape
+        shape = *outer, self.count, max(depth, lines), self.width * matrices.itemsize // FLOAT_BYTES
         packed = aligned_zeros(*shape) if lasting else np.zeros(shape, FLOAT32)
         for panel in range(self.count):
             part = matrices[..., panel * self.width : (panel + 1) * self.width]
-            packed.view(matrices.dtype)[..., panel, :, : part.shape[-1]] = part
+            packed.view(matrices.dtype)[..., panel, :depth, : part.shape[-1]] = part
         return packed
 
     def prefetcher(self, following: Pointer, rows: Int) -> Prefetcher:
@@ -144,6 +147,8 @@ def multiply(
     weights = Variable(panel)
     factor = run if isinstance(run, int) else factor
     unroll = next(n for n in (2, 3, 1) if factor % n == 0)
+    if lanes[-1] < lanes[0]:  # Over two steps of mixed widths, LLVM spills the sums.
+        unroll = dot.words
     if by_lane := _by_lane(k.target, dot) and factor % k.lanes == 0:
         unroll = k.lanes
 
@@ -151,7 +156,9 @@ def multiply(
         if by_lane:  # LLVM only finds the instruction that takes a lane if the lane has that instruction's type.
             vector = source.as_items("float32" if dot == FLOAT else "int32").load(constant=True)
             return vector.lane(word).spread().converted("bitcast", Float)
-        spread = source[word].spread(lanes[0])
+        if len(lanes) == 1:  # The load then becomes part of the multiplication.
+            return source[word].spread(lanes[0])
+        spread = source.spread_at(word, lanes[0])
         return spread.fenced() if lanes[-1] < lanes[0] else spread  # Or LLVM would spread it once for each width.
 
     with nested(k, loops) as start, k.loop(0, run, unroll, is_hot=True) as position:
@@ -172,8 +179,11 @@ def multiply(
                     totals[index] = [dot.add(total, [both], [column[index % 2]]) for total, column in pairs]
                     continue
                 items = [item(row + start + position, word) for word in words]
-                triples = zip(totals[index], lanes, columns, strict=True)
-                totals[index] = [dot.add(total, [x.resized(n) for x in items], column) for total, n, column in triples]
+                for vector, size in enumerate(lanes):
+                    add = dot.add_paired if vector < dot.paired_vectors(len(lanes)) else dot.add
+                    totals[index][vector] = add(
+                        totals[index][vector], [x.resized(size) for x in items], columns[vector]
+                    )
         weights.value = line + unroll * width
         for row_sums, row_totals in zip(sums, totals, strict=True):
             for variable, total in zip(row_sums, row_totals, strict=True):

@@ -12,7 +12,7 @@ from typing import TypeVar
 from oarlock.frozen import Frozen
 from oarlock.jit import Bool, Float, Floats, Index, Int, Integer, Item, Items, Target, Variable, maths
 from oarlock.jit.conversions import nearest, to_float
-from oarlock.jit.dots import DOTS, PAIRED, Dot
+from oarlock.jit.dots import Dot
 from oarlock.jit.integers import Int32
 from oarlock.jit.memory import pieces
 from oarlock.kernels.narrow import EXCESS, EXTRA_WORDS, UNIT, UNSIGNED_SHIFT, lengths_of, words_of
@@ -28,9 +28,9 @@ ROW_ALIGNMENT = 4
 N = TypeVar("N", int, Int)
 
 
-def stride_of(words: N) -> N:
+def stride_of(words: N, lanes: int) -> N:
     """From one staged row to the next."""
-    return (words + (EXTRA_WORDS + ROW_ALIGNMENT - 1)) // ROW_ALIGNMENT * ROW_ALIGNMENT
+    return (words + (EXTRA_WORDS + lanes - 1)) // lanes * lanes
 
 
 class Staging(Frozen):
@@ -82,7 +82,7 @@ class Stage:
                     factor = factors[row]
                     self._copy(rows, first + row, lambda x: self._scaled(to_float(x), factor))
                     self._row(first + row)[self.words + UNIT] = units[row]
-        if self.dot == PAIRED:
+        if self.dot.paired_thirds:
             with k.loop(rows.count) as row:
                 self._row(row)[self.words + EXCESS] = self._excess(self._row(row))
 
@@ -102,13 +102,17 @@ class Stage:
             yield source + skip
 
     def _copy(self, rows: Rows, row: Int, convert: Callable[[Item], Item]) -> None:
-        k, lanes, whole = self.k, self.k.lanes * self.dot.group, rows.run - self.staging.run_rest
-        staged = Variable(self._row(row).as_items(self.dot.items))
+        k, lanes, rest = self.k, self.k.lanes * self.dot.group, self.staging.run_rest
+        whole, staged = rows.run - rest, Variable(self._row(row).as_items(self.dot.items))
         with self._runs(rows, row) as source:
             with k.loop(0, whole, lanes) as position:
                 staged.value[position] = convert(source.vector(position, lanes))
-            for first, size in pieces(self.staging.run_rest):
-                staged.value[whole + first] = convert(source.vector(whole + first, size))
+            if self.is_scaled and k.target.has_mask_registers:  # What follows a run is written later.
+                for first in range(0, rest, k.lanes):
+                    staged.value[whole + first] = convert(source.load(whole + first, rest - first))
+            else:
+                for first, size in pieces(rest):
+                    staged.value[whole + first] = convert(source.vector(whole + first, size))
             staged.value += rows.run
         if self.staging.is_padded:  # What lies after the words is written later.
             staged.value.as_floats().store(0, k.vector(0), ROW_ALIGNMENT)
@@ -154,7 +158,7 @@ class Stage:
 
         def add(words: Float) -> None:
             swapped = words.shuffled(words, [lane ^ 1 for lane in range(k.lanes)])
-            total.value = DOTS["pmaddwd"].add(total.value, [words], [swapped])
+            total.value = self.dot.add(total.value, [words], [swapped])
 
         with k.loop(0, whole, k.lanes) as position:
             add(row.load(position))
@@ -181,10 +185,10 @@ class Stage:
             return panel.load((self.words + word) * width + vector * k.lanes, constant=True)
 
         def value(total: Float, row: Floats, vector: int) -> Float:
-            bits = _bits(total)
-            if dot == PAIRED or dot.items == "uint8":
+            bits, is_paired = _bits(total), vector < dot.paired_vectors(len(counts))
+            if is_paired or dot.items == "uint8":
                 bits -= _bits(extra(EXCESS, vector))
-            if dot == PAIRED:
+            if is_paired:
                 bits -= _bits(row.constant(self.words + EXCESS).spread())
             return dot.value(bits.converted("bitcast", Float))
 

@@ -15,8 +15,9 @@ from oarlock.frozen import Frozen
 from oarlock.ir import FLOAT32, Array
 from oarlock.jit import Float, Floats, Index, Int, Pointer, Variable, maths
 from oarlock.jit.conversions import nearest, to_float, to_half
-from oarlock.jit.dots import PAIRED, SMMLA, Dot
+from oarlock.jit.dots import SMMLA, Dot
 from oarlock.jit.integers import Int32
+from oarlock.kernels import pairing
 from oarlock.kernels.cook_toom import filter_transform
 from oarlock.kernels.dense import pack_matrices
 from oarlock.kernels.narrow import EXCESS, EXTRA_WORDS, UNIT, UNSIGNED_SHIFT, lengths_of
@@ -93,7 +94,10 @@ def unpack(
                     transform_point(point, matrix, 0, size)
                 with k.loop(0, width, k.lanes) as column:
                     lines = packed.as_floats() + (point * point_items + column)
-                    _make_words(k, form.dot, form.is_scaled, matrix + column, lines, depth, words, width)
+                    if form.dot == pairing.DOT:
+                        pairing.pair_columns(k, matrix + column, lines, transform, depth, words, width)
+                    else:
+                        _make_words(k, form.dot, form.is_scaled, matrix + column, lines, depth, words, width)
         elif form.taps:
             with k.loop(0, size, CHUNK_FLOATS) as start, k.loop(points) as point:
                 transform_point(point, packed.as_floats() + point * size, start, (start + CHUNK_FLOATS).at_most(size))
@@ -111,7 +115,7 @@ def _make_words(
 
     with k.loop(0, words, dot.words) as first:
         step = [[member((first + word) * dot.group + n) for n in range(dot.group)] for word in range(dot.words)]
-        if dot == PAIRED:
+        if dot.paired_thirds:
             for a, b in zip(*step, strict=True):
                 excess.value += _whole(a) * _whole(b)
         elif dot.items == "uint8":
@@ -164,7 +168,7 @@ class Matrices(NamedTuple):
     words: int
     is_scaled: bool
     transform: Array | None = None
-    """[points, taps]"""
+    """Winograd's, as [points, taps]. For paired floats, the inverse of each gain."""
 
     @staticmethod
     def of(packing: Packing) -> Matrices | None:
@@ -172,6 +176,8 @@ class Matrices(NamedTuple):
         match packing.settings:
             case (Panels() as panels, int(words), bool(is_scaled)) if packing.function is pack_matrices:
                 return Matrices(weights, panels, words, is_scaled) if weights.ndim <= ROW_AXES + 2 else None
+            case (Panels() as panels, int(words), bytes(gains)) if weights.ndim <= ROW_AXES + 2:
+                return Matrices(weights, panels, words, False, pairing.inverse(np.frombuffer(gains, FLOAT32)))
             case (int(size), Panels() as panels, int(words)) if packing.function is pack_transformed:
                 transform = np.kron(*(filter_transform(size, taps) for taps in weights.shape[2:])).astype(FLOAT32)
                 return Matrices(weights.transpose(2, 3, 1, 0)[None], panels, words, True, transform)
@@ -184,7 +190,7 @@ class Matrices(NamedTuple):
         """
         (groups, *counts, columns), width = source.shape, self.panels.width
         group_stride, *strides, column_stride = (stride // source.itemsize for stride in source.strides)
-        points, taps = (1, 0) if self.transform is None else self.transform.shape
+        points, taps = (1, 0) if self.transform is None or self.transform.ndim == 1 else self.transform.shape
         depth, is_staged = math.prod(counts) // (taps or 1), bool(taps or self.words)
         dot = self.panels.dot if self.words else None
         packed = "float32" if is_staged else self.weights.dtype.name

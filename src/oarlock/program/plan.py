@@ -84,6 +84,11 @@ class Plan:
         """The argument for `Kernel.alarm_if`. The node's NumPy reference then words the error."""
         return self.tape.node
 
+    @property
+    def is_alternative(self) -> bool:
+        """Whether the next launch is one that most sizes don't need."""
+        return self._defer > Defer.NOTHING or not possibly(self._condition)
+
     def note_arithmetic(self, dtype: str) -> None:
         self.arithmetic[self.tape.node] = dtype
 

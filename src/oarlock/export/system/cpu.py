@@ -26,6 +26,7 @@ _CPUID_BITS = {
     "avx512vl": (7, 0, _EBX, 31),
     "avx512vnni": (7, 0, _ECX, 11),
     "avxvnni": (7, 1, _EAX, 4),
+    "sse4a": (0x80000001 - 2**32, 0, _ECX, 6),
 }
 """The leaf, the subleaf, the register and the bit."""
 _SAVED_REGISTERS = {8: 0x06, 16: 0xE6}
