@@ -101,6 +101,7 @@ def export(
     """
     from oarlock.cli.export_picture import PreprocessingChoice
     from oarlock.export import building, files
+    from oarlock.export.linking import require_linker
     from oarlock.export.lite import add_lite_api
     from oarlock.export.platforms import choose_platform
     from oarlock.export.shared import add_shared_library
@@ -110,6 +111,8 @@ def export(
     preprocessing = PreprocessingChoice(picture, flags)
     request = preprocessing.applied_to(request)
     with spinner("Exporting"):
+        if shared:
+            require_linker()
         done = building.build(model, weights, platform, request)
         if shared:
             add_shared_library(done)

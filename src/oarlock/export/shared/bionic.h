@@ -22,6 +22,7 @@ void free(void *);
 int memcmp(const void *, const void *, size_t);
 void *memcpy(void *, const void *, size_t);
 void *memset(void *, int, size_t);
+int strcmp(const char *, const char *);
 unsigned long getauxval(unsigned long);
 int pthread_create(pthread_t *, const void *, void *(*)(void *), void *);
 int pthread_join(pthread_t, void **);

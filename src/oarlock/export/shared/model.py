@@ -21,13 +21,17 @@ _SIZES = "$sizes"
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _MOST_THREADS_BY_DEFAULT = 8
-_BAD_INPUT, _BAD_SHAPE, _NO_MEMORY = 6, 8, 100
+_BAD_INPUT, _BAD_SHAPE, _NO_MEMORY, _BAD_PICTURE = 6, 8, 100, 105
+_PICTURE_INPUTS = ["picture.pixels", "picture.layout"]
+_CHANNELS = {"rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4, "grey": 1, "nv21": 1}
+"""The first format of each number is the default."""
 
 _INT, _INT64, _POINTER, _TEXT = ctypes.c_int, ctypes.c_int64, ctypes.c_void_p, ctypes.c_char_p
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "create_from_memory": (_INT, _POINTER, _INT64, _INT, _POINTER),
     "destroy": (None, _POINTER),
     "set_input": (_INT, _POINTER, _INT, _POINTER, _INT64, _POINTER, _INT),
+    "set_picture": (_INT, _POINTER, _POINTER, _INT64, _INT, _INT, _INT, _TEXT),
     "compute": (_INT, _POINTER),
     "output_items": (_POINTER, _POINTER, _INT),
     "output_size": (_INT64, _POINTER, _INT, _INT),
@@ -64,15 +68,22 @@ class Model:
         self.inputs, self.outputs = [x[0] for x in self._inputs], [x[0] for x in self._outputs]
         self._handle = _Handle(self._library, self._weights, self._path, threads)
 
-    def run(self, *inputs: Any) -> list[np.ndarray[Any, Any]]:
-        """Runs on the inputs in order, or on one mapping of them by name. The caller owns the outputs."""
-        arrays, library, handle = self._arrays(inputs), self._library, self._handle
+    def run(self, *inputs: Any, format: str | None = None) -> list[np.ndarray[Any, Any]]:
+        """Runs on the inputs in order, or on one mapping of them by name. The caller owns the outputs.
+
+        An export with --picture takes one array of uint8 instead, with rows, columns and any channels. Its `format` is
+        rgb, rgba or grey by default, or else bgr, bgra or nv21.
+        """
+        library, handle = self._library, self._handle
         if handle.process != os.getpid():  # The threads stayed with the parent, and one of them may hold the lock.
             handle = self._handle = _Handle(library, self._weights, self._path, self._threads)
         with handle.lock:
-            for number, x in enumerate(arrays):
-                shape = (_INT64 * x.ndim)(*x.shape)
-                self._check(library.set_input(handle.pointer, number, x.ctypes.data, x.nbytes, shape, x.ndim), arrays)
+            if self.inputs == _PICTURE_INPUTS:
+                arrays = self._set_picture(handle, inputs, format)
+            elif format is None:
+                arrays = self._set_inputs(handle, inputs)
+            else:
+                raise InputError("only an export with --picture takes a format")
             self._check(library.compute(handle.pointer), arrays)
             outputs = []
             for number, (_, dtype, rank) in enumerate(self._outputs):
@@ -88,22 +99,47 @@ class Model:
         count, name, dtype, rank = (getattr(self._library, f"{side}_{x}") for x in ("count", "name", "dtype", "rank"))
         return [(name(i).decode(), np.dtype(dtype(i).decode()), rank(i)) for i in range(count())]
 
-    def _arrays(self, given: tuple[Any, ...]) -> list[np.ndarray[Any, Any]]:
+    def _set_picture(self, handle: _Handle, given: tuple[Any, ...], format: str | None) -> list[np.ndarray[Any, Any]]:
+        if len(given) != 1:
+            raise InputError(f"the model takes one picture, but got {len(given)} arguments")
+        if (mode := getattr(given[0], "mode", "RGB")) not in ("RGB", "RGBA", "L"):
+            raise InputError(f"the picture has Pillow's mode {mode}. Convert it to RGB, RGBA or L")
+        x = np.ascontiguousarray(given[0])
+        channels = {2: 1, 3: x.shape[-1]}.get(x.ndim)
+        formats = [name for name in _CHANNELS if _CHANNELS[name] == channels and format in (None, name)]
+        if x.dtype != np.uint8 or not formats or max(x.shape) >= 2**31:
+            raise InputError(f"{x.dtype}{list(x.shape)} isn't a picture of uint8 in {format or ', '.join(_CHANNELS)}")
+        height, width = x.shape[:2]
+        if format == "nv21":
+            if height % 3 == 1 or width % 2:
+                raise InputError(f"{list(x.shape)} isn't NV21, which has half as many rows again, of an even width")
+            height = height * 2 // 3
+        name = formats[0].encode()
+        self._check(self._library.set_picture(handle.pointer, x.ctypes.data, x.nbytes, width, height, 0, name), [x])
+        return [x]
+
+    def _set_inputs(self, handle: _Handle, given: tuple[Any, ...]) -> list[np.ndarray[Any, Any]]:
         if len(given) == 1 and isinstance(named := given[0], Mapping):
             if named.keys() != set(self.inputs):
                 raise InputError(f"the model's inputs are {self.inputs}, but got {list(named)}")
             given = tuple(named[name] for name in self.inputs)
         if len(given) != len(self.inputs):
             raise InputError(f"the model's inputs are {self.inputs}, but got {len(given)} arguments")
-        return [_converted(x, name, dtype) for x, (name, dtype, _) in zip(given, self._inputs)]  # noqa: B905
+        arrays = [_converted(given[number], name, dtype) for number, (name, dtype, _) in enumerate(self._inputs)]
+        for number, x in enumerate(arrays):
+            shape = (_INT64 * x.ndim)(*x.shape)
+            self._check(self._library.set_input(handle.pointer, number, x.ctypes.data, x.nbytes, shape, x.ndim), arrays)
+        return arrays
 
     def _check(self, status: int, arrays: list[np.ndarray[Any, Any]]) -> None:
         if not status:
             return
         shapes, message = ", ".join(str(list(x.shape)) for x in arrays), self._library.message(status).decode()
         if status == _BAD_SHAPE:
-            raise InputError(f"the model doesn't take the sizes {shapes}. It was exported for {_SIZES}")
-        raise {_BAD_INPUT: InputError, _NO_MEMORY: MemoryError}.get(status, ModelError)(f"at {shapes}, {message}")
+            exported = "" if self.inputs == _PICTURE_INPUTS else f". It was exported for {_SIZES}"
+            raise InputError(f"the model doesn't take the sizes {shapes}{exported}")
+        kinds = {_BAD_INPUT: InputError, _BAD_PICTURE: InputError, _NO_MEMORY: MemoryError}
+        raise kinds.get(status, ModelError)(f"at {shapes}, {message}")
 
 
 class _Handle:

@@ -20,7 +20,7 @@
 #include "model.h"
 #include "model_shared.h"
 
-enum { NO_MEMORY = 100, NO_FILE, UNSET_INPUT, WRONG_BYTES };
+enum { NO_MEMORY = 100, NO_FILE, UNSET_INPUT, WRONG_BYTES, NO_PICTURES, BAD_PICTURE };
 
 typedef struct {
     void *start;
@@ -149,6 +149,34 @@ int model_set_input(model_handle *handle, int input, const void *items, int64_t 
     return MODEL_OK;
 }
 
+#ifdef MODEL_PLACEMENT
+int model_set_picture(model_handle *handle, const void *pixels, int64_t bytes, int width, int height, int stride,
+                      const char *format) {
+    static const struct {
+        const char *name;
+        model_format format;
+    } formats[] = {{"rgb", MODEL_RGB},   {"bgr", MODEL_BGR},   {"rgba", MODEL_RGBA},
+                   {"bgra", MODEL_BGRA}, {"grey", MODEL_GREY}, {"nv21", MODEL_NV21}};
+    if (!handle) return MODEL_BAD_ARGUMENT;
+    handle->inputs[0].data = NULL;
+    for (size_t i = 0; format && i < sizeof formats / sizeof *formats; i++) {
+        const model_picture picture = {pixels, width, height, stride, formats[i].format};
+        model_array x[MODEL_INPUTS];
+        if (strcmp(format, formats[i].name)) continue;
+        if (model_picture_inputs(&picture, x) || bytes < (int64_t)x[0].bytes) break;
+        const int status = model_set_input(handle, 1, NULL, 0, x[1].shape, input_at(1)->rank);
+        return status ? status : model_set_input(handle, 0, pixels, (int64_t)x[0].bytes, x[0].shape, 1);
+    }
+    return BAD_PICTURE;
+}
+#else
+int model_set_picture(model_handle *handle, const void *pixels, int64_t bytes, int width, int height, int stride,
+                      const char *format) {
+    (void)handle, (void)pixels, (void)bytes, (void)width, (void)height, (void)stride, (void)format;
+    return NO_PICTURES;
+}
+#endif
+
 static int make_room(model_handle *handle, int status, size_t work_bytes) {
     int i, is_made = 1;
     if (status == MODEL_SMALL_ARENA) {
@@ -201,6 +229,8 @@ const char *model_message(int status) {
     case NO_FILE: return "the weights file can't be read";
     case UNSET_INPUT: return "an input hasn't been set";
     case WRONG_BYTES: return "an input's bytes don't go with its shape and dtype";
+    case NO_PICTURES: return "the model wasn't exported with --picture";
+    case BAD_PICTURE: return "the picture's format, sizes, stride and bytes don't go together";
     }
     return model_explain((model_status)status);
 }

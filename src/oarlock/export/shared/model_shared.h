@@ -37,6 +37,11 @@ MODEL_API void model_destroy(model_handle *handle);
 MODEL_API int model_set_input(model_handle *handle, int input, const void *items, int64_t bytes, const int64_t *shape,
                               int rank);
 
+/* Takes the place of model_set_input in an export with --picture. The format is "rgb", "bgr", "rgba", "bgra", "grey"
+ * or "nv21". `stride` is the bytes from one row to the next, or 0 if there is no gap. */
+MODEL_API int model_set_picture(model_handle *handle, const void *pixels, int64_t bytes, int width, int height,
+                                int stride, const char *format);
+
 MODEL_API int model_compute(model_handle *handle);
 
 /* An output of the last run, which stays until the next. These give NULL or -1 if that run failed. */

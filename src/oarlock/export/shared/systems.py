@@ -11,7 +11,7 @@ from pathlib import Path
 from oarlock.export.linking import zig, zig_folder
 from oarlock.export.platforms import Platform
 
-_C = ("malloc", "calloc", "free", "memcmp", "memcpy", "memset")
+_C = ("malloc", "calloc", "free", "memcmp", "memcpy", "memset", "strcmp")
 _POSIX = (
     *_C,
     *("open", "close", "lseek", "mmap", "munmap", "sched_yield", "pthread_create", "pthread_join"),
