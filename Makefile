@@ -88,7 +88,7 @@ endif
 
 include tools/conformance/rules.mk tools/dropins/rules.mk tools/api_walk/rules.mk
 
-bench: .venv/.peers build/paddle/.installed $(filter build/%,$(WITH_LITE:bin/python=.installed) $(WITH_LITERT:bin/python=.installed))
+bench: .venv/.peers .venv/.link build/paddle/.installed $(filter build/%,$(WITH_LITE:bin/python=.installed) $(WITH_LITERT:bin/python=.installed))
 	$(PADDLE)/python benchmarks/export_models.py build/bench-models $(if $(MODELS),--models $(MODELS))
 	$(BIN)/python benchmarks/compare.py build/bench-models --paddle $(PADDLE)/python --lite $(WITH_LITE) \
 	  --litert $(WITH_LITERT) --chart build/speed.svg $(if $(MODELS),--models $(MODELS)) $(ARGS)

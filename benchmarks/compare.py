@@ -12,6 +12,7 @@ import experience
 from accuracy import accuracy
 from endurance import endurance
 from exported import exported
+from exported_module import module_starts
 from litert_models import convert_for_litert
 from memory import memory
 from networks import NETWORKS, ONNX
@@ -96,6 +97,7 @@ def main() -> None:
         endurance(headline)
     if "export" in parts:
         exported(experience.among(headline, experience.STARTED), threads)
+        module_starts(experience.among(headline, experience.STARTED))
 
 
 if __name__ == "__main__":
