@@ -10,12 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from pixels import random_pixels
 from programs import op, write_model
 from recordings import RECORDED, assert_same
 from toolchains import export
 
 from oarlock.cli import main
 from oarlock.cli.demo import MODEL
+from oarlock.ops.pictures import PixelFormat
 
 ODD_NAME = "x\"\\\n'/é%s$1"
 FORKING = """
@@ -124,6 +126,31 @@ def test_bad_inputs_are_named(tmp_path):
             model.run(*given)
     assert model.run([1, 0], [10, 20])[0].tolist() == [[13, 24], [11, 22]]
     assert model.run([], [10, 20])[0].shape == (0, 2)
+
+
+@pytest.mark.toolchain
+def test_a_picture_in_each_format(random, tmp_path):
+    write_model(tmp_path, {"x": ("float32", [1, 3, -1, -1])}, [op("relu", {"X": "x"}, {"Out": "y"})], ["y"])
+    export(tmp_path, "--picture", "--size=6x5", "--rgb", "--scale=1", "--shared", "-o", tmp_path)
+    module = imported(tmp_path / "model.py")
+    model = module.load()
+    for format in PixelFormat:
+        pixels, (height, width, stride, _), shown = random_pixels(random, 5, 6, format)
+        channels = len(format.name) if format < PixelFormat.GREY else 1
+        rows = np.resize(pixels, (-(-pixels.size // stride), stride))[:, : width * channels]
+        y, placement = model.run(rows.reshape(len(rows), width, channels), format=format.name.lower())
+        assert (y[0].transpose(1, 2, 0) == np.asarray(shown.convert("RGB"))).all()
+        assert placement.tolist() == [1, 1, 0, 0, width, height]
+    assert (model.run(shown)[0] == y).all()
+    for picture, format, message in [
+        (np.zeros((4, 4, 3)), None, r"float64\[4, 4, 3\] isn't a picture"),
+        (np.zeros((4, 4, 3), np.uint8), "bgra", "in bgra"),
+        (np.zeros((4, 4), np.uint8), "nv21", "isn't NV21"),
+        (np.zeros((0, 4), np.uint8), None, "don't go together"),
+        (shown.convert("P"), None, "mode P"),
+    ]:
+        with pytest.raises(module.InputError, match=message):
+            model.run(picture, format=format)
 
 
 def test_without_the_linker_nothing_is_written(tmp_path, monkeypatch):
