@@ -43,6 +43,15 @@ def test_published_models_need_no_numpy(subtests, tmp_path):
             assert all(isinstance(x.node.op, ops.View) and x.node.outputs[0].type.known_shape is None for x in others)
 
 
+@pytest.mark.filterwarnings("ignore:.*constant filler")
+def test_caffes_faster_rcnn_needs_no_numpy(tmp_path):
+    text = (published("").with_name("prototxt") / "faster_rcnn_zf.prototxt").read_text()
+    text = re.sub(r"(weight|bias)_filler\s*{[^}]*}", "", text)
+    text = re.sub(r"(convolution|inner_product)_param\s*{", r"\g<0> weight_filler { value: 0.001 }", text)
+    (tmp_path / "net.prototxt").write_text(text)
+    assert [type(step) for step in compile_model(import_model(tmp_path, None)).steps] == [NativeStep]
+
+
 def test_a_prototxt_alone_gives_the_frameworks_output_shapes(subtests):
     folder = Path(os.environ["OARLOCK_TEST_CASES"]).with_name("prototxt")
     for name, net in json.loads((folder / "index.json").read_text()).items():

@@ -35,7 +35,7 @@ from oarlock.program.tensor import TensorRef
 
 PIXEL_LANES = 4
 MOST_LINES = 4
-"""That are blended at once."""
+"""That are blended at once. They are neighbours."""
 
 Sum = Float | Int32
 
@@ -92,31 +92,45 @@ def _put_on_white(k: Kernel, pixels: Items, line: Items, width: Int) -> None:
 
 
 class _Pixels:
-    """Gives lines of plain colours or of grey, and says how they are laid out."""
+    """Gives lines of plain colours or of grey, and says how they are laid out. It keeps the last that it decoded."""
 
-    def __init__(self, k: Kernel, format: Int, makes_grey: bool) -> None:
-        self._k, self._makes_grey = k, makes_grey
+    def __init__(self, k: Kernel, layout: Sequence[Int], makes_grey: bool, memory: Floats) -> None:
+        self._k, self._makes_grey, (self._height, self._width, self._stride, format) = k, makes_grey, layout
         self._is_nv21, self.is_grey = format.equals(PixelFormat.NV21), format.equals(PixelFormat.GREY)
         self._has_alpha = format.equals(PixelFormat.RGBA) | format.equals(PixelFormat.BGRA)
         self.red = k.select(format.equals(PixelFormat.BGR) | format.equals(PixelFormat.BGRA), 2, 0)
-        self._colour_bytes = k.select(self._is_nv21 | self._has_alpha, 4, 3)
+        self._is_coded = self._is_nv21 | self._has_alpha
+        self._colour_bytes = k.select(self._is_coded, 4, 3)
         self.bytes = k.integer(1) if makes_grey else k.select(self.is_grey, 1, self._colour_bytes)
+        self._kept_numbers, self._kept = memory.as_items("int32"), (memory + MOST_LINES).as_items("uint8")
+        for slot in range(MOST_LINES):
+            self._kept_numbers[slot] = k.integer(-1)
 
-    def line(self, given: Items, chroma: Items, spare: Items, width: Int) -> Items:
+    @staticmethod
+    def floats(width: Dim) -> Dim:
+        return MOST_LINES * (1 + width)
+
+    def line(self, x: Items, number: Int) -> Items:
+        """It lasts until one that is a multiple of `MOST_LINES` away is asked for."""
+        k, slot, width = self._k, number % MOST_LINES, self._width
+        given, kept = x + number * self._stride, self._kept + slot * width * 4
+        with k.when(~self._kept_numbers.index(slot).equals(number)):
+            self._kept_numbers[slot] = number
+            with k.when(self._is_nv21):
+                _decode_nv21(k, given, x + (self._height + number // 2) * self._stride, kept, width)
+            with k.when(self._has_alpha):
+                _put_on_white(k, given, kept, width)
+            if self._makes_grey:
+                self._make_grey(self._is_coded.choose(kept, given), kept)
+        return (~self.is_grey if self._makes_grey else self._is_coded).choose(kept, given)
+
+    def _make_grey(self, colours: Items, line: Items) -> None:
         k = self._k
-        with k.when(self._is_nv21):
-            _decode_nv21(k, given, chroma, spare, width)
-        with k.when(self._has_alpha):
-            _put_on_white(k, given, spare, width)
-        colours = (self._is_nv21 | self._has_alpha).choose(spare, given)
-        if not self._makes_grey:
-            return colours
-        with k.when(~self.is_grey), k.loop(width) as column:
+        with k.when(~self.is_grey), k.loop(self._width) as column:
             pixel = colours + column * self._colour_bytes
             places = zip((self.red, k.integer(1), 2 - self.red), LUMA_WEIGHTS, strict=True)
             red, green, blue = (_wide(pixel[place]) * weight for place, weight in places)
-            spare[column] = red + green + blue + (1 << LUMA_BITS - 1) >> LUMA_BITS
-        return self.is_grey.choose(given, spare)
+            line[column] = red + green + blue + (1 << LUMA_BITS - 1) >> LUMA_BITS
 
 
 def _added(total: Sum | None, item: Item, weight: Item) -> Sum:
@@ -152,18 +166,15 @@ def resize(
     line_numbers, line_weights, places, weights = map(k.next_items, ("int32", blend.sums) * 2)
     down, across = blend.taps_down or given_down, blend.taps_across or given_across
     group = min(blend.taps_down or TAP_GROUP, MOST_LINES)
-    pixels = _Pixels(k, format, blend.channels == "grey") if blend.channels else None
+    starts, sums = k.scratch.as_ints(), (k.scratch + 2 * MOST_LINES).as_items(blend.sums)
+    layout, spare = (height, width, stride, format), (sums + (width + 1) * PIXEL_LANES).as_floats()
+    pixels = _Pixels(k, layout, blend.channels == "grey", spare) if blend.channels else None
     pixel_items, is_coloured = pixels.bytes if pixels else 1, blend.channels in ("RGB", "BGR")
-    sums, starts = (k.scratch + 2 * MOST_LINES).as_items(blend.sums), k.scratch.as_ints()
-    spare = (sums + (width + 1) * PIXEL_LANES).as_items("uint8")
 
     def blend_lines(first_tap: Int, is_first: Bool) -> None:
         with k.loop(group) as tap:
             number = line_numbers.index(first_tap + tap)
-            line = x + (plane * height + number) * stride
-            if pixels:
-                line = pixels.line(line, x + (height + number // 2) * stride, spare + tap * width * 4, width)
-            starts[tap] = k.address(line)
+            starts[tap] = k.address(pixels.line(x, number) if pixels else x + (plane * height + number) * stride)
         taps = [(k.pointer(type(x), starts[tap]), line_weights[first_tap + tap]) for tap in range(group)]
         for position, lanes in _runs(k, width * pixel_items):
             total = None
@@ -214,15 +225,10 @@ def _launch(
 ) -> None:
     (down, across), (_, planes, rows, columns) = taps, y.shape
     planes = 1 if channels else planes
-    blend = Blend(
-        channels,
-        x.dtype.name,
-        down.weights.dtype.name,
-        y.dtype.name,
-        *map(FIXED_TAPS.get, (down.method, across.method)),
-    )
+    fixed_taps = FIXED_TAPS.get(down.method), FIXED_TAPS.get(across.method)
+    blend = Blend(channels, x.dtype.name, down.weights.dtype.name, y.dtype.name, *fixed_taps)
     work = planes * rows * (down.each * plan.vectors(16 * layout.width) + columns * (4 * across.each + 12))
-    scratch = 2 * MOST_LINES + (layout.width + 1) * PIXEL_LANES + MOST_LINES * layout.width
+    scratch = 2 * MOST_LINES + (layout.width + 1) * PIXEL_LANES + _Pixels.floats(layout.width)
     arguments = *layout, planes, rows, columns, down.each, across.each, rounds, x, y
     tables = down.pixels, down.weights, across.pixels, across.weights
     plan.launch(plan.compile(resize, blend), planes * rows, work, *arguments, *tables, scratch=scratch)
