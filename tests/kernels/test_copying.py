@@ -26,6 +26,14 @@ def test_transpose(random, seed):
     check_native(lambda g, x: g.transpose(x, order), *([floats(random, *shape(random, rank))] for _ in range(4)))
 
 
+def test_planes_of_bytes_are_interleaved(random):
+    runs = [
+        [random.integers(-128, 128, shape, np.int8)]
+        for shape in [(2, 3, 7, 9), (1, 3, 1, 3), (1, 4, 5, 8), (1, 3, 70, 61)]
+    ]
+    check_native(lambda g, x: g.transpose(x, (0, 2, 3, 1)), *runs)
+
+
 @pytest.mark.parametrize("seed", seeds(8))
 def test_slice(random, seed):
     axes, steps = tuple(random.permutation(3)[:2].tolist()), tuple(random.choice([1, 1, 2, -1, -3], 2).tolist())

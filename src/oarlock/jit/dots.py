@@ -17,8 +17,6 @@ from oarlock.jit.integers import Int8, Int16, Int32
 from oarlock.jit.target import Target
 from oarlock.jit.values import Float, V, Value
 
-WORD_BYTES = 4
-
 
 class Dot(Frozen):
     name: str
@@ -34,7 +32,7 @@ class Dot(Frozen):
 
     @property
     def group(self) -> int:
-        return WORD_BYTES // np.dtype(self.items).itemsize
+        return np.dtype(np.float32).itemsize // np.dtype(self.items).itemsize
 
     def paired(self, thirds: int) -> Dot:
         return replace(self, words=2, temporaries=2, paired_thirds=thirds)
@@ -98,7 +96,7 @@ def _call(name: str, like: V, *operands: Value) -> V:
     return like.named(like.function.pure(like.function.intrinsic(like.type, name, *arguments)))
 
 
-def _words(x: Float) -> Int32:
+def as_words(x: Float) -> Int32:
     return x.converted("bitcast", Int32)
 
 
@@ -112,26 +110,26 @@ def _shorts(x: Value) -> Int16:
 
 def _pmaddwd(total: Float, x: Int16, y: Int16) -> Int32:
     if total.function.target.architecture == "wasm32":
-        return (_words(total) + _call("wasm.dot", _words(total), x, y)).in_turn()
+        return (as_words(total) + _call("wasm.dot", as_words(total), x, y)).in_turn()
     name = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}[total.lanes]
-    return _words(total) + _call(f"x86.{name}", _words(total), x, y)
+    return as_words(total) + _call(f"x86.{name}", as_words(total), x, y)
 
 
 def _vnni(name: str) -> Callable[[Float, Float, Float], Value]:
     """LLVM 22 takes the operands as bytes or shorts, and upgrades this older form."""
     return lambda *operands: _call(
-        f"x86.avx512.{name}.{32 * operands[0].lanes}", _words(operands[0]), *map(_words, operands)
+        f"x86.avx512.{name}.{32 * operands[0].lanes}", as_words(operands[0]), *map(as_words, operands)
     )
 
 
 def _sdot(total: Float, items: Float, weights: Float) -> Value:
     operands = (x.reinterpreted(Int8, 4 * x.lanes) for x in (weights, items))
-    return _call("aarch64.neon.sdot.v4i32.v16i8", _words(total), _words(total), *operands)
+    return _call("aarch64.neon.sdot.v4i32.v16i8", as_words(total), as_words(total), *operands)
 
 
 def _smmla(total: Float, rows: Float, columns: Float) -> Value:
     operands = (x.reinterpreted(Int8, 4 * x.lanes) for x in (rows, columns))
-    return _call("aarch64.neon.smmla.v4i32.v16i8", _words(total), _words(total), *operands)
+    return _call("aarch64.neon.smmla.v4i32.v16i8", as_words(total), as_words(total), *operands)
 
 
 def _fmla(total: Float, items: Float, weights: Float) -> Value:

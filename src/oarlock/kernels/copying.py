@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from oarlock import ops
 from oarlock.ir import (
@@ -60,7 +61,8 @@ def copy_items(k: Kernel, dtype: str, /) -> None:
             for column, count in k.vectors(block.columns):
                 y.store(row * y_row + column, item, count)
         with k.when(~(runs | fills)):
-            is_left = ~_transpose(k, block) if dtype == "float32" else True
+            shuffle = {"float32": _transpose, "uint8": _interleave}.get(dtype)
+            is_left = ~shuffle(k, block) if shuffle else True
             with k.when(is_left), k.loop(block.columns) as column, k.loop(block.rows) as row:
                 y[row * y_row + column * y_column] = x[row * x_row + column * x_column]
 
@@ -82,6 +84,18 @@ def _transpose(k: Kernel, block: Block[Items]) -> Bool:
         for half, vector in enumerate(maths.interleaved(x.load(top), x.load(top + x_column))):
             y.store(2 * top + half * k.lanes, vector)
     return squares | zips
+
+
+def _interleave(k: Kernel, block: Block[Items]) -> Bool:
+    """The same, for three planes of bytes."""
+    (x, y), (x_row, y_row), (x_column, y_column) = block.starts, block.row_strides, block.column_strides
+    suits = x_row.equals(1) & y_column.equals(1) & y_row.equals(3) & block.columns.equals(3) & (block.rows >= k.lanes)
+    with k.when(suits), k.loop(0, block.rows, k.lanes) as row:
+        top = row.at_most(block.rows - k.lanes)
+        planes: list[Any] = [x.load(top + plane * x_column) for plane in range(3)]
+        two, third = (a.shuffled(b, range(2 * k.lanes)) for a, b in (planes[:2], planes[2:] * 2))
+        y[3 * top] = two.shuffled(third, [item % 3 * k.lanes + item // 3 for item in range(3 * k.lanes)])
+    return suits
 
 
 def copy(

@@ -12,8 +12,7 @@ from typing import TypeVar
 from oarlock.frozen import Frozen
 from oarlock.jit import Bool, Float, Floats, Index, Int, Integer, Item, Items, Target, Variable, maths
 from oarlock.jit.conversions import nearest, to_float
-from oarlock.jit.dots import Dot
-from oarlock.jit.integers import Int32
+from oarlock.jit.dots import Dot, as_words
 from oarlock.jit.memory import pieces
 from oarlock.kernels.narrow import EXCESS, EXTRA_WORDS, UNIT, UNSIGNED_SHIFT, lengths_of, words_of
 from oarlock.kernels.product import Prefetcher, multiply, nested
@@ -164,7 +163,7 @@ class Stage:
             add(row.load(position))
         if self.staging.words_rest:
             add(row.load(whole, self.staging.words_rest))
-        return (maths.across_lanes(_bits(total.value), operator.add).lane(0) >> 1).converted("bitcast", Float)
+        return (maths.across_lanes(as_words(total.value), operator.add).lane(0) >> 1).converted("bitcast", Float)
 
     def multiply(
         self,
@@ -185,11 +184,11 @@ class Stage:
             return panel.load((self.words + word) * width + vector * k.lanes, constant=True)
 
         def value(total: Float, row: Floats, vector: int) -> Float:
-            bits, is_paired = _bits(total), vector < dot.paired_vectors(len(counts))
+            bits, is_paired = as_words(total), vector < dot.paired_vectors(len(counts))
             if is_paired or dot.items == "uint8":
-                bits -= _bits(extra(EXCESS, vector))
+                bits -= as_words(extra(EXCESS, vector))
             if is_paired:
-                bits -= _bits(row.constant(self.words + EXCESS).spread())
+                bits -= as_words(row.constant(self.words + EXCESS).spread())
             return dot.value(bits.converted("bitcast", Float))
 
         if dot.items == "float16":
@@ -207,7 +206,3 @@ class Stage:
                 yield [x * extra(UNIT, n) * row.constant(self.words + UNIT) for n, x in enumerate(vectors)]
             else:
                 yield vectors
-
-
-def _bits(x: Float) -> Int32:
-    return x.converted("bitcast", Int32)

@@ -20,7 +20,7 @@ from oarlock.passes.narrowing import Narrower
 from oarlock.passes.rewriter import Rewriter
 
 Product: TypeAlias = ops.Conv | ops.ConvTranspose | ops.MatMul
-LIGHT_STEM_WEIGHTS = 2048
+LIGHT_STEM_WEIGHTS = 1024
 _MOVES = ops.View | ops.Transpose
 _ONE = np.ones((), FLOAT32)
 
