@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from oarlock.ir import Array, Op, TensorType
+from oarlock.ir import Array, Graph, Op, TensorType
 from oarlock.ops.elementwise import Elementwise
 from oarlock.ops.functions import FUNCTIONS
 
@@ -39,3 +39,8 @@ class Dequantize(Op):
 
     def evaluate(self, levels: Array, step: Array) -> Array:
         return _MULTIPLY.evaluate(levels.astype(step.dtype), step)
+
+
+def is_quantized(graph: Graph) -> bool:
+    """Regions aside. Weights alone count too."""
+    return any(isinstance(node.op, Quantize | Dequantize) for node in graph.nodes)

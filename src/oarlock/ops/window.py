@@ -135,6 +135,9 @@ class Window(Frozen):
         return np.pad(x, widths)
 
 
+POINTWISE = Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))
+
+
 def claim_resized(x: Array, axis: int, size: int) -> None:
     """For an operator that goes axis by axis, and may widen one before it narrows the next."""
     claim_memory(TensorType(x.dtype, (*x.shape[:axis], size, *x.shape[axis + 1 :])).claimed_bytes)

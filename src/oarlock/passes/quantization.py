@@ -15,6 +15,7 @@ import numpy as np
 from oarlock import ops
 from oarlock.ir import FLOAT32, INT8, Array, Graph, Node, Value
 from oarlock.ir.patterns import made_by, operands_of
+from oarlock.ops.quantization import is_quantized
 from oarlock.passes.layout import MOST_PLANAR_CHANNELS
 from oarlock.passes.narrowing import Narrower
 from oarlock.passes.rewriter import Rewriter
@@ -37,8 +38,7 @@ class _Layer(NamedTuple):
 
 
 def use_levels(graph: Graph) -> Graph:
-    is_quantized = any(isinstance(node.op, ops.Quantize | ops.Dequantize) for node in graph.nodes)
-    return _Leveler(graph).run() if is_quantized else graph
+    return _Leveler(graph).run() if is_quantized(graph) else graph
 
 
 def _before_moves(x: Value) -> tuple[Value, list[Node]]:

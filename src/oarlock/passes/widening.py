@@ -10,11 +10,11 @@ import numpy as np
 from oarlock import ops
 from oarlock.constant_budget import afford_constant
 from oarlock.ir import Array, Graph, Node, Op, Value
+from oarlock.ops.window import POINTWISE
 from oarlock.passes.rewriter import Rewriter
 
 SMALL_WINDOW = 8
 """Results. One vector holds them all, which is worth moving them to their rows afterwards."""
-POINTWISE = ops.Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))
 
 
 def widen_transposed(graph: Graph) -> Graph:

@@ -32,7 +32,7 @@ class Quantized(NamedTuple):
 @np.errstate(all="ignore")
 def simplify(graph: Graph) -> Graph:
     """With batch norm and the like in the weights. Refuses a graph that can't be quantised."""
-    if _is_quantized(graph):
+    if _rounds_activations(graph):
         raise InputError("it is quantised already. Start from the float model")
     graph = reorder_linear(merge_affine(fold_constants(graph)))
     if not find_layers(graph):
@@ -61,5 +61,5 @@ def quantize_graph(graph: Graph, samples: Samples, all_layers: bool) -> Quantize
     return Quantized(variants.with_quantized(chosen), chosen, shares, harms, error)
 
 
-def _is_quantized(graph: Graph) -> bool:
-    return any(isinstance(x.op, ops.Quantize) or any(map(_is_quantized, regions_of(x.op))) for x in graph.nodes)
+def _rounds_activations(graph: Graph) -> bool:
+    return any(isinstance(x.op, ops.Quantize) or any(map(_rounds_activations, regions_of(x.op))) for x in graph.nodes)

@@ -11,9 +11,10 @@ from oarlock import ops
 from oarlock.ir import FLOAT32, INT8, Array, Graph, Node, Op, Origin, TensorType, Value
 from oarlock.ir.patterns import made_by, operands_of, sole_readers
 from oarlock.ops import Emitter
+from oarlock.ops.quantization import is_quantized
 from oarlock.passes.rewriter import Rewriter
 from oarlock.writers.common.quantization import Rounding, Scales, as_int8, rounding_of, scales_along
-from oarlock.writers.common.quantized_form import channel_axes, in_quantized_form, is_quantized
+from oarlock.writers.common.quantized_form import channel_axes, in_quantized_form
 
 _LARGEST_BIAS = 2**30
 """In steps of the product. Runtimes may hold a bias as an int32."""

@@ -5,12 +5,9 @@ from __future__ import annotations
 from oarlock import ops
 from oarlock.ir import Graph, Op, Value
 from oarlock.ir.patterns import made_by
+from oarlock.ops.quantization import is_quantized
 from oarlock.writers.common.legalizer import Legalizer
 from oarlock.writers.common.quantization import as_int8, scales_along
-
-
-def is_quantized(graph: Graph) -> bool:
-    return any(isinstance(node.op, ops.Quantize | ops.Dequantize) for node in graph.nodes)
 
 
 def in_quantized_form(graph: Graph) -> Graph:

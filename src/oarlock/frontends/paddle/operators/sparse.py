@@ -8,9 +8,8 @@ from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import FLOAT32, INT64, Array, Value
-from oarlock.ops import Emitter, Window
-
-_POINTWISE = Window((1, 1), (1, 1), (1, 1), (0, 0), (0, 0))
+from oarlock.ops import Emitter
+from oarlock.ops.window import POINTWISE
 
 
 def _stored_vector(g: Emitter, op: Operator, slot: str, kinds: str) -> Array:
@@ -75,7 +74,7 @@ def sparse_conv2d(g: Emitter, op: Operator) -> None:
     places, dense = _unpack(values, ends, _stored_vector(g, op, "Diffs", "i"), op.attribute("flag_semi", False))
     x, dense = _select_channels(g, op.input("Input"), op.attribute("first_ic", 0), places, dense)
     scales = g.constant(np.reshape(op.floats("weight_scale", (1.0,)), (-1, 1, 1, 1)), FLOAT32)
-    y = g.apply(ops.Conv(_POINTWISE, 1), x, g.multiply(g.constant(dense[:, :, None, None]), scales))
+    y = g.apply(ops.Conv(POINTWISE, 1), x, g.multiply(g.constant(dense[:, :, None, None]), scales))
     if bias := op.optional("Bias"):
         y = g.add(y, g.align(bias, y, 1))
     op.output(y, "Output", op.lod("Input"))
