@@ -1,6 +1,7 @@
 """Exported models give the frameworks' answers from C."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -54,6 +55,7 @@ def test_recogniser(toolchain, cpu, tmp_path):
     check(toolchain, MODEL, tmp_path, runs, *(["--cpu", cpu] if cpu else []))
 
 
+ARM_CPUS = "cortex-a53", "cortex-a76"
 NARROW_CPUS = [(x, None) for x in TOOLCHAINS] + [(AARCH64, "neon-dot"), (AARCH64, "neon-i8mm")]
 NARROW_CPUS += [(X86_64, cpu) for cpu in ("sse", "avx-vnni", "avx512-vnni") if TARGETS[cpu].runs_here()]
 
@@ -72,6 +74,12 @@ def test_recogniser_in_fewer_bits(toolchain, cpu, is_quantized, tmp_path):
         assert np.abs(got - want).mean() < (2e-3 if is_quantized else 1e-4)
 
     check(toolchain, source, tmp_path / "out", [([image], [answer])], *flags, compare=compare)
+    if toolchain is AARCH64 and not cpu:  # It has kernels with and without dot products.
+        (plain,), (best,) = (toolchain.run_arrays(tmp_path / "out", [image], [answer.dtype], cpu=x) for x in ARM_CPUS)
+        compare(plain, answer)
+        assert is_quantized or not np.array_equal(plain, best)
+        listed = subprocess.check_output(["aarch64-linux-gnu-objdump", "-d", tmp_path / "out/model.o"], text=True)
+        assert re.search(r"\bsdot\b" if is_quantized else r"fmla\s+v\d+\.8h", listed)
     if toolchain is AARCH64 and cpu:
         files = (tmp_path / "out" / name for name in ("run", "model.weights", "in.bin", "out.bin"))
         refused = toolchain.start(*files, cpu="cortex-a72")

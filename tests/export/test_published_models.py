@@ -11,6 +11,7 @@ from samples import with_weights
 from toolchains import HOST, TOOLCHAINS, WINE
 
 import oarlock
+from oarlock.frontends import Selection, import_model
 
 pytestmark = pytest.mark.shared
 
@@ -28,16 +29,31 @@ def tensors(run, side, count):
     return [run[name] for name in names], [run[x] for name in names for x in sorted(run) if x.startswith(f"{name}_lod")]
 
 
+def in_order_of(want, got):
+    rows, order = got.reshape(-1, got.shape[-1]), []
+    for row in want.reshape(rows.shape):
+        distances = np.abs(rows - row, dtype=np.float64).max(axis=1)
+        distances[order] = np.inf
+        order.append(distances.argmin())
+    return rows[order].reshape(want.shape)
+
+
 def compare(got, want, facts):
-    assert got.shape == want.shape
+    assert got.shape == want.shape + (1,) * (got.ndim - want.ndim)  # P-Net drops its last axes where they are 1.
+    got = got.reshape(want.shape)
     if facts.get("rows_in_any_order") and want.ndim > 1:
-        rows = got.reshape(-1, got.shape[-1])
-        nearest = np.abs(want.reshape(-1, 1, want.shape[-1]) - rows).max(-1).argmin(-1)
-        assert len(set(nearest)) == len(rows)
-        got = rows[nearest].reshape(want.shape)
+        got = in_order_of(want, got)
     tolerance = facts["tolerance"] * np.abs(want).max(initial=1) if want.dtype.kind == "f" else 0
     np.testing.assert_allclose(got, want, rtol=0, atol=tolerance)
     assert np.abs(got - want).sum() <= facts.get("mean_tolerance", np.inf) * max(want.size, 1)
+
+
+def own_bytes(source):
+    """With the scales of int8 weights, which Lite keeps among its operators."""
+    model = import_model(source, None, Selection())
+    constants = {x for node in model.graph.nodes for x in node.inputs if x.constant is not None}
+    stored = sum(x.constant.nbytes for x in constants if x.constant.dtype in (np.int8, np.float32))
+    return stored if source.suffix == ".nb" else model.weight_bytes
 
 
 @pytest.mark.parametrize("runner", RUNNERS, ids=str)
@@ -47,6 +63,7 @@ def test_published_model(case, runner, tmp_path):
     source = with_weights(case, tmp_path) / facts["model"]
     ports = oarlock.load(source, backend="reference").inputs
     runner.build(source, out, "--dynamic", *(f"--outputs={name}" for name in facts["outputs"]))
+    assert (out / "model.weights").stat().st_size <= 1.1 * own_bytes(source)
     for number, file in enumerate(sorted((CASES / case).glob("run*.npz"))):
         with np.load(file) as run:
             given, offsets = tensors(run, "in", len(facts["inputs"]))

@@ -59,6 +59,16 @@ static void digits(const void *weights, const void *others) {
     }
 }
 
+static void damaged(unsigned char *weights) {
+    static char arena[DIGITS_ARENA_BYTES(1)];
+    digits_session session;
+    for (size_t i = 40; i < DIGITS_WEIGHTS_BYTES; i += 1 + (DIGITS_WEIGHTS_BYTES - i) / 100) {
+        weights[i] ^= (unsigned char)(1 << i % 8);
+        assert(digits_open(&session, weights, DIGITS_WEIGHTS_BYTES, arena, sizeof arena, 1) == DIGITS_DAMAGED_WEIGHTS);
+        weights[i] ^= (unsigned char)(1 << i % 8);
+    }
+}
+
 static void lookup(const void *weights) {
     static char arena[LOOKUP_ARENA_BYTES(1)];
     int64_t ids[] = {3, 0}, copied_ids[2];
@@ -78,6 +88,7 @@ int main(int argc, char **argv) {
     assert(argc == 3);
     const void *table = read_file(argv[2], LOOKUP_WEIGHTS_BYTES);
     digits(read_file(argv[1], DIGITS_WEIGHTS_BYTES), table);
+    damaged((unsigned char *)read_file(argv[1], DIGITS_WEIGHTS_BYTES));
     lookup(table);
     return 0;
 }

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from oarlock import ops
-from oarlock.compiler import optimize
+from oarlock.compiler import PASSES, optimize
 from oarlock.compiler.partition import runs_natively
 from oarlock.compiler.segments import compile_segment
 from oarlock.constant_budget import allow_constants
@@ -74,11 +75,7 @@ def compile_variant(model: ImportedModel, platform: Platform, precision: Precisi
     allow_constants(model.weight_bytes)
     given, graph = _named_inputs(model)
     inputs = [Description(name, x.type.dtype, _sizes(x.type.shape), lod_of=owner) for name, x, owner in given]
-    graph = fold_constants(use_levels(specialize(graph)))
-    results = list(_named_outputs(model, graph, with_offsets))
-    graph = optimize(prune(replace(graph, outputs=tuple(y for _, y, _ in results))))
-    if refused := list(_refused(graph)):
-        raise _refusal(refused)
+    results, graph = _optimized(model, graph, with_offsets)
     segments = [compile_segment(graph, platform.target, precision, packs=False)]
     is_narrow = precision == "fast" or any(source.arithmetic for source in segments[0].sources.values())
     if is_narrow and (better := BETTER_TARGETS.get(platform.target)):
@@ -93,6 +90,19 @@ def compile_variant(model: ImportedModel, platform: Platform, precision: Precisi
             shape, axis = most[index], y.type.shape.index(UNKNOWN) if FREE in shape else -1
         outputs.append(Description(name, y.type.dtype, shape, axis, owner))
     return Variant(inputs, outputs, segments, largest(needs for needs, _ in measured))
+
+
+def _optimized(model: ImportedModel, given: Graph, with_offsets: bool) -> tuple[list[_Named], Graph]:
+    """Prior boxes can outweigh a small detector's weights, so a run computes them, unless that needs NumPy."""
+    for spared in ((ops.Priors,), ()):
+        folding = partial(fold_constants, spared=spared)
+        graph = folding(use_levels(specialize(given)))
+        results = list(_named_outputs(model, graph, with_offsets))
+        graph = prune(replace(graph, outputs=tuple(y for _, y, _ in results)))
+        graph = optimize(graph, [folding if x is fold_constants else x for x in PASSES])
+        if not (refused := list(_refused(graph))):
+            return results, graph
+    raise _refusal(refused)
 
 
 def _sizes(shape: Shape) -> tuple[int, ...]:

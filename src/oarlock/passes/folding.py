@@ -21,8 +21,9 @@ _MOVES = ops.View | ops.Slice | ops.Expand | ops.Pad
 _ARITHMETIC = [ops.Elementwise(function) for function in ("add", "subtract", "multiply", "divide")]
 
 
-def fold_constants(graph: Graph) -> Graph:
-    return _Folder(graph).run()
+def fold_constants(graph: Graph, spared: tuple[type[Op], ...] = ()) -> Graph:
+    """Operators of the `spared` kinds are left for a run to compute."""
+    return _Folder(graph, spared).run()
 
 
 def fold(op: Op, inputs: Sequence[Value], results: Sequence[Value], largest_growth: float) -> Sequence[Array] | None:
@@ -54,8 +55,9 @@ def identity(value: Value) -> Hashable:
 
 
 class _Folder(Rewriter):
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, spared: tuple[type[Op], ...]) -> None:
         super().__init__(graph)
+        self._spared = spared
         self._seen: dict[Hashable, Sequence[Value]] = {}
 
     def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
@@ -77,7 +79,7 @@ class _Folder(Rewriter):
                 return inputs[:1]
             if isinstance(node.op, ops.Reshape) and (view := _on_one_axis(inputs[0].type, results[0].type)):
                 return [self.g.apply(view, inputs[0])]
-        arrays = fold(node.op, inputs, results, LARGEST_GROWTH)
+        arrays = None if isinstance(node.op, self._spared) else fold(node.op, inputs, results, LARGEST_GROWTH)
         return results if arrays is None else list(map(self.g.constant, arrays))
 
     def _in_singles(self, doubles: Value) -> Value | None:

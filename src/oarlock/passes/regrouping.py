@@ -24,11 +24,11 @@ class _Link(NamedTuple):
     """The operand that the link before it gives."""
 
 
-def regroup_heads(graph: Graph, may_branch: bool = True) -> Graph:
+def regroup_heads(graph: Graph) -> Graph:
     products = list(filter(is_product, graph.nodes))
     readers = readers_of(graph) if products[1:] else {}
     chains = {chain[-1].node: chain for first in products[:-1] if (chain := _chain_after(first, readers))}
-    return _Regrouper(graph, chains, may_branch).run() if chains else graph
+    return _Regrouper(graph, chains).run() if chains else graph
 
 
 def _chain_after(first: Node, readers: Readers) -> list[_Link] | None:
@@ -69,9 +69,9 @@ def _axes_met(link: _Link) -> int:
 
 
 class _Regrouper(WithoutScores):
-    def __init__(self, graph: Graph, chains: dict[Node, list[_Link]], may_branch: bool) -> None:
+    def __init__(self, graph: Graph, chains: dict[Node, list[_Link]]) -> None:
         super().__init__(graph, {link.node for chain in chains.values() for link in chain[:-1]} - chains.keys())
-        self._chains, self._may_branch = chains, may_branch
+        self._chains = chains
 
     def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node in self._chains:
@@ -105,7 +105,7 @@ class _Regrouper(WithoutScores):
         batch = self.g.slice(self.shape(widest), 0, 0, -2)
         is_same = self._is_same(first, steps, node, widest)
         operands, known = (batch, *map(self.new, read)), self.g.evaluate_now(is_same)
-        if known is None and self._may_branch:
+        if known is None:
             return self.g.branch(is_same, regrouped, as_it_was, *operands)
         return (regrouped if known else as_it_was)(self.g, *operands)
 
