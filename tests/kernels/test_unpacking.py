@@ -58,7 +58,7 @@ def unpacked(packing, lanes):
 
 
 @pytest.mark.parametrize("kind", ["float32", "fast", "int8", "int8 weights"])
-@pytest.mark.parametrize("name", ["avx2", "avx512-vnni", "neon", "neon-dot", "neon-i8mm"])
+@pytest.mark.parametrize("name", ["avx2", "avx512-zen", "neon", "neon-dot", "neon-i8mm"])
 def test_the_device_packs_as_numpy_does(name, kind):
     found = packings(TARGETS[name], kind)
     assert len(found) >= 3
