@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -24,7 +25,7 @@ _UNCHANGED = ResizeStep("its own size", lambda *sides: sides, "nearest")
 
 
 def with_recipe(model: ImportedModel, recipe: Recipe) -> ImportedModel:
-    """It takes `PIXELS` and `LAYOUT`, and gives `PLACEMENT` after its own outputs."""
+    """It takes `PIXELS` and `LAYOUT`, and gives `PLACEMENT` last. With one picture, no output needs LoD."""
     rewriter = Rewriter(replace(model.graph, inputs=()))
     g, inputs = rewriter.g, []
     g.origin = Origin("picture", "")
@@ -36,8 +37,12 @@ def with_recipe(model: ImportedModel, recipe: Recipe) -> ImportedModel:
         inputs += [g.cast(picture.input(port), port.dtype), *[g.constant([], INT64)] * port.lod_levels]
     rewriter.substitute(dict(zip(model.graph.inputs, inputs, strict=True)))
     placement = picture.floats(lambda p: (*p.scale[::-1], *p.offset[::-1], *p.resized[::-1]))
-    graph = g.finish([*rewriter.run().outputs, placement])
-    return replace(model, graph=graph, inputs=(PIXELS, LAYOUT), outputs=(*model.outputs, PLACEMENT))
+    results, outputs = iter(rewriter.run().outputs), []
+    for port in model.outputs:
+        tensor, *_ = itertools.islice(results, 1 + port.lod_levels)
+        outputs.append(tensor)
+    ports = *(replace(port, lod_levels=0) for port in model.outputs), PLACEMENT
+    return replace(model, graph=g.finish([*outputs, placement]), inputs=(PIXELS, LAYOUT), outputs=ports)
 
 
 def _resized_first(steps: Sequence[Step]) -> Sequence[Step]:
