@@ -82,7 +82,8 @@ def test_a_cpu_without_the_instruction_set_is_refused(toolchain, cpu, tmp_path):
 
 
 def test_the_manuals_c_and_cmake_build(tmp_path):
-    blocks = dict(re.findall(r"```(c|cmake)\n(.*?)```", (HERE.parents[1] / "docs/export.md").read_text(), re.DOTALL))
+    page, _ = (HERE.parents[1] / "docs/export.md").read_text().split("## Pictures")
+    blocks = dict(re.findall(r"```(c|cmake)\n(.*?)```", page, re.DOTALL))
     (tmp_path / "CMakeLists.txt").write_text(blocks["cmake"])
     (tmp_path / "reader.c").write_text(blocks["c"])
     export(MODEL, "--shape=1,1,32,160", "-o", tmp_path / "out")

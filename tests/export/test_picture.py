@@ -1,6 +1,7 @@
 """An export with --picture gives what `run` gives for the same pixels."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -19,6 +20,25 @@ from oarlock.ops.pictures import PixelFormat
 RELAY = """
 layer { name: "data" type: "Input" top: "data" input_param { shape { dim: 1 dim: 3 dim: 8 dim: 8 } } }
 layer { name: "same" type: "Power" bottom: "data" top: "same" power_param { scale: 2 } }
+"""
+SEE_FRAMES = r"""
+#include <stdio.h>
+int main(int argc, char **argv) {
+    static char frame[96 * 800], state[MODEL_ARENA_BYTES(2)];
+    static float weights[MODEL_WEIGHTS_BYTES / 4 + 1];
+    static model_array outputs[MODEL_OUTPUTS];
+    static void *arena;
+    const int widths[] = {100, 800, 200};
+    model_session session;
+    model_placement placement;
+    const size_t bytes = fread(weights, 1, sizeof weights, fopen(argv[argc - 1], "rb"));
+    int status = model_open(&session, weights, bytes, state, sizeof state, 2);
+    for (int i = 0; i < 3 && !status; i++)
+        if (!(status = see(&session, frame, widths[i], 64, 800, outputs, &placement, &arena)))
+            printf("%g\n", placement.width);
+    model_close(&session);
+    return status;
+}
 """
 
 
@@ -74,6 +94,16 @@ def test_the_example_reads_a_picture_file(tmp_path):
     assert "isn't a binary PPM" in start((tmp_path / "picture.png").read_bytes()).stderr
 
 
+@pytest.mark.toolchain
+def test_the_manuals_c_sees_frames_of_several_sizes(tmp_path):
+    block = re.search(r"## Pictures.*?```c\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "see.c").write_text(block + SEE_FRAMES)
+    export(MODEL, "--picture", "--size=x32", "-o", tmp_path)
+    HOST.compile("-fsanitize=address", tmp_path / "see.c", tmp_path / "model.o", "-pthread", "-o", tmp_path / "see")
+    done = HOST.start(tmp_path / "see", tmp_path / "model.weights")
+    assert (done.returncode, done.stdout.split()) == (0, ["50", "400", "100"]), done.stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"), [(["--size=9"], "need --picture"), (["--picture", "--shape=1,1,9,9"], "--size")]
 )
@@ -107,7 +137,8 @@ def test_published_model(case, settings, tmp_path):
     for picture in (page, page.crop((5, 10, 420, 47))):
         inputs = inputs_for(np.asarray(picture).reshape(-1), (picture.height, picture.width, 3 * picture.width, 0))
         wanted = run_gives(source, picture, tmp_path, *flags)
-        for got, want in zip(
-            HOST.run_arrays(tmp_path / "out", inputs, [y.dtype for y in wanted], 2), wanted, strict=True
-        ):
+        outputs = HOST.run_arrays(tmp_path / "out", inputs, [y.dtype for y in wanted], threads=2)
+        for got, want in zip(outputs, wanted, strict=True):
+            if "seeded" in case and want.ndim == 2 and got.shape == want.shape:  # Their boxes' scores nearly tie.
+                got = got[np.abs(want[:, None] - got).max(-1).argmin(-1)]
             assert_same(got, want)
