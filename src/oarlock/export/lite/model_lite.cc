@@ -1,7 +1,11 @@
 // Offers a neural network that was exported by Oarlock to paddle_api.h. Link this file and model.o into the app.
 #include "paddle_api.h"
 
+#if defined(__GNUC__) || defined(__clang__)
+#define MODEL_API static inline __attribute__((unused))
+#else
 #define MODEL_API static inline
+#endif
 $functions
 
 namespace {

@@ -51,7 +51,8 @@ static int map_file(const char *path, block *file) {
         CloseHandle(mapping);
     }
     CloseHandle(opened);
-    return file->start || !file->bytes ? MODEL_OK : NO_FILE;
+    if (file->bytes && !file->start) return NO_FILE;
+    return MODEL_OK;
 }
 
 static void unmap_file(block file) {
