@@ -12,8 +12,9 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.windows import image_layout
-from oarlock.ir import FLOAT32, INT64, DType, Value
+from oarlock.ir import FLOAT32, Value
 from oarlock.ops import TO_THE_END, Alignment, Emitter, Outside, Rounding, SampleMethod, Window
+from oarlock.ops.layers import affine_grid, coordinates
 
 _INTERPOLATIONS: dict[str, tuple[ops.ResizeMethod, int]] = {
     "nearest": ("nearest", 2),
@@ -68,30 +69,11 @@ def grid_sampler(g: Emitter, op: Operator) -> None:
     op.output(g.apply(ops.Sample(method, alignment, outside, 3 if is_volume else 2), x, grid), "Output", op.lod())
 
 
-def _coordinates(g: Emitter, sizes: Value, axis_count: int, dtype: DType) -> Value:
-    """The position of each pixel of an image, as [*sizes, coordinates] with the last axis's coordinate first."""
-    total = g.number(0, dtype)
-    for axis, unit in enumerate(np.eye(axis_count)[::-1]):
-        line = g.apply(ops.Range(), g.number(0, INT64), g.slice(sizes, 0, axis, axis + 1), g.number(1, INT64))
-        along = g.reshape(g.cast(line, dtype), [-1, *[1] * (axis_count - axis)])
-        total = g.add(total, g.multiply(along, g.constant(unit, dtype)))
-    return total
-
-
 @imports("affine_grid")
-def affine_grid(g: Emitter, op: Operator) -> None:
+def make_affine_grid(g: Emitter, op: Operator) -> None:
     theta, shape = op.input("Theta"), op.integers("OutputShape", "output_shape")
     rank = 3 if shape.type.known_shape == (5,) or op.declared_shape("Theta")[1:2] == (3,) else 2
-    batch, dtype = g.sizes(theta, 0, 1), theta.type.dtype
-    sizes = g.slice(g.cast(g.reshape(shape, [rank + 2]), INT64), 0, 2, rank + 2)
-    counts = g.cast(g.integers([g.slice(sizes, 0, axis, axis + 1) for axis in reversed(range(rank))]), dtype)
-    steps = g.add(counts, -1)
-    from_centre = g.subtract(g.multiply(_coordinates(g, sizes, rank, dtype), 2), steps)
-    span = g.maximum(steps, 1) if op.attribute("align_corners", True) else counts
-    points = g.reshape(g.divide(from_centre, span), [-1, rank])
-    columns = g.transpose(g.reshape(theta, [batch, rank, rank + 1]), (0, 2, 1))
-    moved = g.add(g.apply(ops.MatMul(), points, g.slice(columns, 1, 0, rank)), g.slice(columns, 1, rank, rank + 1))
-    op.output(g.reshape(moved, [batch, sizes, rank]), "Output", op.lod("Theta"))
+    op.output(affine_grid(g, theta, shape, rank, op.attribute("align_corners", True)), "Output", op.lod("Theta"))
 
 
 @imports("polygon_box_transform")
@@ -99,7 +81,7 @@ def polygon_box_transform(g: Emitter, op: Operator) -> None:
     """Pairs of channels hold offsets from each pixel of a map that has a quarter of the picture's size."""
     x = op.input("Input")
     x.type.dims(4)
-    pixels = g.transpose(_coordinates(g, g.sizes(x, 2), 2, x.type.dtype), (2, 0, 1))
+    pixels = g.transpose(coordinates(g, g.sizes(x, 2), 2, x.type.dtype), (2, 0, 1))
     pairs = g.apply(ops.Unflatten(1, (-1, 2)), x)
     op.output(g.reshape(g.subtract(g.multiply(pixels, 4), pairs), g.shape(x)), "Output")
 

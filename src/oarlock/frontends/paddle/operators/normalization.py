@@ -8,12 +8,7 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import Value
 from oarlock.ops import Divisor, Emitter, Layout, Window
-
-
-def _moments(g: Emitter, rows: Value) -> tuple[Value, Value]:
-    """The mean and the variance along the last axis."""
-    centred = g.subtract(rows, g.apply(ops.Reduce("mean", (-1,), keep_dims=True), rows))
-    return g.reduce("mean", rows, -1), g.reduce("mean", g.multiply(centred, centred), -1)
+from oarlock.ops.layers import moments
 
 
 def _scale_channels(g: Emitter, op: Operator, x: Value, axis: int) -> Value:
@@ -33,7 +28,7 @@ def batch_norm(g: Emitter, op: Operator) -> None:
     testing, trainable = op.attribute("is_test", True), op.attribute("trainable_statistics", False)
     if not op.attribute("use_global_stats", False) and (trainable or not testing):
         by_channel = g.transpose(_by_image_and_channel(g, x, axis), (1, 0, 2))
-        mean, variance = _moments(g, g.apply(ops.Flatten(1), by_channel))
+        mean, variance = moments(g, g.apply(ops.Flatten(1), by_channel))
     scale, bias = (
         op.optional(slot) or g.expand(g.number(neutral, x.type.dtype), g.shape(op.input("Mean")))
         for slot, neutral in (("Scale", 1), ("Bias", 0))
@@ -58,7 +53,7 @@ def layer_norm(g: Emitter, op: Operator) -> None:
             is_last = x.type.known_shape is not None and x.type.axis(axis) == x.type.rank - 1
             y = g.elementwise(function, y, vector if is_last else g.reshape(vector, [g.sizes(x, axis)]))
     op.output(y, "Y", op.lod())
-    for slot, moment in zip(("Mean", "Variance"), _moments(g, g.apply(ops.Flatten(axis), x)), strict=True):
+    for slot, moment in zip(("Mean", "Variance"), moments(g, g.apply(ops.Flatten(axis), x)), strict=True):
         op.output(moment if op.since(releases.SHAPED_MOMENTS) else g.reshape(moment, [-1]), slot)
 
 
@@ -68,7 +63,7 @@ def instance_norm(g: Emitter, op: Operator) -> None:
     rows = _by_image_and_channel(g, x, 1)
     y = g.reshape(g.apply(ops.LayerNorm(epsilon), rows), g.shape(x))
     op.output(_scale_channels(g, op, y, 1), "Y", op.lod())
-    mean, variance = _moments(g, g.apply(ops.Flatten(0, 1), rows))
+    mean, variance = moments(g, g.apply(ops.Flatten(0, 1), rows))
     op.output(mean, "SavedMean")
     op.output(g.divide(1, g.elementwise("sqrt", g.add(variance, epsilon))), "SavedVariance")
 
@@ -84,7 +79,7 @@ def group_norm(g: Emitter, op: Operator) -> None:
     if axis != 1:
         y = g.transpose(g.reshape(y, g.shape(images)), (0, 2, 1))
     op.output(_scale_channels(g, op, g.reshape(y, g.shape(x)), axis), "Y", op.lod())
-    for slot, moment in zip(("Mean", "Variance"), _moments(g, rows), strict=True):
+    for slot, moment in zip(("Mean", "Variance"), moments(g, rows), strict=True):
         op.output(moment, slot)
 
 

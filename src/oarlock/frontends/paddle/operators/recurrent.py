@@ -10,6 +10,7 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.ragged import vector
 from oarlock.ir import Value
 from oarlock.ops import CELL_ACTIVATIONS, Emitter
+from oarlock.ops.layers import recurrent_layer
 
 ACTIVATIONS = {"": "identity", "sigmoid_v2": "sigmoid", "tanh_v2": "tanh"} | {name: name for name in CELL_ACTIVATIONS}
 NUMBERED_ACTIVATIONS = dict(enumerate(("identity", "sigmoid", "tanh", "relu")))
@@ -132,23 +133,10 @@ def rnn(g: Emitter, op: Operator) -> None:
             # All the pairs of matrices come first, and then all the pairs of biases.
             parameters = [stored[start + 2 * index + side] for start in (0, 2 * count) for side in (0, 1)]
             states = [g.apply(ops.Squeeze((0,)), g.slice(first, 0, index, index + 1)) for first in firsts]
-            results = _rnn_direction(g, replace(cell, reverse=index > layer), x, lengths, parameters, states)
+            results = recurrent_layer(g, replace(cell, reverse=index > layer), x, lengths, parameters, states)
             outputs.append(results[0])
             lasts.append([g.unsqueeze(last, 0) for last in results[cell.state_count :]])
         x = g.concat(2, *outputs) if directions > 1 else outputs[0]
     op.output(x)
     if op.has("State"):
         op.outputs([g.concat(0, *state) for state in zip(*lasts, strict=True)], "State")
-
-
-def _rnn_direction(
-    g: Emitter, cell: ops.Recurrent, x: Value, lengths: Value, parameters: list[Value], firsts: list[Value]
-) -> tuple[Value, ...]:
-    input_weights, hidden_weights = (g.transpose(matrix, [1, 0]) for matrix in parameters[:2])
-    input_bias, hidden_bias = (g.reshape(bias, [len(cell.gates), -1]) for bias in parameters[2:])
-    vectors = []
-    if cell.vectors:  # A GRU's reset gate scales the candidate's hidden bias, so that one can't join the input's.
-        vectors = [g.slice(hidden_bias, 0, 2, 3)]
-        hidden_bias = g.multiply(hidden_bias, g.constant([[1], [1], [0]], x.type.dtype))
-    projected = g.add(g.apply(ops.MatMul(), x, input_weights), g.reshape(g.add(input_bias, hidden_bias), [-1]))
-    return g.apply_all(cell, projected, lengths, hidden_weights, *vectors, *firsts)

@@ -9,6 +9,7 @@ from oarlock.frontends.paddle.ragged import largest, require
 from oarlock.frontends.paddle.windows import image_axes, image_layout, spatial_rank
 from oarlock.ir import FLOAT32, INT32, INT64, Value
 from oarlock.ops import Emitter
+from oarlock.ops.layers import cubic_weight
 
 FILTER_RADII = {"bilinear": 1, "bicubic": 2}
 
@@ -22,11 +23,7 @@ def _windows(g: Emitter, starts: Value, stops: Value) -> tuple[Value, Value]:
 
 def _filter(g: Emitter, distance: Value, radius: int) -> Value:
     """A triangle, or Keys' cubic with the slope of -0.5 that Pillow uses."""
-    if radius == 1:
-        return g.relu(g.subtract(1, distance))
-    near = g.add(g.multiply(g.affine(distance, 1.5, -2.5), g.multiply(distance, distance)), 1)
-    far = g.affine(g.multiply(g.add(g.multiply(g.add(distance, -5), distance), 8), distance), -0.5, 2)
-    return g.where(g.less(distance, 1), near, g.where(g.less(distance, 2), far, 0))
+    return g.relu(g.subtract(1, distance)) if radius == 1 else cubic_weight(g, distance, -0.5)
 
 
 def _smoothly_resized(g: Emitter, x: Value, axis: int, count: Value, step: Value, radius: int) -> Value:
