@@ -8,15 +8,14 @@ from collections.abc import Callable
 from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle import releases
-from oarlock.frontends.paddle.noise import uniform_like
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import Value
 from oarlock.ops import Emitter
+from oarlock.ops.compositions import curves
+from oarlock.ops.compositions.noise import uniform_like
 
 Activation = Callable[[Emitter, Operator, Value], Value]
 
-SOFTPLUS_IS_STRAIGHT = 20
-"""From here on softplus is within 3e-9 of its input, so a threshold changes nothing."""
 LEAST_LOG_PROBABILITY = -64
 """Paddle's CPU kernel clips how far an item lies below the largest."""
 
@@ -112,33 +111,23 @@ def _prelu(g: Emitter, op: Operator, x: Value, mode_attribute: str) -> Value:
     return g.elementwise("prelu", x, slopes)
 
 
-def _exponential_tail(g: Emitter, x: Value, height: float) -> Value:
-    """`height * (exp(x) - 1)`."""
-    return g.multiply(g.add(g.elementwise("exp", x), -1), height)
-
-
-def _negative_part(g: Emitter, x: Value) -> Value:
-    return g.minimum(x, 0)
-
-
 @activation("elu")
 def elu(g: Emitter, op: Operator, x: Value) -> Value:
     alpha = op.attribute("alpha", 1.0)
     if alpha < 0 and op.before(releases.PIECEWISE_ELU):
-        return g.add(g.relu(x), _negative_part(g, _exponential_tail(g, x, alpha)))
-    return g.add(g.relu(x), _exponential_tail(g, _negative_part(g, x), alpha))
+        return g.add(g.relu(x), g.minimum(curves.exponential_tail(g, x, alpha), 0))
+    return curves.elu(g, x, alpha)
 
 
 @activation("selu")
 def selu(g: Emitter, op: Operator, x: Value) -> Value:
-    tail = _exponential_tail(g, _negative_part(g, x), op.attribute("alpha", 1.6732632423543772))
-    return g.multiply(g.add(g.relu(x), tail), op.attribute("scale", 1.0507009873554805))
+    curve = curves.elu(g, x, op.attribute("alpha", 1.6732632423543772))
+    return g.multiply(curve, op.attribute("scale", 1.0507009873554805))
 
 
 @activation("celu")
 def celu(g: Emitter, op: Operator, x: Value) -> Value:
-    alpha = op.attribute("alpha", 1.0)
-    return g.add(g.relu(x), _exponential_tail(g, g.divide(_negative_part(g, x), alpha), alpha))
+    return curves.celu(g, x, op.attribute("alpha", 1.0))
 
 
 @activation("thresholded_relu")
@@ -179,38 +168,29 @@ def softsign(g: Emitter, op: Operator, x: Value) -> Value:
     return g.divide(x, g.add(g.elementwise("abs", x), 1))
 
 
-def _softplus(g: Emitter, x: Value, threshold: float = math.inf) -> Value:
-    """`log(1 + exp(x))` in a form that can't overflow, and `x` itself above the threshold."""
-    decay = g.elementwise("exp", g.elementwise("negative", g.elementwise("abs", x)))
-    curve = g.add(g.relu(x), g.elementwise("log", g.add(decay, 1)))
-    if threshold >= SOFTPLUS_IS_STRAIGHT:
-        return curve
-    return g.where(g.elementwise("greater", x, threshold), x, curve)
-
-
 @activation("softplus")
 def softplus(g: Emitter, op: Operator, x: Value) -> Value:
     beta = op.attribute("beta", 1.0)
-    return g.divide(_softplus(g, g.multiply(x, beta), op.attribute("threshold", 20.0)), beta)
+    return g.divide(curves.softplus(g, g.multiply(x, beta), op.attribute("threshold", 20.0)), beta)
 
 
 @activation("soft_relu")
 def soft_relu(g: Emitter, op: Operator, x: Value) -> Value:
     threshold = op.attribute("threshold", 40.0)
-    return _softplus(g, g.clip(x, -threshold, threshold))
+    return curves.softplus(g, g.clip(x, -threshold, threshold))
 
 
 @activation("logsigmoid")
 def logsigmoid(g: Emitter, op: Operator, x: Value) -> Value:
-    return g.elementwise("negative", _softplus(g, g.elementwise("negative", x)))
+    return g.elementwise("negative", curves.softplus(g, g.elementwise("negative", x)))
 
 
 @activation("mish")
 def mish(g: Emitter, op: Operator, x: Value) -> Value:
     threshold = op.attribute("threshold", 20.0)
     symmetric = op.before(releases.ONE_SIDED_MISH)
-    curve = _softplus(g, x, math.inf if symmetric and threshold <= 0 else threshold)
-    if symmetric and 0 < threshold < SOFTPLUS_IS_STRAIGHT:
+    curve = curves.softplus(g, x, math.inf if symmetric and threshold <= 0 else threshold)
+    if symmetric and 0 < threshold < curves.SOFTPLUS_IS_STRAIGHT:
         curve = g.where(g.less(x, -threshold), g.elementwise("exp", x), curve)
     return g.multiply(x, g.elementwise("tanh", curve))
 
@@ -233,12 +213,7 @@ def swish(g: Emitter, op: Operator, x: Value) -> Value:
 
 @activation("gelu")
 def gelu(g: Emitter, op: Operator, x: Value) -> Value:
-    if op.attribute("approximate", False):
-        cubic = g.multiply(x, g.add(g.multiply(g.multiply(x, x), 0.044715), 1))
-        curve = g.elementwise("tanh", g.multiply(cubic, math.sqrt(2 / math.pi)))
-    else:
-        curve = g.elementwise("erf", g.multiply(x, math.sqrt(0.5)))
-    return g.multiply(x, g.add(g.multiply(curve, 0.5), 0.5))
+    return curves.gelu(g, x, op.attribute("approximate", False))
 
 
 @activation("softmax")

@@ -10,16 +10,7 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import INT64, DType, Value
 from oarlock.ops import Emitter
-
-
-def positions(g: Emitter, count: Value) -> Value:
-    """The integers from 0 up to `count`, which is left out."""
-    return g.arange(g.cast(count, INT64))
-
-
-def diagonals(g: Emitter, rows: Value, columns: Value) -> Value:
-    """A matrix that tells how far each item lies to the right of the main diagonal."""
-    return g.subtract(positions(g, columns), g.unsqueeze(positions(g, rows), 1))
+from oarlock.ops.compositions.axes import diagonals, positions
 
 
 def fill_value(g: Emitter, op: Operator, dtype: DType, name: str = "value") -> Value:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.operators.creation import diagonals, fill_value
+from oarlock.frontends.paddle.operators.creation import fill_value
 from oarlock.ir import INT64
 from oarlock.ops import Emitter
+from oarlock.ops.compositions.axes import diagonals
 
 
 @imports("tril_indices", "triu_indices")

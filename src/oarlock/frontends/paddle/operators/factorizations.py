@@ -9,11 +9,10 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.complex_tensors import conjugate
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.operators.creation import diagonals
-from oarlock.frontends.paddle.operators.matrices import swap_last_axes
 from oarlock.frontends.paddle.operators.reductions import with_least_rank
 from oarlock.ir import INT32, INT64, Value
 from oarlock.ops import Emitter
+from oarlock.ops.compositions.axes import diagonals, swap_last_axes
 
 
 def _wide(g: Emitter, x: Value) -> Value:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.operators.creation import diagonals, positions
 from oarlock.ir import INT64, Value
 from oarlock.ops import Combination, Emitter
+from oarlock.ops.compositions.axes import diagonals, positions
 
 
 def _broadcast(g: Emitter, tensors: Sequence[Value]) -> list[Value]:

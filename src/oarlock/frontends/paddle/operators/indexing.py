@@ -6,11 +6,10 @@ from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.operators.creation import diagonals, positions
-from oarlock.frontends.paddle.operators.movement import along
 from oarlock.frontends.paddle.ragged import checked
 from oarlock.ir import INT64, Value
 from oarlock.ops import Combination, Emitter
+from oarlock.ops.compositions.axes import diagonals, on_axis, positions
 
 COMBINATIONS: dict[str, Combination] = {
     "assign": "replace",
@@ -42,7 +41,7 @@ def gather(g: Emitter, op: Operator) -> None:
     if op.before(releases.ZERO_RANK):
         indices = g.apply(ops.Flatten(0), indices)
     axis = op.integers("Axis", "axis") if op.has("Axis") or op.has("axis") else g.integers([0])
-    (y,) = along(g, axis, [op.input()], lambda axis, x: [g.apply(ops.Gather(axis, from_end), x, indices)])
+    (y,) = on_axis(g, axis, [op.input()], lambda axis, x: [g.apply(ops.Gather(axis, from_end), x, indices)])
     op.output(y, lod=op.lod_since(releases.GATHER_KEEPS_LOD))
 
 

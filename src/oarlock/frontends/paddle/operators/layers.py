@@ -9,9 +9,9 @@ import numpy as np
 from oarlock import ops
 from oarlock.errors import UnsupportedError
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.operators.creation import positions
 from oarlock.ir import INT64, Value
 from oarlock.ops import TO_THE_END, Emitter
+from oarlock.ops.compositions.axes import positions
 
 LONGEST_WAVE = 10000
 MOST_POWER_ITERATIONS = 1000

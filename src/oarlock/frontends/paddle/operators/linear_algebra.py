@@ -6,10 +6,10 @@ from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.operators.creation import diagonals
 from oarlock.frontends.paddle.operators.reductions import with_least_rank
 from oarlock.ir import Value
 from oarlock.ops import Emitter
+from oarlock.ops.compositions.axes import diagonals
 
 FIRST_AXIS_OF_THREE = 9
 """What `cross` has for its axis when none was given."""

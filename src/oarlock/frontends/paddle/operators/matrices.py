@@ -9,14 +9,11 @@ from oarlock.frontends.paddle.operators.activations import fused_activation
 from oarlock.frontends.paddle.operators.reductions import with_least_rank
 from oarlock.ir import Value
 from oarlock.ops import Emitter
+from oarlock.ops.compositions.axes import swap_last_axes
+from oarlock.ops.compositions.einsum import einsum
 
 WEIGHT_PADDING = 4
 """The rows and columns that `padding_weights` adds, to keep rows off the same cache sets."""
-
-
-def swap_last_axes(g: Emitter, x: Value) -> Value:
-    rank = x.type.rank
-    return x if rank < 2 else g.transpose(x, [*range(rank - 2), rank - 1, rank - 2])
 
 
 def _ranked(op: Operator, slot: str, rank: int) -> Value:
@@ -69,6 +66,11 @@ def multi_dot(g: Emitter, op: Operator) -> None:
     for factor in factors:
         product = g.apply(ops.MatMul(), product, factor)
     op.output(with_least_rank(g, op, product), lod=op.lod())
+
+
+@imports("einsum")
+def einsum_(g: Emitter, op: Operator) -> None:
+    op.output(with_least_rank(g, op, einsum(g, op.attribute("equation", ""), op.some_inputs("Operands"))))
 
 
 @imports("addmm")

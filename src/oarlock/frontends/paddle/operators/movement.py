@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle import releases
@@ -11,20 +9,7 @@ from oarlock.frontends.paddle.operator import Lod, Operator, imports
 from oarlock.frontends.paddle.operators.tensors import lod_if_rows_stay, output_xshape
 from oarlock.ir import INT64, Value
 from oarlock.ops import TO_THE_END, Emitter
-
-
-def along(g: Emitter, axis: Value, operands: Sequence[Value], act: Callable[..., list[Value]]) -> list[Value]:
-    """What `act(axis, *operands)` gives. If only running tells the axis, it acts on [before, axis, after] views."""
-    if (known := g.evaluate_now(axis)) is not None:
-        if known.size != 1:
-            raise ModelError(f"expected one axis, but got {known.tolist()}")
-        return act(known.item(), *operands)
-    shape = g.shape(operands[0])
-    before = g.slice(shape, 0, 0, axis)
-    after = g.slice(g.slice(shape, 0, axis, TO_THE_END), 0, 1, TO_THE_END)
-    outer, inner = (g.apply(ops.Reduce("prod"), sizes) for sizes in (before, after))
-    views = [g.reshape(x, [outer, g.take(g.shape(x), axis), inner]) for x in operands]
-    return [g.reshape(y, [before, g.sizes(y, 1, -1), after]) for y in act(1, *views)]
+from oarlock.ops.compositions.axes import on_axis
 
 
 @imports("transpose", "transpose2")
@@ -52,7 +37,7 @@ def _joined_lod(g: Emitter, lods: list[Lod], axis: Value, rank: Value) -> Lod:
 @imports("concat")
 def concat(g: Emitter, op: Operator) -> None:
     parts, axis = op.some_inputs("X"), op.integers("AxisTensor", "axis")
-    (joined,) = along(g, axis, parts, lambda axis, *views: [g.concat(axis, *views)])
+    (joined,) = on_axis(g, axis, parts, lambda axis, *views: [g.concat(axis, *views)])
     op.output(joined, lod=_joined_lod(g, op.lods("X"), axis, g.shape(g.shape(joined))))
 
 
@@ -78,7 +63,7 @@ def split(g: Emitter, op: Operator) -> None:
         sizes = g.integers([-1] * min(equal_parts, count + 1))
     if not count or (sizes.type.rank and sizes.type.shape[0] != count):
         raise ModelError(f"num or sections doesn't fit its {count} outputs")
-    parts = along(g, axis, [x], lambda axis, view: _sections(g, view, axis, sizes, count))
+    parts = on_axis(g, axis, [x], lambda axis, view: _sections(g, view, axis, sizes, count))
     op.outputs(parts, lod=lod_if_rows_stay(g, op, parts[0]))
 
 

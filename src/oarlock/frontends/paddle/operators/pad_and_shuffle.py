@@ -14,6 +14,7 @@ from oarlock.frontends.paddle.operators.creation import fill_value
 from oarlock.frontends.paddle.operators.tensors import lod_if_rows_stay
 from oarlock.ir import FLOAT32, INT64, Value
 from oarlock.ops import TO_THE_END, Emitter, PadMode, Window
+from oarlock.ops.compositions.axes import regroup
 
 MOST_FOLDED_TAPS = 4096
 PAD_MODES: dict[str, PadMode] = {
@@ -64,20 +65,6 @@ def pad_constant_like(g: Emitter, op: Operator) -> None:
     )
 
 
-def _regroup(g: Emitter, x: Value, factors: dict[str, int], before: str, after: str) -> Value:
-    """Each word of a pattern is an axis, and each letter one of its factors. `factors` omits one letter a word."""
-    words = before.split()
-    x.type.dims(len(words))
-    for axis, word in reversed(list(enumerate(words))):
-        if len(word) > 1:
-            x = g.apply(ops.Unflatten(axis, tuple(factors.get(letter, -1) for letter in word)), x)
-    x = g.transpose(x, ["".join(words).index(letter) for letter in after.replace(" ", "")])
-    for axis, word in enumerate(after.split()):
-        if len(word) > 1:
-            x = g.apply(ops.Flatten(axis, axis + len(word) - 1), x)
-    return x
-
-
 def _pixel_patterns(op: Operator) -> tuple[str, str]:
     """An image with its blocks of y by x pixels in the channels, and with them in space."""
     return ("n cyx h w", "n c hy wx") if op.channel_axis() == 1 else ("n h w cyx", "n hy wx c")
@@ -86,28 +73,28 @@ def _pixel_patterns(op: Operator) -> tuple[str, str]:
 @imports("pixel_shuffle")
 def pixel_shuffle(g: Emitter, op: Operator) -> None:
     factors = dict.fromkeys("yx", op.attribute("upscale_factor", 1))
-    op.output(_regroup(g, op.input(), factors, *_pixel_patterns(op)))
+    op.output(regroup(g, op.input(), factors, *_pixel_patterns(op)))
 
 
 @imports("pixel_unshuffle")
 def pixel_unshuffle(g: Emitter, op: Operator) -> None:
     factors = dict.fromkeys("yx", op.attribute("downscale_factor", 1))
-    op.output(_regroup(g, op.input(), factors, *reversed(_pixel_patterns(op))))
+    op.output(regroup(g, op.input(), factors, *reversed(_pixel_patterns(op))))
 
 
 @imports("shuffle_channel", "channel_shuffle")
 def shuffle_channel(g: Emitter, op: Operator) -> None:
     groups = op.attribute("group" if op.type == "shuffle_channel" else "groups", 1)
     patterns = ("n gc h w", "n cg h w") if op.channel_axis() == 1 else ("n h w gc", "n h w cg")
-    op.output(_regroup(g, op.input(), {"g": groups}, *patterns))
+    op.output(regroup(g, op.input(), {"g": groups}, *patterns))
 
 
 @imports("space_to_depth")
 def space_to_depth(g: Emitter, op: Operator) -> None:
     """Darknet's reorg: it moves the items from depth to space, and then states the opposite shape."""
     x, factors = op.input(), dict.fromkeys("yx", op.attribute("blocksize", 2))
-    shape = g.shape(_regroup(g, x, factors, "n c hy wx", "n cyx h w"))
-    op.output(g.reshape(_regroup(g, x, factors, "n yxc h w", "n c hy wx"), shape), lod=op.lod())
+    shape = g.shape(regroup(g, x, factors, "n c hy wx", "n cyx h w"))
+    op.output(g.reshape(regroup(g, x, factors, "n yxc h w", "n c hy wx"), shape), lod=op.lod())
 
 
 @imports("temporal_shift")

@@ -9,10 +9,10 @@ from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.operators.unary import power
 from oarlock.frontends.paddle.windows import image_axes, image_layout, sliding_window, spatial_rank
 from oarlock.ir import INT64, Value
 from oarlock.ops import Divisor, Emitter, Layout, Rounding
+from oarlock.ops.compositions.curves import power
 
 _SLIDING = ("strides", "paddings", "padding_algorithm", "ceil_mode", "exclusive", "dilations")
 

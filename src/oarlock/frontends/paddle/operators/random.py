@@ -9,13 +9,13 @@ import numpy as np
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle.complex_tensors import join
-from oarlock.frontends.paddle.noise import noise, uniform_like
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.activations import activation
 from oarlock.frontends.paddle.operators.creation import batch_shape
 from oarlock.ir import INT64, DType, Value
 from oarlock.ops import Emitter, Integers
 from oarlock.ops.complex_numbers import real_dtype
+from oarlock.ops.compositions.noise import noise, uniform_like
 
 FLOAT64 = np.dtype(np.float64)
 

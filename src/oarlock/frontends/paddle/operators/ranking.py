@@ -8,9 +8,9 @@ from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.operators.reductions import along
 from oarlock.ir import INT32, INT64, Value
 from oarlock.ops import TO_THE_END, Emitter
+from oarlock.ops.compositions.axes import along
 
 
 @imports("arg_max", "arg_min")

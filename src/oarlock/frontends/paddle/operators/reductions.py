@@ -9,9 +9,10 @@ from oarlock.errors import ModelError
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.arithmetic import close_items, equal_items
-from oarlock.frontends.paddle.operators.unary import power
 from oarlock.ir import BOOL, INT32, INT64, DType, Value
 from oarlock.ops import Emitter, ReduceKind, ScanKind
+from oarlock.ops.compositions.axes import along
+from oarlock.ops.compositions.curves import power
 
 KINDS: dict[str, ReduceKind] = {
     "reduce_sum": "sum",
@@ -31,13 +32,6 @@ def with_least_rank(g: Emitter, op: Operator, x: Value, change: releases.Change 
     if op.since(change) or x.type.known_shape:
         return x
     return g.reshape(x, [1]) if x.type.known_shape == () else g.expand(x, [1])
-
-
-def along(g: Emitter, core: ops.Reduce | ops.Scan | ops.ArgBest, x: Value, axes: Value) -> Value:
-    """Applies an operator along axes that may depend on the model's inputs."""
-    if (known := g.evaluate_now(axes)) is None:
-        return g.apply(ops.AlongAxes(core), x, axes)
-    return g.apply(core.along(tuple(known.reshape(-1).tolist())), x)
 
 
 def _reduce(g: Emitter, op: Operator, kind: ReduceKind, x: Value) -> Value:

@@ -9,9 +9,9 @@ from oarlock.errors import ModelError
 from oarlock.frontends.paddle.complex_tensors import conjugate, join, parts
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.activations import activation
-from oarlock.frontends.paddle.operators.matrices import swap_last_axes
 from oarlock.ir import INT64, Value
 from oarlock.ops import Emitter
+from oarlock.ops.compositions.axes import frames_of, swap_last_axes
 
 
 def _axes(op: Operator, x: Value) -> list[int]:
@@ -77,17 +77,10 @@ def _is_time_first(op: Operator) -> bool:
     return axis == 0
 
 
-def _frames(g: Emitter, x: Value, axis: int, length: int, hop: int) -> Value:
-    """`axis` becomes two: the frames, and the samples of each."""
-    # A signal that is too short gets one frame all the same, whose gathering then fails.
-    starts = g.multiply(g.arange(g.add(g.divide(g.relu(g.add(g.size(x, axis), -length)), hop), 1)), hop)
-    return g.take(x, g.add(g.unsqueeze(starts, 1), g.arange(length)), axis)
-
-
 @imports("frame")
 def frame(g: Emitter, op: Operator) -> None:
     axis = 0 if _is_time_first(op) else -1
-    frames = _frames(g, op.input(), axis, _positive(op, "frame_length"), _positive(op, "hop_length"))
+    frames = frames_of(g, op.input(), axis, _positive(op, "frame_length"), _positive(op, "hop_length"))
     op.output(swap_last_axes(g, frames) if axis else frames)
 
 
@@ -113,6 +106,6 @@ def stft(g: Emitter, op: Operator) -> None:
     x, length = op.input(), _positive(op, "n_fft")
     x.type.dims(2, "X")
     window = g.expect(op.input("Window"), [length], "Window")
-    frames = g.multiply(_frames(g, x, 1, length, _positive(op, "hop_length")), window)
+    frames = g.multiply(frames_of(g, x, 1, length, _positive(op, "hop_length")), window)
     y = join(g, *g.apply_all(ops.Fourier(2, op.attribute("onesided", True)), frames))
     op.output(swap_last_axes(g, g.affine(y, length**-0.5 if op.attribute("normalized", False) else 1)))

@@ -6,11 +6,12 @@ import math
 
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.bfloat16 import to_bfloat16
-from oarlock.frontends.paddle.noise import noise
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.operators.activations import activation, fused_activation
 from oarlock.ir import FLOAT32, Value
 from oarlock.ops import Emitter
+from oarlock.ops.compositions.curves import power
+from oarlock.ops.compositions.noise import noise
 
 TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
 CLASSIFIERS = {"isnan_v2": "is_nan", "isinf_v2": "is_infinite", "isfinite_v2": "is_finite"}
@@ -19,17 +20,6 @@ CLASSIFIERS = {"isnan_v2": "is_nan", "isinf_v2": "is_infinite", "isfinite_v2": "
 def _floating(g: Emitter, x: Value) -> Value:
     """A function whose results are fractions gives float32 for integers."""
     return x if x.type.dtype.kind in "fc" else g.cast(x, FLOAT32)
-
-
-def power(g: Emitter, x: Value, exponent: float) -> Value:
-    """The common exponents are spelled out, in functions that native kernels have."""
-    if exponent in (1, 2, 3, 4):
-        return x if exponent == 1 else g.multiply(power(g, x, exponent - 1), x)
-    if x.type.dtype.kind in "fc" and exponent == 0.5:
-        return g.elementwise("sqrt", x)
-    if x.type.dtype.kind in "fc" and exponent in (-0.5, -1, -2):
-        return g.divide(1, power(g, x, -exponent))
-    return g.elementwise("power", x, exponent)
 
 
 @imports("abs", *CLASSIFIERS)

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from oarlock import ops
 from oarlock.errors import ModelError
-from oarlock.frontends.paddle.operator import Operator, imports
-from oarlock.frontends.paddle.operators.reductions import with_least_rank
 from oarlock.ir import INT64, Value
 from oarlock.ops import Emitter
 
@@ -104,11 +102,10 @@ def _product(g: Emitter, a: Term, b: Term, needed: Collection[str]) -> Term:
     return Term(product, batch + rows + columns)
 
 
-@imports("einsum")
-def einsum(g: Emitter, op: Operator) -> None:
-    terms, labels = _parse(op.attribute("equation", ""), op.some_inputs("Operands"))
+def einsum(g: Emitter, equation: str, operands: Sequence[Value]) -> Value:
+    terms, labels = _parse(equation, operands)
     result, *waiting = (_diagonal(g, term) for term in terms)
     while waiting:
         factor, *waiting = waiting
         result = _product(g, result, factor, {*labels, *(label for term in waiting for label in term.labels)})
-    op.output(with_least_rank(g, op, _arranged(g, _summed(g, result, labels), labels)))
+    return _arranged(g, _summed(g, result, labels), labels)

@@ -1,0 +1,1 @@
+"""Operators that several frontends have, composed from the core ones."""
