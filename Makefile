@@ -22,7 +22,7 @@ FUZZ := $(BIN)/python tools/fuzz/fuzz.py
 CHECK := $(BIN)/python $(SHARED)/check_cases.py
 
 .PHONY: demo test lint test-all test-slow test-guards test-rounds test-fuzz test-ray test-export test-arm test-shared
-.PHONY: test-windows test-oldest fuzz bench bench-paddle bench-caffe docs clean
+.PHONY: test-onnx test-windows test-oldest fuzz bench bench-paddle bench-caffe docs clean
 
 demo: .venv/.installed
 	$(BIN)/oarlock demo
@@ -37,7 +37,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-logo
 
 test-all: test test-slow test-guards test-rounds test-fuzz test-ray test-export test-arm test-shared
-test-all: test-windows test-oldest
+test-all: test-onnx test-windows test-oldest
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -q -n auto -m slow
@@ -51,6 +51,10 @@ test-rounds: .venv/.dev
 
 test-export: .venv/.link
 	$(BIN)/pytest -q -n auto -m toolchain tests/export
+
+test-onnx: .venv/.dev
+	$(BIN)/python tests/onnx_cases.py --backend reference $(ARGS)
+	$(BIN)/python tests/onnx_cases.py $(ARGS)
 
 test-fuzz: .venv/.dev
 	$(FUZZ) mutants --cases 1500

@@ -19,6 +19,7 @@ class Kind(enum.Enum):
     LITE = "a Paddle Lite model"
     PROTOTXT = "a prototxt"
     CAFFEMODEL = "a caffemodel"
+    ONNX = "an ONNX model"
     MEAN = "a mean file"
     ARCHIVE = "a tar archive"
 
@@ -42,7 +43,7 @@ _SIGNS: dict[bytes, str | Kind] = {
     rb"\x1f\x8b\x08|.{257}ustar": Kind.ARCHIVE,
     rb"\x80[\x02-\x05][}\](c\x95]": _CHECKPOINT,
     rb"\x08[\x80-\xff]{0,4}[\0-\x7f](\x1a|\x12[^\0]*\.caffemodel)": _SOLVER_STATE,
-    rb"\x08[\x03-\x10]\x12": "is an ONNX model, which Oarlock doesn't read",
+    rb"\x08[\x03-\x20][\x12:]": Kind.ONNX,
     rb"\xff\xfe[^\0]\0|\xfe\xff\0": "is UTF-16 text. Save it as UTF-8",
     rb"\0{16}[^\0]\0{3}\x08": Kind.PADDLE_WEIGHTS,
     rb"\n[\x80-\xff]{0,4}[\0-\x7f]\x08\0\x10": Kind.PROGRAM_DESC,

@@ -65,6 +65,10 @@ def _import_format(program: File, weights: File | None, selection: Selection, ne
             from oarlock.frontends.paddle.lite import import_lite
 
             return import_lite(program, weights, selection)
+        case "onnx":
+            from oarlock.frontends.onnx import import_onnx
+
+            return import_onnx(program, weights, selection, needs_weights)
         case "paddle":
             from oarlock.frontends.paddle import import_paddle
 

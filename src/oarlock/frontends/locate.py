@@ -11,7 +11,7 @@ from oarlock.errors import ModelError
 from oarlock.formats.diagnosis import remark_on
 from oarlock.formats.files import File, accessing, decode, is_there, read_head
 
-Format: TypeAlias = Literal["caffe", "lite", "paddle", "pir"]
+Format: TypeAlias = Literal["caffe", "lite", "onnx", "paddle", "pir"]
 
 CAFFE_PROGRAMS = ("*.prototxt", "*.pt", "*.pbtxt", "*.prototxt.txt")
 CAFFE_WEIGHTS = ("*.caffemodel",)
@@ -20,10 +20,11 @@ PADDLE_WEIGHTS = ("*.pdiparams", "__params__", "params", "*.params")
 PIR_PROGRAMS = ("*.json",)
 LITE_PROGRAMS = ("*.nb",)
 LITE_WEIGHTS = ("param.nb",)
+ONNX_PROGRAMS = ("*.onnx",)
 ARCHIVES = ("*.tar", "*.tar.gz", "*.tgz")
 
 _MOST_WRAPPING_FOLDERS = 8
-_PROGRAM_NAMES = ".pdmodel, __model__, .json, .nb or .prototxt"
+_PROGRAM_NAMES = ".pdmodel, __model__, .json, .nb, .prototxt or .onnx"
 
 
 def matches(path: File, patterns: Iterable[str]) -> bool:
@@ -71,7 +72,7 @@ def _innermost(folder: File) -> File:
 
 
 def _programs(folder: File) -> list[File]:
-    """A `.nb` file is made from a model, and so counts only where none stands beside it."""
+    """A `.nb` or `.onnx` file is often made from a model, and so counts only where none stands beside it."""
     found, jsons = _files(folder, PADDLE_PROGRAMS + CAFFE_PROGRAMS), _files(folder, PIR_PROGRAMS)
     # Names tell programs from settings and vocabularies without reading, or downloading, any.
     likely = [file for file in jsons if file.name == "inference.json" or has_own_weights(file)]
@@ -85,6 +86,7 @@ def _programs(folder: File) -> list[File]:
         or list(filter(_is_pir, jsons))
         or _files(folder, ["__model__.nb"])  # It may have a `.nb` for each weight.
         or _files(folder, LITE_PROGRAMS)
+        or _files(folder, ONNX_PROGRAMS)
     )
 
 
@@ -102,9 +104,13 @@ def format_of(program: File, weights: File | None) -> Format:
         return "lite"
     if matches(program, PADDLE_PROGRAMS):
         return "paddle"
+    if matches(program, ONNX_PROGRAMS):
+        return "onnx"
     head = read_head(program)
     if head[1:2] == b"\0":  # Lite's files start with a small number of several bytes.
         return "lite"
+    if head[:1] == b"\x08":  # The field of its version.
+        return "onnx"
     if re.search(rb"[\0-\x08]", head):
         return "paddle"
     return "pir" if decode(head).lstrip().startswith("{") else "caffe"

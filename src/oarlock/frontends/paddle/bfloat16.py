@@ -1,21 +1,13 @@
-"""NumPy has no bfloat16, so such a tensor is held in float32, and rounded wherever it is written."""
+"""Paddle's releases differ in how they round to bfloat16."""
 
 from __future__ import annotations
 
+from oarlock.frontends import bfloat16
 from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator
-from oarlock.ir import FLOAT32, Value
+from oarlock.ir import Value
 from oarlock.ops import Emitter
-
-_STEPS_IN_AN_OCTAVE = 128
-_LOWEST_EXPONENT, _HIGHEST_EXPONENT = -126, 127
 
 
 def to_bfloat16(g: Emitter, op: Operator, x: Value) -> Value:
-    size = g.elementwise("abs", x)
-    nearest = g.elementwise("round_half_even", g.elementwise("log2", size))
-    exponent = g.subtract(nearest, g.cast(g.less(size, g.elementwise("power", 2, nearest)), FLOAT32))
-    octave = g.elementwise("power", 2, g.clip(exponent, _LOWEST_EXPONENT, _HIGHEST_EXPONENT))
-    rounding = "round_half_even" if op.since(releases.ROUNDED_BFLOAT16) else "truncate"
-    steps = g.elementwise(rounding, g.multiply(g.divide(x, octave), _STEPS_IN_AN_OCTAVE))
-    return g.multiply(g.divide(steps, _STEPS_IN_AN_OCTAVE), octave)
+    return bfloat16.to_bfloat16(g, x, "round_half_even" if op.since(releases.ROUNDED_BFLOAT16) else "truncate")

@@ -1,0 +1,88 @@
+"""The fields of ONNX's messages that inference reads."""
+
+from oarlock.formats.schema import message_classes
+
+LIFTED = 1000
+"""A tensor's field that is ours: the number of its data, among those that were taken out of the message."""
+
+FIELDS = {
+    "Model": {
+        "ir_version": (1, "int64"),
+        "producer_name": (2, "bytes"),
+        "domain": (4, "bytes"),
+        "model_version": (5, "int64"),
+        "doc_string": (6, "bytes"),
+        "graph": (7, "Graph"),
+        "opset_import": (8, "Opset[]"),
+        "metadata_props": (14, "Entry[]"),
+        "functions": (25, "Function[]"),
+    },
+    "Opset": {"domain": (1, "bytes"), "version": (2, "int64")},
+    "Entry": {"key": (1, "bytes"), "value": (2, "bytes")},
+    "Function": {
+        "name": (1, "bytes"),
+        "input": (4, "bytes[]"),
+        "output": (5, "bytes[]"),
+        "attribute": (6, "bytes[]"),
+        "node": (7, "Node[]"),
+        "opset_import": (9, "Opset[]"),
+        "domain": (10, "bytes"),
+        "attribute_proto": (11, "Attribute[]"),
+        "overload": (13, "bytes"),
+    },
+    "Graph": {
+        "node": (1, "Node[]"),
+        "name": (2, "bytes"),
+        "initializer": (5, "Tensor[]"),
+        "doc_string": (10, "bytes"),
+        "input": (11, "ValueInfo[]"),
+        "output": (12, "ValueInfo[]"),
+        "sparse_initializer": (15, "SparseTensor[]"),
+    },
+    "Node": {
+        "input": (1, "bytes[]"),
+        "output": (2, "bytes[]"),
+        "name": (3, "bytes"),
+        "op_type": (4, "bytes"),
+        "attribute": (5, "Attribute[]"),
+        "domain": (7, "bytes"),
+        "overload": (8, "bytes"),
+    },
+    "Attribute": {
+        "name": (1, "bytes"),
+        "f": (2, "float"),
+        "i": (3, "int64"),
+        "s": (4, "bytes"),
+        "t": (5, "Tensor"),
+        "g": (6, "Graph"),
+        "floats": (7, "float[]"),
+        "ints": (8, "int64[]"),
+        "strings": (9, "bytes[]"),
+        "tp": (14, "Type"),
+        "type": (20, "int32"),
+        "ref_attr_name": (21, "bytes"),
+        "sparse_tensor": (22, "SparseTensor"),
+    },
+    "Tensor": {
+        "dims": (1, "int64[]"),
+        "data_type": (2, "int32"),
+        "float_data": (4, "float[] packed"),
+        "int32_data": (5, "int32[] packed"),
+        "int64_data": (7, "int64[] packed"),
+        "name": (8, "bytes"),
+        "raw_data": (9, "bytes"),
+        "double_data": (10, "double[] packed"),
+        "uint64_data": (11, "uint64[] packed"),
+        "external_data": (13, "Entry[]"),
+        "data_location": (14, "int32"),
+        "lifted": (LIFTED, "uint32[]"),
+    },
+    "SparseTensor": {"values": (1, "Tensor"), "indices": (2, "Tensor"), "dims": (3, "int64[]")},
+    "ValueInfo": {"name": (1, "bytes"), "type": (2, "Type")},
+    "Type": {"tensor_type": (1, "TensorType"), "sequence_type": (4, "Holder"), "optional_type": (9, "Holder")},
+    "Holder": {"elem_type": (1, "Type")},
+    "TensorType": {"elem_type": (1, "int32"), "shape": (2, "Shape")},
+    "Shape": {"dim": (1, "Size[]")},
+    "Size": {"dim_value": (1, "int64"), "dim_param": (2, "bytes")},
+}
+MESSAGES = message_classes(FIELDS)
