@@ -10,7 +10,7 @@ from oarlock.ops.convolution import Conv, ConvTranspose, MatMul
 from oarlock.ops.custom import Custom
 from oarlock.ops.decoding import DropLabels, TraceBeams, Viterbi
 from oarlock.ops.dropout import Dropout
-from oarlock.ops.elementwise import Cast, Elementwise, broadcast
+from oarlock.ops.elementwise import Cast, Elementwise, Reinterpret, broadcast
 from oarlock.ops.emitter import TO_THE_END, Emitter, Integers, Operand
 from oarlock.ops.expectation import Expect
 from oarlock.ops.fourier import Fourier, RealSignal
@@ -181,6 +181,7 @@ __all__ = [
     "Recurrent",
     "Reduce",
     "ReduceKind",
+    "Reinterpret",
     "Repeat",
     "Reshape",
     "Resize",

@@ -102,3 +102,17 @@ class Cast(Op):
 
     def evaluate(self, x: Array) -> Array:
         return x.astype(self.dtype)
+
+
+class Reinterpret(Op):
+    """The same bits, as a dtype of the same width. As a bool, any byte but 0 is true."""
+
+    dtype: DType
+
+    def infer(self, x: TensorType) -> TensorType:
+        if x.dtype.itemsize != self.dtype.itemsize:
+            raise ShapeError(f"{x.dtype} and {self.dtype} have different widths")
+        return TensorType(self.dtype, x.known_shape)
+
+    def evaluate(self, x: Array) -> Array:
+        return x.view(np.uint8).astype(BOOL) if self.dtype == BOOL else x.view(self.dtype)

@@ -1,24 +1,120 @@
-"""Operators that work on each item alone."""
+"""Arithmetic, comparisons and logic, item by item."""
 
 from __future__ import annotations
 
+import functools
+import math
+
 from oarlock.frontends.onnx.node import Node, Results, imports
+from oarlock.frontends.onnx.operands import computes, fractional, widened
+from oarlock.ir import BOOL, FLOAT64, Value
 from oarlock.ops import Emitter
+from oarlock.ops.compositions.bits import shifted
+from oarlock.ops.compositions.curves import power
 
-_BINARY = {"Add": "add", "Sub": "subtract", "Mul": "multiply"}
+CURVES = "Sqrt Exp Expm1 Log Log1p Erf Sigmoid Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh"
+UNARY = {
+    **{name: name.lower() for name in ("Abs", "Sign", "Floor", "Ceil")},
+    "Neg": "negative",
+    "Round": "round_half_even",
+    "Not": "logical_not",
+    "BitwiseNot": "bitwise_not",
+}
+BINARY = {
+    "Add": "add",
+    "Sub": "subtract",
+    "Mul": "multiply",
+    "Div": "divide",
+    "PRelu": "prelu",
+    "Equal": "equal",
+    "Less": "less",
+    "LessOrEqual": "less_equal",
+    "Greater": "greater",
+    "GreaterOrEqual": "greater_equal",
+    **{name: f"logical_{name.lower()}" for name in ("And", "Or", "Xor")},
+    **{f"Bitwise{name}": f"bitwise_{name.lower()}" for name in ("And", "Or", "Xor")},
+}
+VARIADIC = {"Sum": "add", "Mean": "add", "Max": "maximum", "Min": "minimum"}
 
 
-@imports(*_BINARY)
+@imports(*UNARY)
+def unary(g: Emitter, node: Node) -> Results:
+    return g.elementwise(UNARY[node.type], node.input())
+
+
+@computes(*CURVES.split(), in_fractions=True)
+def curve(g: Emitter, node: Node, x: Value) -> Value:
+    return g.elementwise(node.type.lower(), x)
+
+
+@imports("Reciprocal")
+def reciprocal(g: Emitter, node: Node) -> Results:
+    return g.divide(1, node.input())
+
+
+@imports(*BINARY)
 def binary(g: Emitter, node: Node) -> Results:
-    return g.elementwise(_BINARY[node.type], node.input(0), node.input(1))
+    return g.elementwise(BINARY[node.type], node.input(0), node.input(1))
 
 
-@imports("Relu")
-def relu(g: Emitter, node: Node) -> Results:
-    return g.relu(node.input())
+@computes(*VARIADIC)
+def variadic(g: Emitter, node: Node, x: Value) -> Value:
+    others = [widened(g, other) for other in node.inputs()[1:]]
+    y = functools.reduce(functools.partial(g.elementwise, VARIADIC[node.type]), others, x)
+    return g.divide(y, 1 + len(others)) if node.type == "Mean" else y
 
 
-@imports("LeakyRelu")
-def leaky_relu(g: Emitter, node: Node) -> Results:
+@imports("Mod")
+def mod(g: Emitter, node: Node) -> Results:
+    function = "truncate_remainder" if node.attribute("fmod", False) else "floor_remainder"
+    return g.elementwise(function, node.input(0), node.input(1))
+
+
+@computes("Pow")
+def pow_(g: Emitter, node: Node, x: Value) -> Value:
+    exponent = widened(g, node.input(1))
+    if x.type.dtype.kind != "f" and exponent.type.dtype.kind == "f":
+        x = fractional(g, x)
+    if exponent.type.known_shape == () and (known := node.known(1)) is not None:
+        return power(g, x, known.item())
+    dtype = x.type.dtype if x.type.dtype == exponent.type.dtype else FLOAT64
+    return g.elementwise("power", g.cast(x, dtype), g.cast(exponent, dtype))
+
+
+@imports("BitShift")
+def bit_shift(g: Emitter, node: Node) -> Results:
+    return shifted(g, node.input(0), node.input(1), node.choice("direction", "", {"LEFT": True, "RIGHT": False}))
+
+
+@imports("Clip")
+def clip(g: Emitter, node: Node) -> Results:
     x = node.input()
-    return g.where(g.less(x, 0), g.multiply(x, node.attribute("alpha", 0.01)), x)
+    for index, name, function in ((1, "min", "maximum"), (2, "max", "minimum")):
+        if node.opset < 11 and node.has(name):
+            x = g.elementwise(function, x, node.required(name, float))
+        elif bound := node.optional(index):
+            x = g.elementwise(function, x, g.scalar(bound))
+    return x
+
+
+@imports("Where")
+def where(g: Emitter, node: Node) -> Results:
+    return g.where(node.input(0), node.input(1), node.input(2))
+
+
+@imports("IsNaN")
+def is_nan(g: Emitter, node: Node) -> Results:
+    x = node.tensor().value
+    return g.elementwise("not_equal", x, x)
+
+
+@imports("IsInf")
+def is_infinite(g: Emitter, node: Node) -> Results:
+    x = node.tensor().value
+    match node.attribute("detect_negative", True), node.attribute("detect_positive", True):
+        case True, True:
+            return g.equal(g.elementwise("abs", x), math.inf)
+        case False, False:
+            return g.expand(g.constant(False, BOOL), g.shape(x))
+        case is_negative, _:
+            return g.equal(x, -math.inf if is_negative else math.inf)
