@@ -30,7 +30,7 @@ from oarlock.program.tensor import TensorRef
 CHEAP_EPILOGUE = 8
 """Vector instructions, which are lost in the head's own."""
 LARGEST_MODERATE = 1e6
-_PLAIN = {"widen", "add", "subtract", "multiply", "maximum", "minimum", "prelu"}
+_PLAIN = {"widen", "add", "subtract", "multiply", "maximum", "minimum", "prelu", "round_half_even"}
 
 
 def is_fusable(node: Node) -> bool:

@@ -49,16 +49,30 @@ def _are_alike(*constants: Array) -> bool:
     return len({x.shape for x in constants if x.size > 1}) <= 1
 
 
+def shift_of(op: ops.Quantize) -> int | None:
+    """What must be added to its levels for all to fit int8, or None if they are too many."""
+    return None if op.highest - op.lowest > 255 else max(-128 - op.lowest, 0) + min(127 - op.highest, 0)
+
+
+class _Rounding(NamedTuple):
+    halves_to_even: bool
+    shift: int
+    before_shift: bool
+    """Whether shifting first could decide a tie otherwise."""
+
+
 class Narrower:
     def __init__(self, rewriter: Rewriter) -> None:
         self._g, self._new, self._uses = rewriter.g, rewriter.new, rewriter.graph.use_counts()
 
     def narrowed(self, op: ops.Quantize, x: Value, factor: Array) -> Value:
-        """`x` is of the old graph."""
+        """The levels plus their shift. `x` is of the old graph."""
         scaling = _Scaling(factor, *(np.array(number, FLOAT32) for number in (0, op.lowest, op.highest)))
-        return self._narrowed("int8_half_even" if op.halves_to_even else "int8_half_away", x, scaling)
+        shift = shift_of(op) or 0
+        keeps_ties = op.halves_to_even and shift % 2 == 0 and (factor != 1).all()
+        return self._narrowed(_Rounding(op.halves_to_even, shift, bool(shift) and not keeps_ties), x, scaling)
 
-    def _narrowed(self, function: str, x: Value, scaling: _Scaling) -> Value:
+    def _narrowed(self, rounding: _Rounding, x: Value, scaling: _Scaling) -> Value:
         """A ReLU or a clip becomes a bound, and each part of a concatenation is narrowed by itself.
 
         The factors and offsets on the way to one are merged. Others stay, since their last bits decide roundings.
@@ -67,7 +81,7 @@ class Narrower:
         while self._uses[x] == 1 and (node := x.producer):
             if isinstance(node.op, ops.Concat) and (parts := self._parts(x, node.op, scaling)):
                 pairs = zip(node.inputs, parts, strict=True)
-                return g.apply(node.op, *(self._narrowed(function, *pair) for pair in pairs))
+                return g.apply(node.op, *(self._narrowed(rounding, *pair) for pair in pairs))
             constant = g.evaluate_now(node.inputs[1]) if node.op in (_MULTIPLY, _ADD, _MAXIMUM, _MINIMUM) else None
             if constant is None or not (earlier := scaling.after(node.op, constant)):
                 break
@@ -76,7 +90,11 @@ class Narrower:
         x, (factor, offset, low, high) = best
         y = g.multiply(self._new(x), g.constant(factor))
         y = g.add(y, g.constant(offset)) if offset.ndim or offset else y
-        return g.elementwise(function, y, g.constant(low), g.constant(high))
+        halves = "half_even" if rounding.halves_to_even else "half_away"
+        y = g.affine(g.elementwise(f"round_{halves}", y) if rounding.before_shift else y, 1, rounding.shift)
+        return g.elementwise(
+            f"int8_{halves}", y, *(g.constant(bound + rounding.shift, FLOAT32) for bound in (low, high))
+        )
 
     def _parts(self, x: Value, op: ops.Concat, scaling: _Scaling) -> list[_Scaling] | None:
         node = x.producer

@@ -2,6 +2,9 @@
 
 A product of dequantised operands becomes one of their levels, times both steps. Where it reads int8, all other readers
 of that quantisation widen the same tensor, so the floats before it are never stored.
+
+Levels that had a zero point are shifted to fit int8. The image is then padded with what 0 has become, and the shift
+times the sum of each channel's weights comes off the result.
 """
 
 from __future__ import annotations
@@ -16,8 +19,9 @@ from oarlock import ops
 from oarlock.ir import FLOAT32, INT8, Array, Graph, Node, Value
 from oarlock.ir.patterns import made_by, operands_of
 from oarlock.ops.quantization import is_quantized
+from oarlock.passes.integer_sums import sum_in_floats
 from oarlock.passes.layout import MOST_PLANAR_CHANNELS
-from oarlock.passes.narrowing import Narrower
+from oarlock.passes.narrowing import Narrower, shift_of
 from oarlock.passes.rewriter import Rewriter
 
 Product: TypeAlias = ops.Conv | ops.ConvTranspose | ops.MatMul
@@ -35,10 +39,14 @@ class _Layer(NamedTuple):
     """The result of the `Quantize` whose int8 it reads. Without one, it reads floats."""
     moves: Sequence[Node] = ()
     """The views and transpositions on the way from there."""
+    zero: Value | None = None
+    """A zero point that comes off the source's levels, which only a run tells."""
+    offsets: Array | None = None
+    """What came off each output channel's levels, so that they fit int8."""
 
 
 def use_levels(graph: Graph) -> Graph:
-    return _Leveler(graph).run() if is_quantized(graph) else graph
+    return _Leveler(sum_in_floats(graph)).run() if is_quantized(graph) else graph
 
 
 def _before_moves(x: Value) -> tuple[Value, list[Node]]:
@@ -69,6 +77,39 @@ def _narrowest(levels: Array) -> Array | None:
     return None
 
 
+def _recentred(op: Product, layer: _Layer) -> _Layer | None:
+    """With weights of int8, if no output channel's levels span more than that."""
+    if layer.levels.dtype == INT8:
+        return layer
+    rows = _by_output(op, layer.levels).astype(np.int32)
+    offsets = np.maximum(rows.max(1) - 127, 0) + np.minimum(rows.min(1) + 128, 0)
+    if isinstance(op, ops.ConvTranspose) or _groups(op) not in (1, len(rows)) or np.ptp(rows, axis=1).max() > 255:
+        return None
+    levels = (rows - offsets[:, None]).astype(INT8)
+    levels = np.ascontiguousarray(levels.T) if isinstance(op, ops.MatMul) else levels.reshape(layer.levels.shape)
+    return layer._replace(levels=levels, offsets=offsets)
+
+
+def _groups(op: Product) -> int:
+    return 1 if isinstance(op, ops.MatMul) else op.groups
+
+
+def _without_zero(levels: Value) -> tuple[Value, Value | None]:
+    """Splits off one computed zero point that lies among the levels."""
+    if (terms := operands_of(levels, ops.Elementwise("subtract"))) and (made := made_by(terms[0], ops.Quantize)):
+        stored = operands_of(terms[1], ops.Cast(FLOAT32))
+        if stored and stored[0].type.known_shape == () and stored[0].type.dtype.kind in "iu":
+            bounds = np.iinfo(stored[0].type.dtype)
+            if (bounds.min, bounds.max) == (made[0].lowest, made[0].highest):
+                return terms[0], terms[1]
+    return levels, None
+
+
+def _shift(levels: Value) -> int:
+    made = made_by(levels, ops.Quantize)
+    return (made and shift_of(made[0])) or 0
+
+
 class _Leveler(Rewriter):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
@@ -87,17 +128,20 @@ class _Leveler(Rewriter):
             return None
         source, moves = _before_moves(x)
         source, step = self._dequantized(source)
+        source, zero = _without_zero(source)
         is_int8 = step is not None and self._identity(source) is not None
         if not (layer := self._weights(op, weights, is_int8)) or _is_light_stem(op, layer.levels):
             return None
         is_depthwise = isinstance(op, ops.Conv) and op.groups > 1 and layer.levels.shape[1] == 1
-        if step is None or not is_int8 or layer.levels.dtype != INT8:
+        if step is None or not is_int8 or not (narrow := _recentred(op, layer)):
+            return layer
+        if isinstance(op, ops.ConvTranspose) and (zero or _shift(source)):  # Each pixel would need its own correction.
             return layer
         if step.size > 1:
             has_one_a_channel = is_depthwise and step.shape[-3:] == (step.size, 1, 1) and step.size == len(layer.steps)
             if moves or not has_one_a_channel or _layout(op) is not ops.Layout.CHANNELS_FIRST:
                 return layer
-        return _Layer(layer.levels, layer.steps * step.reshape(-1), source, moves)
+        return narrow._replace(steps=layer.steps * step.reshape(-1), source=source, moves=moves, zero=zero)
 
     def _dequantized(self, x: Value) -> tuple[Value, Array | None]:
         """The levels that `x` stands for, and their step if that is a constant which leaves their shape alone."""
@@ -131,7 +175,7 @@ class _Leveler(Rewriter):
         if not (made := made_by(levels, ops.Quantize)) or levels.type.dtype != FLOAT32:
             return None
         op, (x, factor) = made
-        if op.lowest < -128 or op.highest > 127 or (known := self.g.evaluate_now(factor)) is None:
+        if shift_of(op) is None or (known := self.g.evaluate_now(factor)) is None:
             return None
         return op, x, known.shape, known.tobytes()
 
@@ -143,7 +187,7 @@ class _Leveler(Rewriter):
             factor = g.evaluate_now(node.inputs[1])
             assert factor is not None
             self._narrow[levels] = self._narrower.narrowed(op, node.inputs[0], factor)
-            return [g.apply(ops.Elementwise("widen"), self._narrow[levels])]
+            return [g.affine(g.apply(ops.Elementwise("widen"), self._narrow[levels]), 1, -_shift(levels))]
         if isinstance(op, ops.ShapeOf):  # It mustn't keep the floats alive.
             levels, step = self._dequantized(node.inputs[0])
             return [g.apply(op, inputs[0] if step is None else self._narrow.get(levels, inputs[0]))]
@@ -154,13 +198,44 @@ class _Leveler(Rewriter):
         return super().rewrite(node, inputs)
 
     def _product(self, op: Product, layer: _Layer, x: Value) -> Value:
+        g, zero = self.g, None
         if layer.source:
             x = self._narrow[layer.source]
             for move in layer.moves:
                 x = self.g.apply(move.op, x, *map(self.new, move.inputs[1:]))
-        y = self.g.apply(replace(op, on_levels=True), x, self.g.constant(layer.levels))
+            if layer.zero:
+                zero = g.add(self.new(layer.zero), _shift(layer.source))
+            elif shift := _shift(layer.source):
+                zero = g.number(shift, FLOAT32)
+        if zero and isinstance(op, ops.Conv):
+            op, x = self._padded(op, x, g.cast(zero, INT8))
         shape = (-1, 1, 1) if _layout(op) is ops.Layout.CHANNELS_FIRST else (-1,)
-        return self.g.multiply(y, self.g.constant(layer.steps.reshape(shape)))
+
+        def by_channel(vector: Array) -> Value:
+            return g.constant(vector.reshape(shape), FLOAT32)
+
+        op, rows = replace(op, on_levels=True), _by_output(op, layer.levels)
+        y = g.apply(op, x, g.constant(layer.levels))
+        if layer.offsets is not None:
+            ones = (len(layer.levels), 1) if isinstance(op, ops.MatMul) else (op.groups, *layer.levels.shape[1:])
+            y = g.add(y, g.multiply(g.apply(op, x, g.constant(np.ones(ones, INT8))), by_channel(layer.offsets)))
+        if zero:
+            sums = rows.sum(1) + (0 if layer.offsets is None else layer.offsets * rows.shape[1])
+            y = g.subtract(y, g.multiply(zero, by_channel(sums)))
+        return g.multiply(y, by_channel(layer.steps))
+
+    def _padded(self, op: ops.Conv, x: Value, fill: Value) -> tuple[ops.Conv, Value]:
+        """The convolution without its padding, and the image with it."""
+        from oarlock.ops.decompositions import windows
+
+        g, window, first = self.g, op.window, 1 if op.layout is ops.Layout.CHANNELS_LAST else 2
+        sides = [windows.padding(g, window, axis, g.size(x, first + axis)) for axis in range(op.spatial_rank)]
+        if window.same or any(window.before + window.after):
+            widths = (g.integers([*[0] * first, *side, *[0] * (2 - first)]) for side in zip(*sides, strict=True))
+            x = g.apply(ops.Pad(), x, *widths, fill)
+        # A window that overhangs the image would meet zeros, which are no longer neutral.
+        none = (0,) * op.spatial_rank
+        return replace(op, window=replace(window, before=none, after=none, same=False, rounding=ops.Rounding.FLOOR)), x
 
 
 def _layout(op: Product) -> ops.Layout:
