@@ -12,7 +12,7 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.onnx.halves import in_float32
 from oarlock.frontends.onnx.levels import range_of
 from oarlock.frontends.onnx.node import Node, Results, imports
-from oarlock.ir import FLOAT32, INT64, Value, all_known, surely
+from oarlock.ir import FLOAT32, FLOAT64, INT64, Value, all_known, surely
 from oarlock.ops import Alignment, Emitter, ResizeMethod
 from oarlock.ops.layers import cubic_weight
 
@@ -208,7 +208,9 @@ def _places(g: Emitter, mapping: str, axis: _Axis) -> Value:
             return g.where(is_lone, 0, g.add(centres, -0.5))
         case "half_pixel_symmetric":
             lost = g.subtract(1, g.divide(count, g.multiply(size, axis.scale)))
-            return g.add(g.add(g.multiply(g.multiply(size, 0.5), lost), centres), -0.5)
+            terms = g.multiply(g.multiply(size, 0.5), lost), g.add(numbers, 0.5), axis.scale
+            offset, middles, scale = (g.cast(term, FLOAT64) for term in terms)  # As ONNX Runtime rounds them.
+            return g.cast(g.add(g.add(offset, g.divide(middles, scale)), -0.5), FLOAT32)
     return g.divide(g.multiply(numbers, last), gaps)
 
 
