@@ -54,7 +54,9 @@ def convolutions():
     for pad, shape in itertools.product(("NOTSET", "SAME_UPPER"), ([13, 14], [15, 18])):
         yield row("ConvTranspose", 11, x, weights, floats(2), auto_pad=pad, strides=[2, 2], output_shape=shape)
     yield row("ConvTranspose", 7, floats(1, 4, 5), floats(4, 3, 4), strides=[2], pads=[1, 2], group=2, dilations=[2])
-    yield row("ConvTranspose", 11, floats(1, 2, 3, 3, 3), floats(2, 2, 2, 2, 2), strides=[2, 1, 2], output_padding=[1, 0, 0])
+    yield row(
+        "ConvTranspose", 11, floats(1, 2, 3, 3, 3), floats(2, 2, 2, 2, 2), strides=[2, 1, 2], output_padding=[1, 0, 0]
+    )
     moves = floats(2, 24, 7, 3), floats(4), floats(2, 12, 7, 3)
     yield row("DeformConv", 19, x, weights, *moves, group=2, offset_group=2, pads=[1, 0, 0, 0], strides=[1, 2])
     sizes = np.int64([5, 6]), np.int64([2, 3])
@@ -113,7 +115,16 @@ def resizings():
         yield row("Resize", 13, floats(1, 2, 3, 4, 5), None, np.float32([1, 1, 2, 2, 2]), mode=mode)
         yield row("Resize", 13, floats(1, 2, 5), None, np.float32([1, 1, 2]), mode=mode)
         crop = {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0}
-        yield row("Resize", 13, x, np.float32([0, 0, 0.2, -0.1, 1, 1, 0.9, 1.2]), None, np.int64([2, 3, 4, 5]), mode=mode, **crop)
+        yield row(
+            "Resize",
+            13,
+            x,
+            np.float32([0, 0, 0.2, -0.1, 1, 1, 0.9, 1.2]),
+            None,
+            np.int64([2, 3, 4, 5]),
+            mode=mode,
+            **crop,
+        )
     yield row("Resize", 11, x, none, targets[1][0], coordinate_transformation_mode="tf_half_pixel_for_nn")
     yield row("Resize", 13, whole(np.uint8, 1, 2, 3, 4), None, targets[0][0])
     for mode in ("linear", "cubic"):
@@ -124,7 +135,9 @@ def resizings():
 def samplings():
     x, ways = floats(2, 3, 5, 6), itertools.product(("zeros", "border", "reflection"), (0, 1))
     for (outside, corners), mode in itertools.product(ways, ("bilinear", "nearest", "bicubic")):
-        yield row("GridSample", 16, x, floats(2, 4, 3, 2), mode=mode, padding_mode=outside, align_corners=corners, fed=2)
+        yield row(
+            "GridSample", 16, x, floats(2, 4, 3, 2), mode=mode, padding_mode=outside, align_corners=corners, fed=2
+        )
     yield row("GridSample", 20, floats(1, 2, 3, 4, 5), floats(1, 2, 3, 2, 3), fed=2)
     yield row("AffineGrid", 20, floats(2, 2, 3), np.int64([2, 1, 3, 4]))
     yield row("AffineGrid", 20, floats(2, 3, 4), np.int64([2, 1, 3, 2, 4]), align_corners=1)
@@ -132,7 +145,9 @@ def samplings():
     for opset, samples in itertools.product((10, 16), (0, 2)):
         bins = {"output_height": 2, "output_width": 3, "spatial_scale": 0.5}
         yield row("RoiAlign", opset, x, boxes, np.int64([1, 0, 1]), sampling_ratio=samples, fed=3, **bins)
-    yield row("MaxRoiPool", 7, x, np.hstack([np.float32([[1], [0], [1]]), boxes]), pooled_shape=[2, 3], spatial_scale=0.5)
+    yield row(
+        "MaxRoiPool", 7, x, np.hstack([np.float32([[1], [0], [1]]), boxes]), pooled_shape=[2, 3], spatial_scale=0.5
+    )
     boxes, scores = abs(floats(2, 30, 4)), floats(2, 3, 30)
     for limit, centred, fed in itertools.product((0, 4, 2**63 - 1), (0, 1), (2, 5)):
         settings = np.int64([limit]), np.float32([0.2]), np.float32([-0.5])
@@ -160,7 +175,15 @@ def attentions():
     yield row("Attention", 23, *floats(3, 2, 2, 5, 4), floats(5, 5) > -1, softcap=2.0, fed=4)
     tables = *floats(2, 9, 2), np.int64([[3, 0, 8]])
     for interleaved in (0, 1):
-        yield row("RotaryEmbedding", 23, floats(1, 3, 12), *tables, num_heads=2, rotary_embedding_dim=4, interleaved=interleaved)
+        yield row(
+            "RotaryEmbedding",
+            23,
+            floats(1, 3, 12),
+            *tables,
+            num_heads=2,
+            rotary_embedding_dim=4,
+            interleaved=interleaved,
+        )
 
 
 def quantizations():
@@ -186,7 +209,9 @@ def model_of(row, is_open):
     names = ["" if x is None else f"x{index}" for index, x in enumerate(row.inputs)]
     given = [(name, np.asarray(x)) for name, x in zip(names, row.inputs, strict=True) if name]
     inputs = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), [None] * x.ndim if is_open else x.shape)
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(x.dtype), [None] * x.ndim if is_open else x.shape
+        )
         for name, x in given[: row.fed]
     ]
     outputs = [helper.make_empty_tensor_value_info(f"y{index}") for index in range(row.outputs)]
