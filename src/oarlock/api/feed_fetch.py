@@ -13,9 +13,16 @@ from oarlock.frontends import Port
 from oarlock.ir import INT64, Array
 from oarlock.limits import current_usage, enforce
 
+USUAL_CHANNELS = (1, 3, 4)
+CHANNELS_LAST = "seems to have its channels last: try .transpose(0, 3, 1, 2)"
+
 
 def describe_shape(shape: Sequence[int | None]) -> str:
     return f"[{', '.join('?' if size is None else str(size) for size in shape)}]"
+
+
+def has_channels_last(port: Port, shape: tuple[int, ...]) -> bool:
+    return len(shape) == len(port.shape) == 4 and shape[1] != port.shape[1] == shape[3] in USUAL_CHANNELS
 
 
 def gather_inputs(ports: Sequence[Port], arguments: Sequence[Any]) -> list[Array]:
@@ -54,6 +61,9 @@ def _array(port: Port, given: Any) -> Array:
         array = array.reshape([1] * len(port.shape))
     if port.ranked and array.ndim != len(port.shape):
         raise refusal(f"is {array.dtype}{list(array.shape)}")
+    if port.sizes_bind and any(size not in (None, found) for size, found in zip(port.shape, array.shape, strict=False)):
+        hint = f". It {CHANNELS_LAST}" if has_channels_last(port, array.shape) else ""
+        raise refusal(f"is {array.dtype}{list(array.shape)}{hint}")
     if array.dtype == port.dtype and array.flags.c_contiguous and array.flags.aligned:
         return array
     usage = current_usage()

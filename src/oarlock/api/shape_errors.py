@@ -5,11 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 
-from oarlock.api.feed_fetch import describe_shape
+from oarlock.api.feed_fetch import CHANNELS_LAST, describe_shape, has_channels_last
 from oarlock.frontends import ImportedModel, Port
 from oarlock.ir import Array, ShapeError, TensorType, propagate
-
-USUAL_CHANNELS = (1, 3, 4)
 
 
 def explain_shape_error(model: ImportedModel, arrays: Sequence[Array], error: ShapeError) -> str:
@@ -21,9 +19,9 @@ def explain_shape_error(model: ImportedModel, arrays: Sequence[Array], error: Sh
     except ShapeError as plainer:
         cause = str(plainer)
     hints = [
-        f". {port.name!r} seems to have its channels last: try .transpose(0, 3, 1, 2)"
+        f". {port.name!r} {CHANNELS_LAST}"
         for port, shape in _shapes(model, arrays)
-        if _has_channels_last(port, shape)
+        if has_channels_last(port, shape)
     ]
     return f"the model can't run on {describe_inputs(model, arrays)}: {cause}{''.join(hints)}"
 
@@ -38,7 +36,3 @@ def describe_inputs(model: ImportedModel, arrays: Sequence[Array]) -> str:
 def _shapes(model: ImportedModel, arrays: Sequence[Array]) -> list[tuple[Port, tuple[int, ...]]]:
     shapes = {value.name: array.shape for value, array in zip(model.graph.inputs, arrays, strict=True)}
     return [(port, shapes[port.name]) for port in model.inputs]
-
-
-def _has_channels_last(port: Port, shape: tuple[int, ...]) -> bool:
-    return len(shape) == len(port.shape) == 4 and shape[1] != port.shape[1] == shape[3] in USUAL_CHANNELS

@@ -20,6 +20,7 @@ class Kind(enum.Enum):
     PROTOTXT = "a prototxt"
     CAFFEMODEL = "a caffemodel"
     ONNX = "an ONNX model"
+    ONNX_DATA = "a file of ONNX weights"
     MEAN = "a mean file"
     ARCHIVE = "a tar archive"
 

@@ -51,6 +51,8 @@ class Port(Frozen):
     transform: Transform | None = None
     one_item: bool = False
     """Whether the input may come as 0-D or as [1], whichever `shape` is."""
+    sizes_bind: bool = False
+    """Whether the input must have the sizes that `shape` states."""
 
 
 class Rates(NamedTuple):

@@ -25,6 +25,7 @@ from oarlock.formats.onnx.records import (
 from oarlock.formats.onnx.tensors import TensorReader
 from oarlock.limits import enforce, enforce_nesting
 
+_TENSORS_PER_OPERATOR = 8
 _ATTRIBUTE_FIELDS = {1: "f", 2: "i", 3: "s", 4: "t", 5: "g", 6: "floats", 7: "ints", 8: "strings"}
 _ATTRIBUTE_FIELDS |= {11: "sparse_tensor", 13: "tp"}
 
@@ -39,10 +40,13 @@ def read_model(path: File, weights: File | None = None, needs_weights: bool = Tr
     # The opsets follow the graph, so a file that is cut between the two has none.
     if not model.HasField("graph") or not model.opset_import:
         raise bad_file(path, Kind.ONNX)
-    reader = _Reader(TensorReader(lifted, ExternalData(path, weights, needs_weights).read))
     try:
-        graph = reader.graph(model.graph, 0)
-        functions = {_type(x.domain, x.name, x.overload): reader.function(x) for x in model.functions}
+        with ExternalData(path, weights, needs_weights) as external:
+            reader = _Reader(TensorReader(lifted, external.read))
+            graph = reader.graph(model.graph, 0)
+            functions = {_type(x.domain, x.name, x.overload): reader.function(x) for x in model.functions}
+        external.check_weights_used()
+        external.record_reads()
     except Error as error:
         raise type(error)(f"{path}: {error}") from None
     return ModelRecord(graph, _opsets(model.opset_import), functions, _metadata(model))
@@ -59,7 +63,8 @@ class _Reader:
 
     def graph(self, graph: Any, depth: int) -> GraphRecord:
         enforce_nesting(depth, "graphs", ModelError)
-        self._count(len(graph.initializer) // 8)
+        stored = len(graph.initializer) + len(graph.sparse_initializer) + len(graph.input) + len(graph.output)
+        self._count(stored // _TENSORS_PER_OPERATOR)
         initializers = {decode(x.name): self._tensors.dense(x) for x in graph.initializer}
         initializers |= {decode(x.values.name): self._tensors.sparse(x) for x in graph.sparse_initializer}
         inputs, outputs = (tuple(_declaration(x.name, x.type) for x in ports) for ports in (graph.input, graph.output))

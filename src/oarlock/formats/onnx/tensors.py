@@ -16,8 +16,7 @@ from oarlock.formats.onnx.elements import ELEMENTS, Element
 from oarlock.formats.onnx.library import onnx_package
 from oarlock.formats.onnx.records import TensorRecord
 
-Bytes = bytes | memoryview
-ReadExternal = Callable[[Mapping[str, str], int], Bytes | None]
+ReadExternal = Callable[[Mapping[str, str], int], bytes | None]
 """Takes a tensor's entries and its size in bytes."""
 
 _EXTERNAL = 1
@@ -34,7 +33,7 @@ _LISTS = {
 
 class TensorReader:
     def __init__(self, lifted: Sequence[bytes], read_external: ReadExternal) -> None:
-        self._lifted, self._read_external = lifted, read_external
+        self._lifted, self._read_external = dict(enumerate(lifted)), read_external
 
     def dense(self, tensor: Any) -> TensorRecord:
         shape, element = _shape(tensor.dims, tensor), ELEMENTS.get(tensor.data_type)
@@ -62,13 +61,13 @@ class TensorReader:
             raise _damaged(tensor.values, "has indices that don't fit its values or its shape") from None
         return TensorRecord(values.code, array, shape)
 
-    def _data(self, tensor: Any, element: Element, size: int) -> Bytes | None:
+    def _data(self, tensor: Any, element: Element, size: int) -> bytes | None:
         if tensor.data_location == _EXTERNAL:
             return self._read_external({decode(x.key): decode(x.value) for x in tensor.external_data}, size)
         if tensor.lifted:
-            if len(set(tensor.lifted)) < len(tensor.lifted) or max(tensor.lifted) >= len(self._lifted):
+            if len(set(tensor.lifted)) < len(tensor.lifted) or not self._lifted.keys() >= set(tensor.lifted):
                 raise _damaged(tensor, "has a field that no tensor has")
-            return b"".join([self._lifted[index] for index in tensor.lifted])  # One piece isn't copied.
+            return b"".join([self._lifted.pop(index) for index in tensor.lifted])  # One piece isn't copied.
         if tensor.HasField("raw_data"):
             return bytes(tensor.raw_data)
         if element.name in _LISTS:
@@ -82,16 +81,16 @@ def _shape(sizes: Sequence[int], tensor: Any) -> tuple[int, ...]:
     return tuple(sizes)
 
 
-def _array(data: Bytes, element: Element, shape: tuple[int, ...]) -> NDArray[Any]:
+def _array(data: bytes, element: Element, shape: tuple[int, ...]) -> NDArray[Any]:
     if element.is_narrow:
         onnx = onnx_package(f"a tensor of {element.name}")
         if element.code not in onnx.TensorProto.DataType.values():
             raise ModelError(f"a tensor of {element.name} needs a newer onnx package")
-        tensor = onnx.TensorProto(data_type=element.code, dims=shape, raw_data=bytes(data))
+        tensor = onnx.TensorProto(data_type=element.code, dims=shape, raw_data=data)
         return np.asarray(onnx.numpy_helper.to_array(tensor), element.dtype)
     if element.dtype.kind == "b":  # Kernels rely on 0 and 1.
         return np.frombuffer(data, np.uint8).astype(bool).reshape(shape)
-    return np.require(np.frombuffer(data, element.dtype), requirements="A").reshape(shape)
+    return np.frombuffer(data, element.dtype).reshape(shape)
 
 
 def _damaged(tensor: Any, fault: str) -> ModelError:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import math
+from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from oarlock.constant_budget import allow_constants
@@ -10,13 +11,14 @@ from oarlock.errors import InputError, ModelError, UnsupportedError
 from oarlock.formats.files import File
 from oarlock.formats.onnx import Declaration, ModelRecord, NodeRecord, TensorRecord, element_numbered, read_model
 from oarlock.frontends.imported import ImportedModel, Port, naming, refuse_missing
-from oarlock.frontends.onnx.node import OPERATORS, REGISTERED
+from oarlock.frontends.onnx.lookup import find_meaning
+from oarlock.frontends.onnx.node import REGISTERED
 from oarlock.frontends.onnx.ordering import all_nodes, needed_for, reads
-from oarlock.frontends.onnx.scope import Scope
-from oarlock.frontends.onnx.standard_functions import has_standard_body
+from oarlock.frontends.onnx.scope import Scope, origin_of
 from oarlock.frontends.onnx.tensor import Tensor
 from oarlock.frontends.selection import Selection, Sizes, as_shape, as_sizes
-from oarlock.ir import TensorType
+from oarlock.frontends.survey import Survey
+from oarlock.ir import FLOAT32, TensorType, Value
 from oarlock.ops import Emitter
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 29
@@ -39,7 +41,7 @@ def import_onnx(path: File, weights: File | None, selection: Selection, needs_we
         used = list(_with_their_functions(nodes, model))
         for opsets in (model.opsets, *(function.opsets for function in model.functions.values())):
             _check_opset(opsets)
-        missing = {node.type for node in {x.type: x for x in used}.values() if not _is_known(node, model)}
+        missing = _missing_types(used, model)
     refuse_missing(path, "operators", missing, ADVICE, selection.survey)
 
     stored = [tensor for name, tensor in graph.initializers.items() if name in read]
@@ -50,12 +52,16 @@ def import_onnx(path: File, weights: File | None, selection: Selection, needs_we
     with naming(path):
         inputs = [_feed(scope, x, shapes.get(x.name)) for x in declared if x.name in read or not selection.outputs]
         for node in nodes:
-            scope.run(node)
+            if selection.survey:
+                _survey(scope, node, model, selection.survey)
+            else:
+                scope.run(node)
         results = list(map(scope.result, names))
         stated = {} if shapes else {port.name: port for port in graph.outputs}
         outputs = [_output_port(name, tensor, stated.get(name)) for name, tensor in zip(names, results, strict=True)]
     counts = Counter(node.type for node in all_nodes(nodes))
-    finished = scope.g.finish([tensor.value for tensor in results])
+    surveyed = selection.survey.values() if selection.survey else []
+    finished = scope.g.finish([*(tensor.value for tensor in results), *surveyed])
     return ImportedModel(str(path), "ONNX", finished, tuple(inputs), tuple(outputs), counts, weight_bytes)
 
 
@@ -66,18 +72,38 @@ def _check_opset(opsets: Mapping[str, int]) -> None:
 
 
 def _with_their_functions(nodes: Sequence[NodeRecord], model: ModelRecord) -> Iterator[NodeRecord]:
-    pending, uncalled = [nodes], dict(model.functions)
+    pending, called = [nodes], set()
     while pending:
         for node in all_nodes(pending.pop()):
             yield node
-            if node.type not in REGISTERED and (function := uncalled.pop(node.type, None)):
-                pending.append(function.body.nodes)
+            if node.type in model.functions and node.type not in called and node.type not in REGISTERED:
+                called.add(node.type)
+                pending.append(model.functions[node.type].body.nodes)
 
 
-def _is_known(node: NodeRecord, model: ModelRecord) -> bool:
-    if any(node.type in table for table in (OPERATORS, REGISTERED, model.functions)) or node.bare_type in REGISTERED:
-        return True
-    return has_standard_body(node, model.opsets.get(node.domain, 1))
+def _missing_types(nodes: Sequence[NodeRecord], model: ModelRecord) -> set[str]:
+    opsets = ChainMap(dict(model.opsets), *(dict(function.opsets) for function in model.functions.values()))
+    if unlisted := {node.domain for node in nodes}.difference(opsets):
+        raise ModelError(f"it has no opset for the domain {min(unlisted)!r}. Is it cut short?")
+    kinds = {node.type: node for node in nodes}
+    return {type for type, node in kinds.items() if not find_meaning(node, opsets, model.functions)}
+
+
+def _survey(scope: Scope, node: NodeRecord, model: ModelRecord, survey: Survey) -> None:
+    """A loop, a branch or the call of a function counts as one layer."""
+    read, written = reads(node), [name for name in node.outputs if name]
+
+    def apply() -> list[Value]:
+        scope.run(node)
+        return [scope.result(name).value for name in written]
+
+    used = list(_with_their_functions([node], model))
+    is_known = survey.missing.isdisjoint(x.type for x in used)
+    layer = survey.visit(origin_of(node), read, written, apply if is_known else None)
+    stored = [model.graph.initializers[name] for name in read if name in model.graph.initializers]
+    layer.weights = sum(math.prod(tensor.shape) for tensor in (*stored, *_inner_tensors(used)))
+    if layer.outputs is None:
+        scope.names.update({name: Tensor(scope.g.input(TensorType(FLOAT32, None))) for name in written})
 
 
 def _inner_tensors(nodes: Sequence[NodeRecord]) -> Iterator[TensorRecord]:
@@ -94,8 +120,8 @@ def _feed(scope: Scope, port: Declaration, fixed: Sizes | None) -> Port:
     """A declared size binds, as it does in ONNX Runtime: exporters bake such sizes into the graph."""
     if port.is_sequence or port.is_optional or not port.code:
         raise UnsupportedError(f"the input {port.name!r} is not a tensor")
-    if port.name in scope.names:
-        raise ModelError(f"two inputs are named {port.name!r}")
+    if not port.name or port.name in scope.names:
+        raise ModelError(f"each input needs a name of its own, and {port.name!r} is none")
     if fixed is not None and port.shape is not None and len(fixed) != len(port.shape):
         raise InputError(f"the input {port.name!r} has {len(port.shape)} axes, but is given the shape {list(fixed)}")
     with naming(f"the input {port.name!r}"):
@@ -103,7 +129,7 @@ def _feed(scope: Scope, port: Declaration, fixed: Sizes | None) -> Port:
         type = TensorType(element.dtype, None if sizes is None else as_shape(sizes))
         type.check_possible()
     scope.names[port.name] = Tensor.of(scope.g.input(type, port.name), element)
-    return Port(port.name, element.dtype, sizes or (), ranked=sizes is not None)
+    return Port(port.name, element.dtype, sizes or (), ranked=sizes is not None, sizes_bind=True)
 
 
 def _output_port(name: str, tensor: Tensor, stated: Declaration | None) -> Port:

@@ -72,6 +72,10 @@ class Node:
         self.knows_elements = True
         return self._operand(index)
 
+    def tensors(self, start: int = 0) -> list[Tensor]:
+        self.knows_elements = True
+        return [self._operand(index) for index in range(start, len(self.operands))]
+
     def _operand(self, index: int) -> Tensor:
         self._unread.discard(index)
         if index >= len(self.operands) or (operand := self.operands[index]) is None:

@@ -10,10 +10,10 @@ from oarlock.formats.onnx import GraphRecord, NodeRecord
 
 def reads(node: NodeRecord) -> list[str]:
     """Its inputs, and what its graphs take from outside."""
-    return [*filter(None, node.inputs), *(name for graph in node.graphs() for name in _outer_names(graph))]
+    return [*filter(None, node.inputs), *(name for graph in node.graphs() for name in outer_names(graph))]
 
 
-def _outer_names(graph: GraphRecord) -> Iterator[str]:
+def outer_names(graph: GraphRecord) -> Iterator[str]:
     own = {*graph.initializers, *(port.name for port in graph.inputs), *(x for y in graph.nodes for x in y.outputs)}
     read = [*(name for node in graph.nodes for name in reads(node)), *(port.name for port in graph.outputs)]
     return (name for name in dict.fromkeys(read) if name not in own)

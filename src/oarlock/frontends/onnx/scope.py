@@ -17,21 +17,25 @@ from oarlock.formats.onnx import (
     element_numbered,
 )
 from oarlock.frontends.imported import naming
+from oarlock.frontends.onnx.control_flow import MisfitError
+from oarlock.frontends.onnx.lookup import find_meaning
 from oarlock.frontends.onnx.narrow import with_element
-from oarlock.frontends.onnx.node import OPERATORS, REGISTERED, Node
-from oarlock.frontends.onnx.ordering import needed_for
+from oarlock.frontends.onnx.node import Node
+from oarlock.frontends.onnx.ordering import all_nodes, needed_for
 from oarlock.frontends.onnx.standard_functions import standard_body
 from oarlock.frontends.onnx.tensor import Tensor
-from oarlock.ir import Origin, TensorType, Value
+from oarlock.ir import Origin, ShapeError, TensorType, Value
 from oarlock.limits import enforce, enforce_nesting
 from oarlock.ops import Emitter
+
+_NAMES_PER_OPERATOR = 16
 
 
 @dataclass
 class Progress:
     """What all scopes of one import share."""
 
-    nodes: int = 0
+    unfolded: int = 0
     constants: dict[TensorRecord, Tensor] = field(default_factory=dict)
 
 
@@ -73,8 +77,6 @@ class Scope:
         return self.progress.constants[record]
 
     def run(self, record: NodeRecord) -> None:
-        self.progress.nodes += 1
-        enforce("operators", self.progress.nodes, "its functions and loops unfold to {} operators or more", ModelError)
         origin = origin_of(record)
         self.g.origin = self.caller or origin
         with naming(record.type if self.caller else origin):
@@ -101,10 +103,14 @@ class Scope:
         return self._call(standard_body(node), node, self.g.origin)
 
     def _apply(self, node: Node) -> Sequence[Value | Tensor | None]:
-        if node.type in self.functions and node.type not in REGISTERED:
-            return self._call(self.functions[node.type], node, self.caller)
-        importer = REGISTERED.get(node.type) or OPERATORS.get(node.type) or REGISTERED.get(node.record.bare_type)
-        results = importer(self.g, node) if importer else node.expand()
+        if (meaning := find_meaning(node.record, self.opsets, self.functions)) is None:
+            raise UnsupportedError("Oarlock doesn't have it")
+        if isinstance(meaning, FunctionRecord):
+            return self._call(meaning, node, self.caller)
+        try:
+            results = meaning(self.g, node)
+        except ShapeError as error:
+            raise MisfitError(str(error)) from None
         return [results] if isinstance(results, Value | Tensor) else results
 
     def _call(self, function: FunctionRecord, node: Node, caller: Origin | None) -> list[Tensor | None]:
@@ -116,6 +122,7 @@ class Scope:
             opsets={**self.opsets, **function.opsets},
             names=ChainMap({**given}),
             arguments={**function.attributes, **node.attributes},
+            functions={} if caller else self.functions,
             caller=caller,
             depth=self.depth + 1,
         )
@@ -125,6 +132,8 @@ class Scope:
 
     def _run_all(self, graph: GraphRecord, outputs: Sequence[str]) -> None:
         enforce_nesting(self.depth, "functions, loops and branches", ModelError)
+        self.progress.unfolded += _size(graph)
+        enforce("operators", self.progress.unfolded, "its functions and loops unfold to {} operators", ModelError)
         origin = self.g.origin
         for record in needed_for(outputs, graph):
             self.run(record)
@@ -139,6 +148,15 @@ class Scope:
         if not self.caller:
             tensor.value.name = tensor.value.name or name
         self.names[name] = tensor
+
+
+def _size(graph: GraphRecord) -> int:
+    """In operators. One with very many names counts for more."""
+    nodes = list(all_nodes(graph.nodes))
+    names = sum(len(x) for node in nodes for x in (node.inputs, node.outputs, node.attributes))
+    return (
+        len(nodes) + (names + len(graph.inputs) + len(graph.outputs) + len(graph.initializers)) // _NAMES_PER_OPERATOR
+    )
 
 
 def origin_of(record: NodeRecord) -> Origin:

@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from google.protobuf.message import DecodeError
+
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.onnx import Attribute, FunctionRecord, NodeRecord, read_function
 from oarlock.formats.onnx.library import onnx_package
-from oarlock.frontends.onnx.node import OPERATORS, Node
+from oarlock.frontends.onnx.node import Node
+from oarlock.frontends.onnx.ordering import outer_names
 from oarlock.frontends.onnx.tensor import Tensor
 
 _STANDARD_DOMAINS = ("", "ai.onnx.preview")
@@ -21,20 +24,32 @@ def has_standard_body(record: NodeRecord, opset: int) -> bool:
 
 def standard_body(node: Node) -> FunctionRecord:
     if not has_standard_body(node.record, node.opset):
-        raise UnsupportedError(f"Oarlock doesn't have it{' in this form' * (node.type in OPERATORS)}")
+        raise UnsupportedError("Oarlock doesn't have it in this form")
     onnx, schema = onnx_package(node.type), _schema(node.record, node.opset)
-    message = _message(onnx, node)
+    if not node.record.domain and node.opset > onnx.defs.onnx_opset_version():
+        raise UnsupportedError(f"its body in opset {node.opset} needs a newer onnx package: pip install -U onnx")
+    if any(name for graph in node.record.graphs() for name in outer_names(graph)):
+        raise UnsupportedError("its graph reads a tensor from outside")
     try:
+        message = _message(onnx, node)
         context = onnx.checker.C.CheckerContext()
         context.ir_version, context.opset_imports = onnx.IR_VERSION, dict(node.scope.opsets)
-        if not any(node.record.graphs()):  # The checker would look for the names that those read from outside.
-            onnx.checker.check_node(message, context)
+        onnx.checker.check_node(message, context)
         serialized = _serialized_body(onnx, schema, node, message)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError, RuntimeError) as error:
+    except (
+        onnx.checker.ValidationError,
+        onnx.shape_inference.InferenceError,
+        ValueError,
+        RuntimeError,
+        DecodeError,
+    ) as error:
         raise ModelError(str(error).partition("\n")[0]) from None
     if not serialized:
         raise UnsupportedError("the standard gives it no body for these inputs and attributes")
-    function = read_function(serialized)
+    try:
+        function = read_function(serialized)
+    except ModelError:  # The data of a large tensor isn't in its message.
+        raise UnsupportedError("its attributes hold weights") from None
     defaults = [x.default_value for x in schema.attributes.values() if x.default_value.type]
     declared = read_function(onnx.FunctionProto(attribute_proto=defaults).SerializeToString()).attributes
     attributes: dict[str, Attribute | None] = {**dict.fromkeys(schema.attributes), **declared}

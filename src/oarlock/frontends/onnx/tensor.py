@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from oarlock.formats.onnx import Element
 from oarlock.formats.onnx.elements import element_of
+from oarlock.frozen import Frozen
 from oarlock.ir import Value
 
 
-class Tensor(NamedTuple):
+class Tensor(Frozen):
     """A value, with what ONNX's types say and the graph's don't. A sequence is a tensor array."""
 
     value: Value
@@ -17,6 +16,8 @@ class Tensor(NamedTuple):
     """The element type, if NumPy lacks it. The value holds only numbers of that type, in a wider dtype."""
     present: Value | None = None
     """Only an optional has this: whether it holds the value, which is otherwise a stand-in."""
+    items: tuple[Value, ...] | None = None
+    """A sequence's tensors, where they are known one by one."""
 
     @staticmethod
     def of(value: Value, element: Element) -> Tensor:

@@ -1,0 +1,59 @@
+"""ONNX's loops, branches, sequences and functions, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+from onnx_programs import FUNCTION, NO, PROGRAMS, floats, number, parsed
+
+import oarlock
+
+onnxruntime = pytest.importorskip("onnxruntime")
+
+
+def load(text, backend="reference", **options):
+    return oarlock.load(parsed(text).SerializeToString(), backend=backend, **options)
+
+
+@pytest.mark.parametrize("backend", ["reference", pytest.param("native", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_answers_as_onnx_runtime_does(name, backend):
+    text, runs = PROGRAMS[name]
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level, options.log_severity_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL, 4
+    session, model = onnxruntime.InferenceSession(parsed(text).SerializeToString(), options), load(text, backend)
+    for inputs in runs:
+        wanted = session.run(None, {port.name: x for port, x in zip(model.inputs, inputs, strict=True)})
+        for got, want in zip(model.run(*inputs), wanted, strict=True):
+            np.testing.assert_allclose(got, want, 1e-6, 1e-6, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "cause"),
+    [
+        ("a branch that doesn't fit isn't taken", (NO, floats(3)), "Reshape 'p'"),
+        ("a scan along other axes, and backwards", (floats(2), floats(2, 3), floats(4, 2)), "differ in length"),
+        ("positions in a sequence are computed", (floats(2), floats(3), number(-4)), "outside the sequence"),
+        ("splits into sequences", (floats(2, 5), number([6, -1])), "split doesn't fit"),
+        ("a counted loop stacks", (number(2**62), floats(2)), "iteration"),
+    ],
+)
+def test_a_run_that_the_model_cant_take(name, inputs, cause):
+    model = load(PROGRAMS[name][0], limits=oarlock.Limits(iterations=100))
+    with pytest.raises(oarlock.InputError, match=cause):
+        model.run(*inputs)
+
+
+def test_a_sequence_whose_tensors_are_known_needs_no_array():
+    model = load(PROGRAMS["a sequence whose tensors are known"][0])
+    assert not any(value.type.element for node in model._imported.graph.nodes for value in node.outputs)
+
+
+def test_a_function_that_calls_itself():
+    with pytest.raises(oarlock.ModelError, match="nested at least 33 deep"):
+        load(f"g (float[N] x) => (float[N] y) {{ y = own.F(x) }} {FUNCTION} F (a) => (b) {{ b = own.F(a) }}")
+
+
+def test_functions_that_unfold_without_end():
+    levels = "".join(f"{FUNCTION} F{i} (a) => (c) {{ b = own.F{i + 1}(a) c = own.F{i + 1}(b) }}" for i in range(30))
+    text = f"g (float x) => (float y) {{ y = own.F0(x) }} {levels} {FUNCTION} F30 (a) => (b) {{ b = Identity(a) }}"
+    with pytest.raises(oarlock.ModelError, match="unfold to"):
+        load(text, limits=oarlock.Limits(operators=1000))
