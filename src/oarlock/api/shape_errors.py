@@ -19,9 +19,7 @@ def explain_shape_error(model: ImportedModel, arrays: Sequence[Array], error: Sh
     except ShapeError as plainer:
         cause = str(plainer)
     hints = [
-        f". {port.name!r} {CHANNELS_LAST}"
-        for port, shape in _shapes(model, arrays)
-        if has_channels_last(port, shape)
+        f". {port.name!r} {CHANNELS_LAST}" for port, shape in _shapes(model, arrays) if has_channels_last(port, shape)
     ]
     return f"the model can't run on {describe_inputs(model, arrays)}: {cause}{''.join(hints)}"
 
