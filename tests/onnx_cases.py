@@ -18,11 +18,15 @@ from typing import NamedTuple
 import numpy as np
 
 import oarlock
-from oarlock.formats.onnx import ELEMENTS
+from oarlock.formats.onnx import ELEMENTS, read_model
+from oarlock.formats.onnx.elements import BFLOAT16
+from oarlock.frontends.sources import as_file
 
 CACHE = Path(os.environ.get("OARLOCK_TEST_ONNX_CACHE", Path(__file__).parents[1] / "build"))
 LEFT_OUT_DOMAINS = {"ai.onnx.ml", "ai.onnx.preview.training"}
 LEFT_OUT_NAMES = re.compile("bernoulli|training")
+BFLOAT16_RTOL = 2**-6
+"""What ONNX's own runner allows."""
 
 
 class Case(NamedTuple):
@@ -69,13 +73,15 @@ def all_cases():
 
 def check(case, backend):
     model = oarlock.load(case.model, backend=backend, threads=1)
+    ports = read_model(as_file(case.model, "program")).graph.outputs
     for inputs, expected in case.runs:
-        for found, wanted in zip(model.run(*inputs), expected, strict=True):
+        for found, wanted, port in zip(model.run(*inputs), expected, ports, strict=True):
             assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), (
                 f"{found.dtype}{list(found.shape)} in place of {wanted.dtype}{list(wanted.shape)}"
             )
             if wanted.dtype.kind == "f":
-                np.testing.assert_allclose(found, wanted, case.rtol, case.atol)
+                rtol = max(case.rtol, BFLOAT16_RTOL) if port.code == BFLOAT16.code else case.rtol
+                np.testing.assert_allclose(found, wanted, rtol, case.atol)
             else:
                 np.testing.assert_array_equal(found, wanted)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from oarlock import ops
 from oarlock.errors import ModelError
-from oarlock.frontends.onnx.node import Node, Results, imports
+from oarlock.frontends.onnx.node import Node, Results, Tensor, imports
 from oarlock.frontends.onnx.operands import computes, settled
 from oarlock.ir import INT64, Value
 from oarlock.ops import Combination, Emitter
@@ -66,7 +66,7 @@ def tensor_scatter(g: Emitter, node: Node) -> Results:
     if node.choice("mode", "linear", {"linear": False, "circular": True}):
         places = g.elementwise("floor_remainder", places, g.size(cache.value, axis))
     core = ops.ScatterAt(axis, from_end=False)
-    return cache._replace(value=g.apply(core, cache.value, g.expand(places, g.shape(update)), update))
+    return Tensor(g.apply(core, cache.value, g.expand(places, g.shape(update)), update), cache.narrow)
 
 
 def _with_axis(g: Emitter, node: Node) -> tuple[Value, int]:
