@@ -22,6 +22,7 @@ from published import published
 from quantized import compare_int8
 from speed import compare
 from turns import Engine
+from web import compare_on_the_web
 
 from oarlock.jit import TARGETS, choose_target
 
@@ -29,7 +30,7 @@ ENGINES = [Engine("oarlock"), Engine("onnxruntime"), Engine("openvino")]
 OTHER_PYTHONS = ("paddle", "lite", "litert")
 AVX2_ONLY = {"OARLOCK_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "OV_CPU_MAX_ISA": "AVX2"}
 PARTS = ("headline", "other", "unseen", "avx2", "fast", "int8", "published", "accuracy")
-PARTS += ("sizes", "start", "memory", "large", "cores", "endurance", "export")
+PARTS += ("sizes", "start", "memory", "large", "cores", "endurance", "export", "web")
 
 
 def fast_precision(headline: list[Path], unseen: list[Path], threads: list[int]) -> None:
@@ -98,6 +99,8 @@ def main() -> None:
     if "export" in parts:
         exported(experience.among(headline, experience.STARTED), threads)
         module_starts(experience.among(headline, experience.STARTED))
+    if "web" in parts:
+        compare_on_the_web([folder for group in ("headline", "other", "unseen") for folder in folders(group)])
 
 
 if __name__ == "__main__":

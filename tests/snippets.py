@@ -28,7 +28,15 @@ def read_snippets(page):
         comment = re.fullmatch(r"(?s)<!--(.*)-->\s*", token.content) if token.type == "html_block" else None
         if comment and (setup := re.fullmatch(r"(?s) setup\n(.*)", comment[1])):
             snippets.append(Snippet(place, "python", setup[1]))
-        elif token.type in ("fence", "code_block") and token.info not in ("text", "c", "cmake", "csharp", "swift"):
+        elif token.type in ("fence", "code_block") and token.info not in (
+            "text",
+            "c",
+            "cmake",
+            "csharp",
+            "swift",
+            "js",
+            "html",
+        ):
             language = "sh" if token.type == "code_block" else token.info
             assert language in ("python", "sh"), f"{place}: a fenced block is python, sh, c, cmake or text"
             excuse = mark.removeprefix("not run:").strip() if mark.startswith("not run:") else ""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from javascript import NODE
 from samples import with_weights
 from toolchains import HOST, TOOLCHAINS, WINE
 
@@ -19,7 +20,7 @@ CASES = Path(os.environ.get("OARLOCK_TEST_CASES", "missing"))
 SEEDED = "ssdlite_mobilenet_v1 yolov3_darknet53 picodet_layout ppocr_v1_crnn ppyolo_r50vd_dcn faster_rcnn_r50_fpn"
 PUBLISHED = [f"{case.parent.name}/{case.name}" for case in sorted(CASES.glob("*_models/*"))]
 PUBLISHED += [f"paddle_seeded/{name}" for name in SEEDED.split()]
-RUNNERS = [*(TOOLCHAINS if os.environ.get("OARLOCK_TEST_UNDER_QEMU") else [HOST]), WINE]
+RUNNERS = [*(TOOLCHAINS if os.environ.get("OARLOCK_TEST_UNDER_QEMU") else [HOST]), WINE, NODE]
 """Each has `build` and `run_arrays`. Under qemu they take many minutes."""
 
 

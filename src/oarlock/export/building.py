@@ -85,6 +85,8 @@ def build(source: Source, weights: Source | None, platform: Platform, request: R
         f"{name}.weights": [file.contents.data],
         EXAMPLE: [sources.example(name).encode()],
     }
+    if platform.triple == "wasm32":
+        files[f"{name}.relaxed.o"] = [library.compile(identity, "relaxed-simd")]
     return Export(name, platform, files, inputs, outputs, arena_bytes, most_axes)
 
 

@@ -74,12 +74,12 @@ class Library:
         code = [function.body for _, function in self._tables.functions]
         return hashlib.sha256(repr((facts, code)).encode()).hexdigest()[:16]
 
-    def compile(self, identity: str) -> bytes:
+    def compile(self, identity: str, *more_features: str) -> bytes:
         internal = {symbol: x for symbol, (_, x) in zip(self._symbols, self._tables.functions, strict=True)}
         entries = {"checksum": checksum, "start": self._start, "replay": self._replay, "help": self._help}
         exported = {f"{self._name}_{entry}_{identity}": self._written(write) for entry, write in entries.items()}
         source = module(exported, internal, {"program.tables": self._tables.contents}, [self._platform.yield_symbol])
-        return llvm.emit_object(source, self._platform.llvm_triple, self._platform.target.features)
+        return llvm.emit_object(source, self._platform.llvm_triple, (*self._platform.target.features, *more_features))
 
     def _written(self, write: Callable[[Code], None]) -> Function:
         return Routine(self._platform.target, Code, write).written()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from oarlock.errors import InputError
 from oarlock.jit import TARGETS, Target, choose_target, llvm
+from oarlock.jit.target import WASM
 from oarlock.runtime.cores import second_level_cache
 
 ARMV7 = Target("neon", "arm", ("neon",), lanes=4, registers=16, rounds=False, converts_halves=False)
@@ -25,6 +26,7 @@ _TRIPLES = {
     "arm64-apple-ios14-simulator": r"(aarch64|arm64)-apple-ios[\d.]*-sim(ulator)?",
     "x86_64-apple-ios14-simulator": r"x86[_-]64-apple-ios[\d.]*(-sim(ulator)?)?",
     "x86_64-windows": rf"x86[_-]64{_VENDOR}-(windows(-msvc|-gnu)?(-elf)?|mingw32)",
+    "wasm32": r"wasm(32)?(-unknown){0,2}",
 }
 """With the other ways that toolchains spell them. Apple's have the oldest system that the object is marked for."""
 _WITHOUT_AVX = ("x86_64-linux-android", "x86_64-apple-ios14-simulator")
@@ -61,6 +63,10 @@ def choose_platform(triple: str | None, cpu: str | None) -> Platform:
     if known is None:
         wanted = repr(triple) if triple else "this system"
         raise InputError(f"Oarlock can't export for {wanted}. Choose a --target of {', '.join(_TRIPLES)}")
+    if known == "wasm32":
+        if cpu:
+            raise InputError("wasm32 takes no --cpu, since its JavaScript asks the host what that has")
+        return Platform(known, WASM, _CACHE_BYTES["sse"])
     usual = TARGETS["avx2"] if known.startswith("x86") else ARMV7 if known.startswith("armv7") else TARGETS["neon"]
     if known in _WITHOUT_AVX:
         usual = TARGETS["sse"]

@@ -49,6 +49,10 @@ class Function:
             name = self._computed[instruction] = self.result(instruction)
         return name
 
+    def hidden(self, type: str, name: str) -> str:
+        """The same value, through empty assembly, so that LLVM's patterns don't see what it is. For wasm."""
+        return self.pure(f'call {type} asm "", "=r,0"({type} {name}) memory(none)')
+
     @contextmanager
     def scope(self) -> Iterator[None]:
         """Code that may not run, so that its results aren't there afterwards."""

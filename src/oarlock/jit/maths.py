@@ -25,20 +25,21 @@ def where(condition: Bool, chosen: Real, otherwise: Real) -> Float:
     return condition.choose(first, second)
 
 
-def _extreme(x: Float, y: Real, beats: Callable[[Float, Float], Bool]) -> Float:
+def _extreme(x: Float, y: Real, beats: Callable[[Float, Float], Bool], in_wasm: str) -> Float:
     x, y = x.matched(y)
     if not x.may_be_nan:
         x, y = y, x
-    winner = where(beats(y, x), y, x)  # This keeps a NaN in x, and is one instruction.
+    is_wasm = x.function.target.architecture == "wasm32" and x.type == "<4 x float>"
+    winner = x.call(in_wasm, y) if is_wasm else where(beats(y, x), y, x)  # One instruction, which keeps a NaN in x.
     return where(y.is_nan(), y, winner) if y.may_be_nan else winner
 
 
 def maximum(x: Float, y: Real) -> Float:
-    return _extreme(x, y, Float.__gt__)
+    return _extreme(x, y, Float.__gt__, "wasm.pmax")
 
 
 def minimum(x: Float, y: Real) -> Float:
-    return _extreme(x, y, Float.__lt__)
+    return _extreme(x, y, Float.__lt__, "wasm.pmin")
 
 
 def sqrt(x: Float) -> Float:

@@ -32,9 +32,8 @@ def moved(function: Function, pointer: str, offset: str | int, item_bytes: int) 
 
 
 def accessed(function: Function, pointer: str) -> str:
-    """The same pointer, for a load or a store. Empty assembly hides its base, or LLVM would regroup the sum."""
+    """The same pointer, for a load or a store. Its base is hidden, or LLVM would regroup the sum."""
     base, constant = function.sums.get(pointer, (pointer, 0))
     if not 0 <= constant < FIRST_ADDRESS:
         return pointer
-    hidden = function.pure(f'call ptr asm "", "=r,0"(ptr {base}) memory(none)')
-    return function.pure(f"getelementptr nuw i8, ptr {hidden}, i32 {constant}")
+    return function.pure(f"getelementptr nuw i8, ptr {function.hidden('ptr', base)}, i32 {constant}")

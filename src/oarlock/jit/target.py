@@ -84,8 +84,6 @@ WASM = Target(
     dots=("pmaddwd",),
 )
 """Of x86's 16 registers, V8 keeps one, and an unfused product takes another. `i32x4.dot_i16x8_s` is `pmaddwd`."""
-RELAXED_WASM = WASM.extended("relaxed-simd", ("relaxed-simd",), WASM.dots)
-"""It fuses multiplications with additions, and has the same tiles, so the same weights."""
 
 
 def choose_target() -> Target:

@@ -104,6 +104,9 @@ class Bool(Value):
         return self._computed(f"xor {self}, {self._filled('true', 'i1')}")
 
     def choose(self, chosen: V, otherwise: V) -> V:
+        if self.function.target.architecture == "wasm32" and chosen.type == "<4 x float>":
+            # LLVM would make `f32x4.relaxed_max` of a comparison and a choice, and that may drop a NaN.
+            chosen = chosen.named(self.function.hidden(chosen.type, chosen.name))
         return chosen.named(self.function.pure(f"select {self}, {chosen}, {otherwise}"))
 
     def to_int(self) -> Int:

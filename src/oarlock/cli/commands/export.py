@@ -56,7 +56,7 @@ def _parse_shapes(context: click.Context, option: click.Parameter, texts: tuple[
 @click.option(
     "--target",
     metavar="TRIPLE",
-    help="Such as aarch64-linux-gnu, aarch64-linux-android, arm64-apple-ios or x86_64-windows. "
+    help="Such as aarch64-linux-gnu, aarch64-linux-android, arm64-apple-ios, x86_64-windows or wasm32. "
     "By default, this machine's.",
 )
 @click.option("--cpu", metavar="CPU", help="For x86-64: sse, avx2, avx512 or host.  [default: avx2]")
@@ -105,15 +105,20 @@ def export(
     from oarlock.export.lite import add_lite_api
     from oarlock.export.platforms import choose_platform
     from oarlock.export.shared import add_shared_library
+    from oarlock.export.web import for_web
 
     platform = choose_platform(target, cpu)
+    if (is_for_web := platform.triple == "wasm32") and (shared or lite_api):
+        raise click.UsageError("--shared and --lite-api don't go with wasm32, whose interface is JavaScript")
     request = building.Request(shapes, select(None, outputs), name, precision, dynamic, half_weights)
     preprocessing = PreprocessingChoice(picture, flags)
     request = preprocessing.applied_to(request)
     with spinner("Exporting"):
-        if shared:
+        if shared or is_for_web:
             require_linker()
         done = building.build(model, weights, platform, request)
+        if is_for_web:
+            done = for_web(done)
         if shared:
             add_shared_library(done)
         if lite_api:

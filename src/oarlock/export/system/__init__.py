@@ -20,6 +20,8 @@ from oarlock.export.system import cpu
 
 def system_code(platform: Platform) -> str:
     """C, with the prefix `model`. It belongs outside `extern "C"`."""
+    if platform.triple == "wasm32":
+        return "\n".join([cpu.checks(platform), _text("wasm.h")])
     threads = "win32.h" if "windows" in platform.triple else "posix.h"
     return "\n".join([cpu.checks(platform), _text("team.h").replace("$primitives\n", _text(threads))])
 
