@@ -179,11 +179,11 @@ static inline model_status model_set_arena(model_session *session, void *arena, 
 static inline int64_t model_bytes_of(const model_tensor *tensor, const int64_t *shape) {
     int64_t bytes = (int64_t)tensor->item_bytes, is_full = 1;
     for (int axis = 0; axis < tensor->rank; axis++) {
-        if (shape[axis] < 0 || shape[axis] > PTRDIFF_MAX / bytes) return -1;
+        if (shape[axis] < 0 || shape[axis] > INT64_MAX / bytes) return -1;
         if (shape[axis]) bytes *= shape[axis];
         else is_full = 0;
     }
-    return bytes * is_full;
+    return bytes * is_full > PTRDIFF_MAX ? -1 : bytes * is_full;
 }
 
 /* The first of the exported sizes that the inputs have, or -1. */
