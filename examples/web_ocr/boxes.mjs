@@ -4,6 +4,7 @@ const TEXT_SCORE = 0.3;
 const LINE_SCORE = 0.6;
 const LEAST_PIXELS = 10;
 const GROWTH = 1.8;
+const END_ROOM = 1.4; // The detector often leaves out a full stop.
 const LEAST_RISE = 4; // Pixels. A line that rises by less counts as level.
 
 const mean = (items, value) => items.reduce((sum, item) => sum + value(item), 0) / items.length;
@@ -41,7 +42,7 @@ function boxAround(points) {
   const [left, right] = extent(points, cos, sin);
   const [top, bottom] = extent(points, -sin, cos);
   const margin = 0.5 + (GROWTH * (right - left) * (bottom - top)) / (2 * (right - left + bottom - top));
-  const [x0, x1, y0, y1] = [left - margin, right + margin, top - margin, bottom + margin];
+  const [x0, x1, y0, y1] = [left - END_ROOM * margin, right + END_ROOM * margin, top - margin, bottom + margin];
   return [[x0, y0], [x1, y0], [x1, y1], [x0, y1]].map(([x, y]) => [x * cos - y * sin, x * sin + y * cos]);
 }
 

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -119,3 +120,19 @@ def test_the_page_reads_pictures(chromium, tmp_path):
         chromium.execute_script(DROP, list(saved(word).read_bytes()), "word.png")
         assert text_once(chromium, "lines", ".") == f"{MARKUP}ebra"
         assert not chromium.find_elements("tag name", "img")
+
+
+@pytest.mark.toolchain
+def test_the_manuals_page_and_script(chromium, tmp_path):
+    manual = (ROOT / "docs/web.md").read_text()
+    page, script = (re.search(rf"```{language}\n(.*?)```", manual, re.DOTALL)[1] for language in ("html", "js"))
+    NODE.build(MODEL, tmp_path, *re.search(r"export model/ (.*) --target", manual)[1].split())
+    (tmp_path / "index.html").write_text(page.replace("<output>", '<output id="said">'))
+    with serving(tmp_path, isolated=False) as address:
+        chromium.get(address)
+        chromium.find_element("tag name", "input").send_keys(str(MODEL.with_name("sample.png")))
+        assert re.fullmatch(r"Scores of the shape 1,\d+,11", text_once(chromium, "said", "Scores"))
+    NODE.build(MODEL, tmp_path, "--dynamic")
+    (tmp_path / "script.mjs").write_text(script)
+    done = subprocess.run(["node", tmp_path / "script.mjs"], capture_output=True, text=True, timeout=60, check=True)
+    assert "[ 1, 40, 11 ]" in done.stdout

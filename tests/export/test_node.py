@@ -185,7 +185,8 @@ def test_pictures(relay, random, tmp_path):
     const model = await load(), data = new Uint8ClampedArray(16), good = [];
     for (const x of given)
       good.push([...(await model.run({ picture: { ...x, data: Uint8Array.from(x.data) } }))[0].data]);
-    const bad = [{}, { height: 3 }, { stride: 7 }, { format: "yuv" }, { data: [1] }, { width: 2 ** 30, height: 9 }];
+    const photo = { data: new Uint8Array(4 * 4000 * 3000), width: 4000, height: 3000 };
+    const bad = [photo, { height: 3 }, { stride: 7 }, { format: "yuv" }, { data: [1] }, { width: 2 ** 30, height: 9 }];
     const said = bad.map((x) => refusal(() => model.run({ picture: { data, width: 2, height: 2, ...x } })));
     return [good, await Promise.all(said)];
     """
