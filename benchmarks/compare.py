@@ -100,7 +100,7 @@ def main() -> None:
         exported(experience.among(headline, experience.STARTED), threads)
         module_starts(experience.among(headline, experience.STARTED))
     if "web" in parts:
-        compare_on_the_web([folder for group in ("headline", "other", "unseen") for folder in folders(group)])
+        compare_on_the_web(headline)
 
 
 if __name__ == "__main__":
