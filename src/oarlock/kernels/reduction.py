@@ -7,6 +7,8 @@ import math
 import operator
 from collections.abc import Callable
 
+import numpy as np
+
 from oarlock import ops
 from oarlock.ir import (
     FLOAT32,
@@ -19,6 +21,7 @@ from oarlock.ir import (
 from oarlock.jit import Float, Floats, Index, Int, Variable, maths
 from oarlock.kernels.functions import call, has_function
 from oarlock.kernels.lowering import lowers
+from oarlock.ops.reduction import of_no_items
 from oarlock.program.kernel import Kernel
 from oarlock.program.plan import Plan
 from oarlock.program.tensor import TensorRef
@@ -142,7 +145,7 @@ def reduce_exactly(k: Kernel, kind: str, dtype: str, /, results: Int, rows: Int,
     with k.share(results) as result:
         outer, column = divmod(result, columns)
         source = x + (outer * rows * columns + column)
-        y[result] = k.integer(kind in ("prod", "all"))
+        y[result] = k.integer(int(of_no_items(kind, np.dtype(dtype))))
         with k.when(rows > 0):
             total = Variable(source[0])
             with k.loop(1, rows) as row:

@@ -12,6 +12,7 @@ from oarlock.ir import (
     BOOL,
     UNKNOWN,
     Array,
+    DType,
     Op,
     ShapeError,
     TensorType,
@@ -30,6 +31,14 @@ def _total(x: Array, axes: tuple[int, ...], keep_dims: bool) -> Array:
     return np.expand_dims(total, axes) if keep_dims else total
 
 
+def of_no_items(kind: str, dtype: DType) -> float:
+    if kind not in ("max", "min"):
+        return kind in ("prod", "all")
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max
+    return kind == "min" if dtype == BOOL else -math.inf if kind == "max" else math.inf
+
+
 class Reduce(Op):
     """Keeps the dtype. The mean of integers is truncated; `all` and `any` are for bools."""
 
@@ -37,6 +46,8 @@ class Reduce(Op):
     axes: tuple[int, ...] | None = None
     """They may count from the end, and repeat. None means every axis, and () none."""
     keep_dims: bool = False
+    may_be_empty: bool = False
+    """Whether the max of no items is the dtype's least number, and their min its largest. If not, it is an error."""
 
     def along(self, axes: tuple[int, ...]) -> Reduce:
         """The same reduction along other axes, or along all if none is named."""
@@ -54,7 +65,8 @@ class Reduce(Op):
         if self.axes is None and not self.keep_dims and x.known_shape is None:
             return TensorType(x.dtype, ())
         axes = self.reduced_axes(x)
-        if self.kind in ("max", "min") and not ensure(*(x.shape[axis] != 0 for axis in axes)):
+        needs_items = self.kind in ("max", "min") and not self.may_be_empty
+        if needs_items and not ensure(*(x.shape[axis] != 0 for axis in axes)):
             raise ShapeError(f"can't take the {self.kind} of no items, in {x}")
         sizes = [1 if axis in axes else size for axis, size in enumerate(x.shape) if self.keep_dims or axis not in axes]
         return TensorType(x.dtype, tuple(sizes))
@@ -66,6 +78,8 @@ class Reduce(Op):
                 result = _total(x, axes, self.keep_dims)
             case "mean":
                 result = _total(x, axes, self.keep_dims) / math.prod(x.shape[axis] for axis in axes)
+            case "max" | "min":
+                result = getattr(x, self.kind)(axes, keepdims=self.keep_dims, initial=of_no_items(self.kind, x.dtype))
             case _:
                 result = getattr(x, self.kind)(axes, keepdims=self.keep_dims)
         return np.asarray(result).astype(x.dtype, copy=False)

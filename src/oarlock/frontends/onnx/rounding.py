@@ -37,13 +37,20 @@ def to_element(g: Emitter, x: Value, element: Element, saturates: bool = True, r
     if not element.is_narrow:
         y = x
     elif element.dtype.kind != "f":
-        least = -(2 ** (element.bits - 1)) if element.dtype.kind == "i" else 0
-        y = g.add(g.elementwise("floor_remainder", g.subtract(g.cast(x, INT64), least), 2**element.bits), least)
+        y = _to_few_bits(g, x, element)
     else:
         x = g.cast(x, np.promote_types(x.type.dtype, FLOAT32))
         is_power = element.name == _POWERS_OF_TWO
         y = _to_power_of_two(g, x, saturates, rounding) if is_power else _to_float(g, x, element, saturates)
     return Tensor.of(g.cast(y, element.dtype), element)
+
+
+def _to_few_bits(g: Emitter, x: Value, element: Element) -> Value:
+    """Integers wrap. The standard leaves floats that don't fit open, and its tests make them 0."""
+    least, count = -(2 ** (element.bits - 1)) if element.dtype.kind == "i" else 0, 2**element.bits
+    if x.type.dtype.kind == "f":
+        return g.where(g.logical_and(g.less(least - 1, x), g.less(x, least + count)), x, 0)
+    return g.add(g.elementwise("floor_remainder", g.subtract(g.cast(x, INT64), least), count), least)
 
 
 def _octave(g: Emitter, size: Value, least_exponent: int) -> Value:

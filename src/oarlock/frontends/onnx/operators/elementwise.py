@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 
+from oarlock.frontends.onnx.log_softmax import spelt_out_log_of_total
 from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.frontends.onnx.operands import computes, fractional, widened
 from oarlock.ir import BOOL, FLOAT64, Value
@@ -12,7 +13,7 @@ from oarlock.ops import Emitter
 from oarlock.ops.compositions.bits import shifted
 from oarlock.ops.compositions.curves import power
 
-CURVES = "Sqrt Exp Expm1 Log Log1p Erf Sigmoid Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh"
+CURVES = "Sqrt Exp Expm1 Log1p Erf Sigmoid Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh"
 UNARY = {
     **{name: name.lower() for name in ("Abs", "Sign", "Floor", "Ceil")},
     "Neg": "negative",
@@ -45,6 +46,11 @@ def unary(g: Emitter, node: Node) -> Results:
 @computes(*CURVES.split(), in_fractions=True)
 def curve(g: Emitter, node: Node, x: Value) -> Value:
     return g.elementwise(node.type.lower(), x)
+
+
+@computes("Log")
+def log(g: Emitter, node: Node, x: Value) -> Value:
+    return spelt_out_log_of_total(g, x) or g.elementwise("log", x)
 
 
 @imports("Reciprocal")

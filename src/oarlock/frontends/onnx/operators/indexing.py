@@ -40,7 +40,7 @@ def gather_nd(g: Emitter, node: Node) -> Results:
         wanted = g.integers([g.sizes(x, 0, batch_rank), *[-1] * (indices.type.rank - batch_rank)])
         indices, column = g.expect(indices, wanted, "the indices"), g.integers([g.sizes(indices, 0, -1), 1])
         places = (g.align(g.arange(g.size(x, axis)), indices, axis) for axis in range(batch_rank))
-        indices = g.concat(-1, *(g.expand(place, column) for place in places), indices)
+        indices = g.concat(-1, *(g.expand(place, column) for place in places), g.cast(indices, INT64))
     return g.apply(ops.GatherAt(), x, indices)
 
 

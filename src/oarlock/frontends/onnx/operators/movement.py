@@ -67,7 +67,7 @@ def slice_(g: Emitter, node: Node) -> Results:
 
 @imports("Pad")
 def pad(g: Emitter, node: Node) -> Results:
-    """A negative width crops, before anything is added."""
+    """A negative width crops."""
     x, widths = node.input(), listed(g, node, 1, "pads", 11)
     fill = node.optional(2) or g.number(node.attribute("value", 0.0) if node.opset < 11 else 0, x.type.dtype)
     axes = listed(g, node, 3) if node.has(3) else None
@@ -75,16 +75,19 @@ def pad(g: Emitter, node: Node) -> Results:
     sides = [settled(g, g.slice(widths, 0, start, stop)) for start, stop in ((0, half), (half, TO_THE_END))]
     if axes:
         sides = [for_each_axis(g, x, axes, side, 0) for side in sides]
-    if widths.constant is None or (widths.constant < 0).any():
-        first, last = (settled(g, g.relu(g.multiply(side, -1))) for side in sides)
-        x = g.apply(
-            ops.Slice(tuple(range(x.type.rank)), may_cross=False),
-            x,
-            first,
-            settled(g, g.relu(g.subtract(g.shape(x), last))),
-        )
-        sides = [settled(g, g.relu(side)) for side in sides]
-    return g.apply(ops.Pad(node.choice("mode", "constant", PAD_MODES)), x, *sides, g.scalar(fill))
+    core = ops.Pad(node.choice("mode", "constant", PAD_MODES))
+    if widths.constant is not None and (widths.constant >= 0).all():
+        return g.apply(core, x, *sides, g.scalar(fill))
+    added = [settled(g, g.relu(side)) for side in sides]
+    if core.mode == "constant":  # One side may crop what the other adds.
+        return _cropped(g, g.apply(core, x, *added, g.scalar(fill)), *sides)
+    return g.apply(core, _cropped(g, x, *sides), *added, g.scalar(fill))
+
+
+def _cropped(g: Emitter, x: Value, before: Value, after: Value) -> Value:
+    """Without as many items as the widths are below 0."""
+    starts, ends = g.relu(g.multiply(before, -1)), g.relu(g.add(g.shape(x), g.minimum(after, 0)))
+    return g.apply(ops.Slice(tuple(range(x.type.rank)), may_cross=False), x, settled(g, starts), settled(g, ends))
 
 
 @imports("Expand")

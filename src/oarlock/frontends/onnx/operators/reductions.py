@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 from oarlock import ops
 from oarlock.errors import UnsupportedError
+from oarlock.frontends.onnx.log_softmax import log_softmax
 from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.frontends.onnx.operands import computes, listed, widened
-from oarlock.ir import BOOL, INT64, UNKNOWN, Value
+from oarlock.ir import INT64, UNKNOWN, Value
 from oarlock.ops import TO_THE_END, Emitter, ReduceKind
 from oarlock.ops.compositions.axes import along
 
@@ -25,12 +26,7 @@ KINDS: dict[str, ReduceKind] = {
 def _reduce(g: Emitter, node: Node, kind: ReduceKind, x: Value, keep_dims: bool = False) -> Value:
     since, is_idle = 13 if node.type == "ReduceSum" else 18, node.attribute("noop_with_empty_axes", False)
     axes = listed(g, node, 1, "axes", since) if node.has(1) or node.has("axes") else g.integers([])
-    if x.type.dtype == BOOL:
-        kind = "any" if kind == "max" else "all" if kind == "min" else kind
-    core = ops.Reduce(kind, None, node.attribute("keepdims", True) or keep_dims)
-    if kind in ("max", "min") and 0 in (x.type.known_shape or ()):
-        extreme = g.number(-math.inf if kind == "max" else math.inf, x.type.dtype)
-        return g.expand(extreme, g.shape(_reduce(g, node, "sum", x, keep_dims)))
+    core = ops.Reduce(kind, None, node.attribute("keepdims", True) or keep_dims, may_be_empty=kind in ("max", "min"))
     if axes.type.shape == (0,):
         return x if is_idle else g.apply(core, x)
     if is_idle and axes.type.shape[0] is UNKNOWN:
@@ -113,13 +109,8 @@ def softmax(g: Emitter, node: Node, x: Value) -> Value:
 
 
 @computes("LogSoftmax")
-def log_softmax(g: Emitter, node: Node, x: Value) -> Value:
-    def logarithms(rows: Value, axis: int) -> Value:
-        shifted = g.subtract(rows, g.reduce("max", rows, axis, keep_dims=True))
-        total = g.reduce("sum", g.elementwise("exp", shifted), axis, keep_dims=True)
-        return g.subtract(shifted, g.elementwise("log", total))
-
-    return _by_rows(g, node, x, logarithms)
+def log_softmax_(g: Emitter, node: Node, x: Value) -> Value:
+    return _by_rows(g, node, x, lambda rows, axis: log_softmax(g, rows, axis))
 
 
 @computes("Hardmax")
