@@ -19,7 +19,7 @@ from oarlock.ir import (
 )
 from oarlock.ir.types import MOST_AXES
 from oarlock.ops.elementwise import common_dtype
-from oarlock.ops.shapes import known_items
+from oarlock.ops.shapes import known_items, moved_items
 
 
 class Transpose(Op):
@@ -29,7 +29,7 @@ class Transpose(Op):
         if sorted(self.order) != list(range(len(self.order))):
             raise ShapeError(f"{list(self.order)} is not an order of axes")
         sizes = x.dims(len(self.order))
-        return TensorType(x.dtype, tuple(sizes[axis] for axis in self.order))
+        return moved_items(x, self.evaluate) or TensorType(x.dtype, tuple(sizes[axis] for axis in self.order))
 
     def evaluate(self, x: Array) -> Array:
         return x.transpose(self.order)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -31,6 +32,14 @@ def known_items(x: TensorType) -> Shape | None:
     if x.value is not None and x.dtype.kind == "i" and x.value.size <= MOST_AXES:
         return tuple(x.value.reshape(-1).tolist())
     return x.items
+
+
+def moved_items(x: TensorType, move: Callable[[Array], Array]) -> TensorType | None:
+    """The type of a partly known table after a move. Exporters rearrange the widths of padding in one."""
+    if x.items is None or not all_known(shape := x.shape):
+        return None
+    places = move(np.arange(len(x.items)).reshape(shape))
+    return TensorType.of_integers(tuple(x.items[place] for place in places.flat), x.dtype, places.shape)
 
 
 class ShapeOf(Op):

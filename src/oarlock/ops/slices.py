@@ -27,7 +27,7 @@ from oarlock.ir import (
     surely,
 )
 from oarlock.ops.elementwise import common_dtype
-from oarlock.ops.shapes import Squeeze, known_items
+from oarlock.ops.shapes import Squeeze, known_items, moved_items
 
 
 class Span(NamedTuple):
@@ -107,13 +107,18 @@ class Slice(Op):
             and (taken := spans[0].positions) is not None
         ):
             return TensorType.of_integers(tuple(items[index] for index in taken), x.dtype)
+        if x.items and all(span.positions is not None for span in spans.values()):
+            return moved_items(x, lambda places: _taken(places, spans)) or TensorType(x.dtype, tuple(sizes))
         return TensorType(x.dtype, tuple(sizes))
 
     def evaluate(self, x: Array, *bounds: Array) -> Array:
-        spans = self.spans(TensorType.of(x), *map(TensorType.of, bounds))
-        for axis, span in spans.items():
-            x = x[(slice(None),) * axis + (_as_slice(span.positions),)]
-        return x
+        return _taken(x, self.spans(TensorType.of(x), *map(TensorType.of, bounds)))
+
+
+def _taken(x: Array, spans: dict[int, Span]) -> Array:
+    for axis, span in spans.items():
+        x = x[(slice(None),) * axis + (_as_slice(span.positions),)]
+    return x
 
 
 def _as_slice(taken: range | None) -> slice:

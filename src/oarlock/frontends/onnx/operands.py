@@ -9,7 +9,8 @@ import numpy as np
 from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.onnx.node import Node, imports
-from oarlock.ir import FLOAT32, FLOAT64, INT64, Value
+from oarlock.ir import FLOAT32, FLOAT64, INT64, Value, surely
+from oarlock.ir.types import HIGHEST_RANK
 from oarlock.ops import Emitter, Integers
 
 Function = Callable[[Emitter, Node, Value], Value]
@@ -59,9 +60,19 @@ def from_start(g: Emitter, axes: Value, rank: Value) -> Value:
     return settled(g, g.where(g.less(axes, 0), g.add(axes, rank), axes))
 
 
+def distinct(g: Emitter, axes: Value, rank: Value) -> Value:
+    """The axes counted from the start, and checked to name none twice."""
+    if surely(axes.type.shape[0] > HIGHEST_RANK):
+        raise ModelError(f"it names {axes.type.shape[0]} axes")
+    axes = from_start(g, axes, rank)
+    matches = g.reduce("sum", g.cast(g.equal(g.unsqueeze(axes, 1), axes), INT64), 1)
+    return settled(g, g.apply(ops.Check("an axis is named twice"), g.equal(matches, 1), axes))
+
+
 def for_each_axis(g: Emitter, x: Value, axes: Value, items: Integers, default: int) -> Value:
     """A vector with an item for each axis of `x`: `items` for `axes`, and `default` for the others."""
-    last = g.expand(g.constant(-1, INT64), [rank_of(g, x)])
-    places = g.apply(ops.ScatterAt(0), last, axes, g.arange(g.size(axes)))
+    rank = rank_of(g, x)
+    last = g.expand(g.constant(-1, INT64), [rank])
+    places = g.apply(ops.ScatterAt(0, from_end=False), last, distinct(g, axes, rank), g.arange(g.size(axes)))
     items = g.expect(g.integers(items), g.shape(axes), "the list for its axes")
     return settled(g, g.take(g.integers([items, default]), settled(g, places)))

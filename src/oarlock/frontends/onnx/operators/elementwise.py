@@ -8,6 +8,7 @@ import math
 from oarlock.frontends.onnx.log_softmax import spelt_out_log_of_total
 from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.frontends.onnx.operands import computes, fractional, widened
+from oarlock.frontends.onnx.shape_arithmetic import chosen_items, equal_to_markers
 from oarlock.ir import BOOL, FLOAT64, Value
 from oarlock.ops import Emitter
 from oarlock.ops.compositions.bits import shifted
@@ -27,7 +28,6 @@ BINARY = {
     "Mul": "multiply",
     "Div": "divide",
     "PRelu": "prelu",
-    "Equal": "equal",
     "Less": "less",
     "LessOrEqual": "less_equal",
     "Greater": "greater",
@@ -61,6 +61,12 @@ def reciprocal(g: Emitter, node: Node) -> Results:
 @imports(*BINARY)
 def binary(g: Emitter, node: Node) -> Results:
     return g.elementwise(BINARY[node.type], node.input(0), node.input(1))
+
+
+@imports("Equal")
+def equal(g: Emitter, node: Node) -> Results:
+    x, y = node.input(0), node.input(1)
+    return equal_to_markers(g, x, y) or g.equal(x, y)
 
 
 @computes(*VARIADIC)
@@ -105,7 +111,8 @@ def clip(g: Emitter, node: Node) -> Results:
 
 @imports("Where")
 def where(g: Emitter, node: Node) -> Results:
-    return g.where(node.input(0), node.input(1), node.input(2))
+    holds, x, y = map(node.input, range(3))
+    return chosen_items(g, holds, x, y) or g.where(holds, x, y)
 
 
 @imports("IsNaN")

@@ -6,6 +6,7 @@ from oarlock import ops
 from oarlock.errors import ModelError
 from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.frontends.onnx.operands import for_each_axis, listed, rank_of, settled
+from oarlock.frontends.onnx.shape_arithmetic import settled_list
 from oarlock.ir import Value
 from oarlock.ops import TO_THE_END, Emitter, PadMode
 from oarlock.ops.compositions.axes import regroup
@@ -21,7 +22,7 @@ def transpose(g: Emitter, node: Node) -> Results:
 
 @imports("Concat")
 def concat(g: Emitter, node: Node) -> Results:
-    return g.concat(node.required("axis", int), *node.inputs())
+    return g.concat(node.required("axis", int), *(settled_list(g, part) for part in node.inputs()))
 
 
 @imports("Split")
@@ -70,24 +71,30 @@ def pad(g: Emitter, node: Node) -> Results:
     """A negative width crops."""
     x, widths = node.input(), listed(g, node, 1, "pads", 11)
     fill = node.optional(2) or g.number(node.attribute("value", 0.0) if node.opset < 11 else 0, x.type.dtype)
-    axes = listed(g, node, 3) if node.has(3) else None
-    half = settled(g, g.divide(g.size(widths), 2) if x.type.known_shape is None or axes else rank_of(g, x))
-    sides = [settled(g, g.slice(widths, 0, start, stop)) for start, stop in ((0, half), (half, TO_THE_END))]
-    if axes:
-        sides = [for_each_axis(g, x, axes, side, 0) for side in sides]
+    if node.has(3):
+        axes = listed(g, node, 3)
+        sides = (g.slice(widths, 0, *bounds) for bounds in ((0, g.size(axes)), (g.size(axes), TO_THE_END)))
+        widths = g.integers([for_each_axis(g, x, axes, side, 0) for side in sides])
+    rank = len(widths.type.integers()) // 2 if x.type.known_shape is None else x.type.rank
+    if len(items := widths.type.integers(2 * rank)) != 2 * rank:
+        raise ModelError(f"{x.type} needs {2 * rank} pads, but gets {len(items)}")
+    each = [item if isinstance(item, int) else g.take(widths, index) for index, item in enumerate(items)]
+    added = [max(width, 0) if isinstance(width, int) else g.relu(width) for width in each]
     core = ops.Pad(node.choice("mode", "constant", PAD_MODES))
-    if widths.constant is not None and (widths.constant >= 0).all():
-        return g.apply(core, x, *sides, g.scalar(fill))
-    added = [settled(g, g.relu(side)) for side in sides]
+    operands = g.integers(added[:rank]), g.integers(added[rank:]), g.scalar(fill)
     if core.mode == "constant":  # One side may crop what the other adds.
-        return _cropped(g, g.apply(core, x, *added, g.scalar(fill)), *sides)
-    return g.apply(core, _cropped(g, x, *sides), *added, g.scalar(fill))
+        return _cropped(g, g.apply(core, x, *operands), each[:rank], each[rank:])
+    return g.apply(core, _cropped(g, x, each[:rank], each[rank:]), *operands)
 
 
-def _cropped(g: Emitter, x: Value, before: Value, after: Value) -> Value:
+def _cropped(g: Emitter, x: Value, before: list[Value | int], after: list[Value | int]) -> Value:
     """Without as many items as the widths are below 0."""
-    starts, ends = g.relu(g.multiply(before, -1)), g.relu(g.add(g.shape(x), g.minimum(after, 0)))
-    return g.apply(ops.Slice(tuple(range(x.type.rank)), may_cross=False), x, settled(g, starts), settled(g, ends))
+    for axis, widths in enumerate(zip(before, after, strict=True)):
+        if not all(isinstance(width, int) and width >= 0 for width in widths):
+            first, last = (g.minimum(g.integers([width]), 0) for width in widths)
+            bounds = g.multiply(first, -1), g.relu(g.add(g.size(x, axis), last))
+            x = g.apply(ops.Slice((axis,), may_cross=False), x, *(settled(g, bound) for bound in bounds))
+    return x
 
 
 @imports("Expand")
@@ -97,7 +104,8 @@ def expand(g: Emitter, node: Node) -> Results:
 
 @imports("Tile")
 def tile(g: Emitter, node: Node) -> Results:
-    return g.apply(ops.Tile(), node.input(), listed(g, node, 1))
+    x = node.input()
+    return g.apply(ops.Tile(), x, g.expect(listed(g, node, 1), [rank_of(g, x)], "repeats"))
 
 
 @imports("DepthToSpace", "SpaceToDepth")

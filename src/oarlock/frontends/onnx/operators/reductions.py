@@ -9,7 +9,7 @@ from oarlock import ops
 from oarlock.errors import UnsupportedError
 from oarlock.frontends.onnx.log_softmax import log_softmax
 from oarlock.frontends.onnx.node import Node, Results, imports
-from oarlock.frontends.onnx.operands import computes, listed, widened
+from oarlock.frontends.onnx.operands import computes, listed, settled, widened
 from oarlock.ir import INT64, UNKNOWN, Value
 from oarlock.ops import TO_THE_END, Emitter, ReduceKind
 from oarlock.ops.compositions.axes import along
@@ -117,6 +117,7 @@ def log_softmax_(g: Emitter, node: Node, x: Value) -> Value:
 def hardmax(g: Emitter, node: Node, x: Value) -> Value:
     def is_best(rows: Value, axis: int) -> Value:
         places = g.align(g.arange(g.size(rows, axis)), rows, axis)
-        return g.equal(g.apply(ops.ArgBest(axis, keep_dims=True), rows), places)
+        count = g.minimum(g.size(rows, axis), 1)
+        return g.equal(g.apply_all(ops.TopK(axis), rows, settled(g, count))[1], places)
 
     return _by_rows(g, node, x, is_best)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from oarlock import ops
-from oarlock.errors import ModelError
 from oarlock.frontends.onnx.node import Node, Results, imports
-from oarlock.frontends.onnx.operands import for_each_axis, from_start, listed, rank_of, settled
+from oarlock.frontends.onnx.operands import distinct, for_each_axis, listed, rank_of, settled
 from oarlock.ops import TO_THE_END, Emitter
 
 
@@ -53,8 +52,6 @@ def unsqueeze(g: Emitter, node: Node) -> Results:
     """The axes are those of the result. The core inserts one after the other, so they must rise."""
     x, axes = node.input(), listed(g, node, 1, "axes", 13)
     if axes.type.known_shape != (1,):
-        axes = from_start(g, axes, g.add(rank_of(g, x), g.size(axes)))
+        axes = distinct(g, axes, g.add(rank_of(g, x), g.size(axes)))
         axes = settled(g, g.take(axes, g.argsort(axes)))
-    if axes.constant is not None and len(set(axes.constant)) < len(axes.constant):
-        raise ModelError(f"the axes {axes.constant.tolist()} name one axis twice")
     return g.apply(ops.Unsqueeze(), x, axes)

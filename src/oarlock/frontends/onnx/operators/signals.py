@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from oarlock import ops
-from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.onnx.elements import element_of
 from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.frontends.onnx.operands import computes, from_start, listed, rank_of, settled, widened
 from oarlock.frontends.onnx.rounding import to_element
-from oarlock.ir import FLOAT32, FLOAT64, INT64, UNKNOWN, Value
+from oarlock.ir import FLOAT32, FLOAT64, INT64, Value, surely
 from oarlock.ops import Emitter
 from oarlock.ops.compositions.axes import frames_of, on_axis, positions
 
@@ -18,12 +17,12 @@ MEL_CORNER = 700
 """In hertz. The mel scale is linear well below it, and logarithmic above."""
 
 
-def _parts(g: Emitter, x: Value) -> list[Value]:
-    if (count := x.type.shape[x.type.axis(-1)]) is UNKNOWN:
-        raise UnsupportedError("whether its input is real or complex isn't known until the model runs")
-    if count not in (1, 2):
-        raise ModelError(f"the last axis must have size 1 or 2, but the input is {x.type}")
-    return [g.take(x, part, -1) for part in range(1 + (count == 2))]
+def _parts(g: Emitter, x: Value, is_real: bool) -> list[Value]:
+    """`is_real` tells that the operator takes nothing else."""
+    if is_real or surely(x.type.shape[x.type.axis(-1)] == 1):
+        return [g.apply(ops.Squeeze((-1,)), x)]
+    pairs = _padded(g, x, x.type.axis(-1), g.subtract(2, g.size(x, -1)))
+    return [g.take(pairs, part, -1) for part in range(2)]
 
 
 def _stacked(g: Emitter, parts: Sequence[Value]) -> Value:
@@ -34,11 +33,13 @@ def _count(g: Emitter, node: Node, index: int) -> Value:
     return settled(g, g.scalar(listed(g, node, index)))
 
 
+def _padded(g: Emitter, x: Value, axis: int, zeros: Value) -> Value:
+    after = g.integers([settled(g, zeros) if other == axis else 0 for other in range(x.type.rank)])
+    return g.apply(ops.Pad(), x, g.integers([0] * x.type.rank), after, g.number(0, x.type.dtype))
+
+
 def _with_length(g: Emitter, x: Value, axis: int, length: Value) -> Value:
-    """Cut, or filled up with zeros."""
-    missing = g.relu(g.subtract(length, g.size(x, axis)))
-    after = g.integers([missing if other == axis else 0 for other in range(x.type.rank)])
-    padded = g.apply(ops.Pad(), x, g.integers([0] * x.type.rank), settled(g, after), g.number(0, x.type.dtype))
+    padded = _padded(g, x, axis, g.relu(g.subtract(length, g.size(x, axis))))
     return g.apply(ops.Crop((axis,)), padded, g.integers([0]), g.integers([length]))
 
 
@@ -62,18 +63,20 @@ def dft(g: Emitter, node: Node, x: Value) -> Value:
 
     stated = node.attribute("axis", 1) if node.opset < 20 else -2
     axis = _count(g, node, 2) if node.has(2) else g.constant(stated, INT64)
-    return _stacked(g, on_axis(g, from_start(g, axis, rank_of(g, x)), _parts(g, x), transform))
+    return _stacked(
+        g, on_axis(g, from_start(g, axis, rank_of(g, x)), _parts(g, x, onesided and not is_inverse), transform)
+    )
 
 
 @computes("STFT")
 def stft(g: Emitter, node: Node, x: Value) -> Value:
-    window = node.optional(2)
+    window, onesided = node.optional(2), node.attribute("onesided", True)
     length = _count(g, node, 3) if node.has(3) else g.size(window) if window else g.size(x, 1)
     x.type.dims(3, "the signal")
-    frames = [frames_of(g, part, 1, length, _count(g, node, 1)) for part in _parts(g, x)]
+    frames = [frames_of(g, part, 1, length, _count(g, node, 1)) for part in _parts(g, x, onesided)]
     if window:
         frames = [g.multiply(part, g.expect(widened(g, window), [length], "the window")) for part in frames]
-    return _stacked(g, g.apply_all(ops.Fourier(2, node.attribute("onesided", True)), *frames))
+    return _stacked(g, g.apply_all(ops.Fourier(2, onesided), *frames))
 
 
 @imports("MelWeightMatrix")
