@@ -58,11 +58,13 @@ test-onnx: .venv/.dev
 
 test-fuzz: .venv/.dev
 	$(FUZZ) mutants --cases 1500
+	$(FUZZ) onnx --cases 1500
 	$(FUZZ) sizes --cases 600
 	$(FUZZ) graphs --cases 200
 
 fuzz: .venv/.dev
 	$(FUZZ) mutants --seed $(SEED) --minutes $(MINUTES)
+	$(FUZZ) onnx --seed $(SEED) --minutes $(MINUTES)
 	$(FUZZ) sizes --seed $(SEED) --minutes $(MINUTES)
 	$(FUZZ) graphs --seed $(SEED) --cases 10000
 

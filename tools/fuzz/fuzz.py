@@ -1,7 +1,7 @@
 """Fuzzes Oarlock. Every case follows from the seed and its number.
 
 `mutants` loads and runs mutations of the project's own models. `graphs` compares the back ends on random graphs.
-`sizes` runs sound models at random and at enormous sizes.
+`sizes` runs sound models at random and at enormous sizes. `onnx` is `mutants` for that format.
 """
 
 import argparse
@@ -19,10 +19,12 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from graph_trial import never_triggered, try_graph
 from mutant_trial import try_mutant
+from mutants import make_onnx_mutant
 from size_trial import try_sizes
 from supervisor import supervise
 
 SUBJECTS = {"mutants": try_mutant, "graphs": try_graph, "sizes": try_sizes}
+SUBJECTS["onnx"] = partial(try_mutant, make=make_onnx_mutant)
 
 
 def parse_arguments():

@@ -19,10 +19,10 @@ PLAINLY_DIFFERENT = 0.02
 """Of the largest item. The tests hold the back ends to far less, on inputs that are known to be well conditioned."""
 
 
-def try_mutant(seed, number):
+def try_mutant(seed, number, make=make_mutant):
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(), pytest.MonkeyPatch.context() as patches:
         warnings.simplefilter("ignore")
-        mutant = make_mutant(seed, number, Path(folder))
+        mutant = make(seed, number, Path(folder))
         warnings.simplefilter("error")
         warnings.filterwarnings("ignore", INTENDED_WARNINGS, UserWarning)
         guard_buffers(patches, ("before", "after")[number % 2])

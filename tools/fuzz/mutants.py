@@ -9,6 +9,7 @@ import numpy as np
 import specimens
 from caffe_models import CaffeModel
 from oddities import Oddities
+from onnx_models import OnnxModel, originals
 from paddle_models import LiteModel, PaddleModel
 from pir_models import PirModel
 from recordings import RECORDED, read_recordings
@@ -67,6 +68,23 @@ def make_mutant(seed, number, folder):
             (folder / name).unlink()
         model.write(folder)
     return Mutant(str(original), folder, inputs, odd.wild)
+
+
+def make_onnx_mutant(seed, number, folder):
+    odd = Oddities(random.Random(f"{seed} {number}"))
+    name, *original = odd.pick(odd.pick(originals()))
+    model, changes = OnnxModel(*original), [odd.chance(0.5) for _ in range(odd.pick((0, 1, 1, 1, 2, 2, 3)))]
+    for _ in filter(None, changes):
+        model.change_inputs(odd)
+    if odd.chance(0.5):
+        model.store_inputs(odd.pick((0, 1, 1, 1, 2)))
+    if odd.chance(0.5):
+        model.free_sizes()
+    for _ in range(changes.count(False)):
+        model.mutate(odd)
+    files = model.files(odd)
+    specimens.write(folder, files if changes else _damaged(odd, files))
+    return Mutant(name, folder, model.inputs, odd.wild or any(x.dtype == np.float16 for x in model.inputs))
 
 
 def _damaged_specimen(odd, folder):
