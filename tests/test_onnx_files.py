@@ -73,9 +73,10 @@ def test_a_pickle_notices_changed_data(tmp_path):
         pickle.dumps(model)
 
 
-def test_a_model_is_preferred_to_what_was_converted_from_it(tmp_path):
+def test_a_folder_with_other_files(tmp_path):
+    assert_answers(load(write(tmp_path, WHOLE | {"model.pt": b"PK", "config.pbtxt": b"name: 'model'"})))
     text = b'layer { type: "Input" top: "x" input_param { shape { dim: 1 } } }'
-    assert "net.prototxt" in repr(load(write(tmp_path, WHOLE | {"net.prototxt": text})))
+    assert "net.prototxt" in repr(load(write(tmp_path, {"net.prototxt": text})))
 
 
 @pytest.mark.parametrize("location", ["../w.bin", "a/../../w.bin", "..\\w.bin", "{}/w.bin", "C:w.bin", "", "w\0"])

@@ -23,6 +23,8 @@ LITE_WEIGHTS = ("param.nb",)
 ONNX_PROGRAMS = ("*.onnx",)
 ARCHIVES = ("*.tar", "*.tar.gz", "*.tgz")
 
+_AMBIGUOUS = ("*.pt", "*.pbtxt")
+"""Beside an ONNX model, these are PyTorch's checkpoint or a server's settings."""
 _MOST_WRAPPING_FOLDERS = 8
 _PROGRAM_NAMES = ".pdmodel, __model__, .json, .nb, .prototxt or .onnx"
 
@@ -74,6 +76,8 @@ def _innermost(folder: File) -> File:
 def _programs(folder: File) -> list[File]:
     """A `.nb` or `.onnx` file is often made from a model, and so counts only where none stands beside it."""
     found, jsons = _files(folder, PADDLE_PROGRAMS + CAFFE_PROGRAMS), _files(folder, PIR_PROGRAMS)
+    if _files(folder, ONNX_PROGRAMS) and not _files(folder, CAFFE_WEIGHTS):
+        found = [file for file in found if not matches(file, _AMBIGUOUS)]
     # Names tell programs from settings and vocabularies without reading, or downloading, any.
     likely = [file for file in jsons if file.name == "inference.json" or has_own_weights(file)]
     if found:
