@@ -53,19 +53,21 @@ test-export: .venv/.link
 	$(BIN)/pytest -q -n auto -m toolchain tests/export
 
 test-onnx: .venv/.dev
-	$(BIN)/python tests/onnx_cases.py --backend reference $(ARGS)
-	$(BIN)/python tests/onnx_cases.py $(ARGS)
+	$(BIN)/python tests/onnx_cases.py --goal 85 --backend reference $(ARGS)
+	$(BIN)/python tests/onnx_cases.py --goal 85 $(ARGS)
 
 test-fuzz: .venv/.dev
 	$(FUZZ) mutants --cases 1500
 	$(FUZZ) onnx --cases 1500
 	$(FUZZ) sizes --cases 600
+	$(FUZZ) onnx-sizes --cases 300
 	$(FUZZ) graphs --cases 200
 
 fuzz: .venv/.dev
 	$(FUZZ) mutants --seed $(SEED) --minutes $(MINUTES)
 	$(FUZZ) onnx --seed $(SEED) --minutes $(MINUTES)
 	$(FUZZ) sizes --seed $(SEED) --minutes $(MINUTES)
+	$(FUZZ) onnx-sizes --seed $(SEED) --minutes $(MINUTES)
 	$(FUZZ) graphs --seed $(SEED) --cases 10000
 
 test-ray: .venv/.ray

@@ -59,6 +59,14 @@ FORMS = {
 }
 
 CONVOLUTION = {"strides": (1, 1), "paddings": (1, 1), "dilations": (1, 1), "groups": 1}
+ONNX = {
+    "conv": ("Conv", [], {"pads": [1] * 4}),
+    "tanh": ("Tanh", [], {}),
+    "scale": ("Mul", ["half"], {}),
+    "reshape": ("Reshape", ["shape"], {}),
+    "add": ("Add", [], {}),
+    "concat": ("Concat", [], {"axis": 1}),
+}
 PADDLE = {
     "conv": ("conv2d", CONVOLUTION),
     "tanh": ("tanh", {}),
@@ -151,7 +159,22 @@ def write_caffe(folder, steps):
     (folder / "net.caffemodel").write_bytes(caffemodel.MESSAGES["Net"](layers=layers).SerializeToString())
 
 
-FORMATS = {"pdmodel": write_program_desc, "pir": write_pir, "nb": write_lite, "caffe": write_caffe}
+def write_onnx(folder, steps):
+    from onnx import TensorProto, helper, numpy_helper
+
+    nodes, stored = [], {"half": np.float32(0.5), "shape": np.int64([-1, 4, 4, 4])}
+    for n, (kind, reads) in enumerate(steps, 1):
+        type, constants, attributes = ONNX[kind]
+        if kind == "conv":
+            constants, stored[f"w{n}"] = [f"w{n}"], FILTER
+        nodes.append(helper.make_node(type, [*(f"t{read}" for read in reads), *constants], [f"t{n}"], **attributes))
+    ends = ([helper.make_tensor_value_info(f"t{n}", TensorProto.FLOAT, [None] * 4)] for n in (0, len(steps)))
+    graph = helper.make_graph(nodes, "net", *ends, [numpy_helper.from_array(x, name) for name, x in stored.items()])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    (folder / "net.onnx").write_bytes(model.SerializeToString())
+
+
+FORMATS = {"pdmodel": write_program_desc, "pir": write_pir, "nb": write_lite, "caffe": write_caffe, "onnx": write_onnx}
 
 
 def seconds(write, steps):

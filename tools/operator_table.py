@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from oarlock.frontends.caffe import layer as caffe
 from oarlock.frontends.caffe.inputs import DATA_LAYERS
+from oarlock.frontends.onnx import node as onnx
 from oarlock.frontends.paddle.operator import UNCONFIRMED
 from oarlock.frontends.paddle.pir import pir_operators
 from oarlock.frontends.paddle.single_operator import BUILT_IN
@@ -26,6 +27,14 @@ CAFFE = """\
 These are **unconfirmed**. They follow a fork's source, since no framework could run them for comparison: {}.
 
 The tops of these are the model's inputs: {}.
+"""
+
+ONNX = """\
+## ONNX
+
+{}
+
+Any other operator that the standard defines by a function [is spelt out](onnx.md).
 """
 
 PADDLE = """\
@@ -50,6 +59,7 @@ def lines() -> Iterator[str]:
     yield CAFFE.format(
         *map(listed, (caffe.LAYERS.keys() - caffe.UNCONFIRMED, caffe.UNCONFIRMED, [*DATA_LAYERS, "Input"]))
     )
+    yield ONNX.format(listed(onnx.OPERATORS))
     yield PADDLE.format(count=len(BUILT_IN))
     yield "| Operator | PIR | |\n|---|---|---|"
     for name in sorted(BUILT_IN):

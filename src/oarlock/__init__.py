@@ -1,4 +1,4 @@
-"""Runs PaddlePaddle and Caffe models on a CPU, with neither framework installed."""
+"""Runs PaddlePaddle, Caffe and ONNX models on a CPU, with no framework installed."""
 
 from typing import TYPE_CHECKING
 

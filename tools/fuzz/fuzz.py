@@ -1,7 +1,7 @@
 """Fuzzes Oarlock. Every case follows from the seed and its number.
 
 `mutants` loads and runs mutations of the project's own models. `graphs` compares the back ends on random graphs.
-`sizes` runs sound models at random and at enormous sizes. `onnx` is `mutants` for that format.
+`sizes` runs sound models at random and at enormous sizes. `onnx` and `onnx-sizes` do as much for that format.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from size_trial import try_sizes
 from supervisor import supervise
 
 SUBJECTS = {"mutants": try_mutant, "graphs": try_graph, "sizes": try_sizes}
-SUBJECTS["onnx"] = partial(try_mutant, make=make_onnx_mutant)
+SUBJECTS |= {"onnx": partial(try_mutant, make=make_onnx_mutant), "onnx-sizes": partial(try_sizes, of_onnx=True)}
 
 
 def parse_arguments():

@@ -95,6 +95,25 @@ class OnnxModel:
         return {"model.onnx": self.model.SerializeToString()} | ({"model.data": bytes(data)} if data else {})
 
 
+class Resizable:
+    """An original with free sizes, and with the methods of a recording."""
+
+    def __init__(self, chance):
+        self._name, *original = chance.choice(chance.choice(originals()))
+        self._model = OnnxModel(*original)
+        self._model.store_inputs(chance.choice((1, 1, 2, 99)))
+        self._model.free_sizes()
+
+    def __str__(self):
+        return self._name
+
+    def files(self):
+        return {"model.onnx": self._model.model.SerializeToString()}
+
+    def runs(self):
+        return [(self._model.inputs, [])]
+
+
 def _graphs(graph):
     yield graph
     for attribute in (x for node in graph.node for x in node.attribute if x.HasField("g")):

@@ -11,6 +11,7 @@ from graphs import build_graph, compile_for_tests, machines
 from guards import guard_buffers
 from mutant_trial import LIMITS, agree, compared, load
 from mutants import ORIGINALS
+from onnx_models import Resizable
 from random_graphs import RandomGraph
 from supervisor import Outcome
 
@@ -25,18 +26,19 @@ USUAL = (0, 1, 1, 1, 2, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64)
 ENORMOUS = (2**15, 2**20 + 1, 2**24 + 1, 2**31 - 1, 2**31, 2**32, 2**32 + 1, 2**40, 2**58, 2**62, 2**63 - 1)
 
 
-def try_sizes(seed, number):
+def try_sizes(seed, number, of_onnx=False):
     chance = random.Random(f"{seed} {number}")
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(), pytest.MonkeyPatch.context() as patches:
         warnings.simplefilter("ignore")
         if number % 3:  # The others have their buffers side by side in the arena.
             guard_buffers(patches, ("before", "after")[number % 2])
         patches.setattr("oarlock.api.model.MemoryError", (), raising=False)
-        return _try_graph(chance, [seed, number]) if chance.random() < 0.1 else _try_model(chance, Path(folder))
+        if chance.random() < 0.1 and not of_onnx:
+            return _try_graph(chance, [seed, number])
+        return _try_model(chance, Resizable(chance) if of_onnx else chance.choice(ORIGINALS), Path(folder))
 
 
-def _try_model(chance, folder):
-    original = chance.choice(ORIGINALS)
+def _try_model(chance, original, folder):
     for name, contents in original.files().items():
         (folder / name).write_bytes(contents)
     try:

@@ -42,7 +42,7 @@ class TensorInfo:
     name: str
     dtype: np.dtype[Any]
     shape: tuple[int | None, ...]
-    """As the model declares it, with None for a free size. Inputs may have other sizes, if the operators allow."""
+    """As the model declares it, with None for a free size. Only in ONNX must an input have these sizes."""
 
 
 class Model:
@@ -111,11 +111,11 @@ def load(
     seed: int | None = None,
     limits: Limits = USUAL_LIMITS,
 ) -> Model:
-    """Load a Paddle or Caffe model.
+    """Load a Paddle, Caffe or ONNX model.
 
     Args:
-        path: The program (`.pdmodel`, `__model__`, `.json`, `.nb` or `.prototxt`), its folder, its bytes, a `.tar` or
-            `.tar.gz` that holds it, or `hf://owner/name`.
+        path: The program (`.pdmodel`, `__model__`, `.json`, `.nb`, `.prototxt` or `.onnx`), its folder, its bytes, a
+            `.tar` or `.tar.gz` that holds it, or `hf://owner/name`.
         weights: The weights file, or its bytes. By default, the file beside the program.
         outputs: The tensors to give in place of the model's outputs. What they don't need is left out.
         threads: How many threads a run uses. By default, and at most, as many as the process has cores.

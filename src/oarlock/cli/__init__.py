@@ -27,4 +27,4 @@ COMMANDS = [bench, check, convert, demo_command, export, inspect, opt, quantize,
 )
 @click.version_option(package_name="oarlock")
 def main() -> None:
-    """Run PaddlePaddle and Caffe models on a CPU, with neither framework installed."""
+    """Run PaddlePaddle, Caffe and ONNX models on a CPU, with no framework installed."""

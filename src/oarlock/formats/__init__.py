@@ -1,1 +1,1 @@
-"""Bytes to plain records: the files that Paddle and Caffe write."""
+"""Bytes to plain records: the files that hold Paddle, Caffe and ONNX models."""

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from oarlock.formats.files import File, enforce_on, naming_error, opened, size_of
 from oarlock.formats.fingerprints import record_read
 from oarlock.formats.onnx.messages import FIELDS, LIFTED
-from oarlock.limits import enforce_nesting
+from oarlock.limits import current_limits, enforce_nesting
 
 _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
@@ -44,6 +44,7 @@ class _Reader:
         self.lifted: list[bytes] = []
         self._path, self._stream = path, stream
         self._position = self._lifted_bytes = 0
+        self._most = current_limits().program_bytes
 
     def message(self, kind: str, end: int, depth: int) -> bytearray:
         if depth > len(_HOLDERS):  # A graph in a graph takes three levels.
@@ -54,27 +55,32 @@ class _Reader:
             if not number or wire not in (_VARINT, _DELIMITED, *_FIXED_SIZES):
                 raise DecodeError
             size = _FIXED_SIZES.get(wire) or self._varint()
+            is_data = wire == _DELIMITED and (kind, number) in _DATA
+            inner = wire == _DELIMITED and size > _SMALL and _INNER.get((kind, number))
+            if wire != _VARINT and self._position + size > end:
+                raise DecodeError
+            self._check_size(0 if wire == _VARINT or is_data or inner else size)
             if wire == _VARINT:
                 kept += _varint(tag) + _varint(size)
-            elif self._position + size > end:
-                raise DecodeError
             elif wire != _DELIMITED:
                 kept += _varint(tag) + self._read(size)
-            elif (kind, number) in _DATA:
+            elif is_data:
                 kept += _varint(8 * LIFTED) + _varint(len(self.lifted))
                 self._lifted_bytes += size
                 self.lifted.append(self._read(size))
             else:
-                inner = size > _SMALL and _INNER.get((kind, number))
                 body = self.message(inner, self._position + size, depth + 1) if inner else self._read(size)
                 kept += _varint(tag) + _varint(len(body)) + body
         if self._position > end:
             raise DecodeError
         return kept
 
+    def _check_size(self, coming: int) -> None:
+        if (size := self._position - self._lifted_bytes + coming) > self._most:
+            enforce_on(self._path, "program_bytes", size, "its program has {} bytes or more")
+
     def _read(self, size: int) -> bytes:
         self._position += size
-        enforce_on(self._path, "program_bytes", self._position - self._lifted_bytes, "its program has {} bytes or more")
         self.pieces.append(piece := self._stream.read(size))
         if len(piece) < size:
             raise DecodeError

@@ -71,7 +71,8 @@ class TensorReader:
         if tensor.HasField("raw_data"):
             return bytes(tensor.raw_data)
         if element.name in _LISTS:
-            return np.array(getattr(tensor, _LISTS[element.name])).astype(element.dtype).tobytes()
+            items = np.array(getattr(tensor, _LISTS[element.name]), f"{element.dtype.kind}8")
+            return items.astype(element.dtype).tobytes()
         return np.array(tensor.int32_data, np.int32).astype(f"u{max(element.bits // 8, 1)}").tobytes()
 
 
