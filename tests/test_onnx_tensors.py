@@ -288,6 +288,20 @@ def test_every_half_is_rounded_to_a_narrow_float_as_by_onnxs_own_dtype(name, bac
     np.testing.assert_array_equal(found, x.astype(helper.tensor_dtype_to_np_dtype(code)).astype(np.float32))
 
 
+def test_float16_isnt_rounded_between_steps():
+    model = parsed(
+        "g (float16[2] x, float16[2] w) => (float16[2] y) { a = Add(x, w) y = Sub(a, x) }"
+    ).SerializeToString()
+    fed = {"x": np.float16([2048, 1]), "w": np.float16([0.5, 2])}
+    check(model, fed, [fed["w"]], "reference")
+
+
+def test_a_cast_to_float16_rounds():
+    model = parsed("g (float[2] x, float16[2] w) => (float16[2] y) { a = Cast<to = 10>(x) y = Sub(a, w) }")
+    fed = {"x": np.float32([2048.5, 1]), "w": np.float16([2048, 2])}
+    check(model.SerializeToString(), fed, [fed["x"].astype(np.float16) - fed["w"]], "reference")
+
+
 MANY = np.zeros((4, 5000), np.float32)
 DRAWS = [
     (row("RandomNormalLike", 7, MANY, mean=2.0, scale=3.0), 2, 3),

@@ -17,8 +17,12 @@ Function = Callable[[Emitter, Node, Value], Value]
 
 
 def widened(g: Emitter, x: Value) -> Value:
-    """Steps in float16 would each be rounded, and most have no kernel."""
-    return g.cast(x, FLOAT32) if x.type.dtype == np.float16 else x
+    """float16 has few kernels. As in ONNX Runtime, it isn't rounded between steps. The model's own casts do round."""
+    if x.type.dtype != np.float16:
+        return x
+    if (node := x.producer) and isinstance(node.op, ops.Cast) and node.origin.kind not in ("Cast", "CastLike"):
+        (x,) = node.inputs
+    return g.cast(x, FLOAT32)
 
 
 def fractional(g: Emitter, x: Value) -> Value:

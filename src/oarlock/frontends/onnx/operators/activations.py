@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from oarlock.frontends.onnx.node import Node, Results, imports
+from oarlock.frontends.onnx.node import Node
 from oarlock.frontends.onnx.operands import computes
 from oarlock.ir import Value
 from oarlock.ops import Emitter
 from oarlock.ops.compositions import curves
 
 
-@imports("Relu")
-def relu(g: Emitter, node: Node) -> Results:
-    return g.relu(node.input())
+@computes("Relu")
+def relu(g: Emitter, node: Node, x: Value) -> Value:
+    return g.relu(x)
 
 
 @computes("LeakyRelu")

@@ -22,12 +22,8 @@ UNARY = {
     "Not": "logical_not",
     "BitwiseNot": "bitwise_not",
 }
+ARITHMETIC = {"Add": "add", "Sub": "subtract", "Mul": "multiply", "Div": "divide", "PRelu": "prelu"}
 BINARY = {
-    "Add": "add",
-    "Sub": "subtract",
-    "Mul": "multiply",
-    "Div": "divide",
-    "PRelu": "prelu",
     "Less": "less",
     "LessOrEqual": "less_equal",
     "Greater": "greater",
@@ -56,6 +52,11 @@ def log(g: Emitter, node: Node, x: Value) -> Value:
 @imports("Reciprocal")
 def reciprocal(g: Emitter, node: Node) -> Results:
     return g.divide(1, node.input())
+
+
+@computes(*ARITHMETIC)
+def arithmetic(g: Emitter, node: Node, x: Value) -> Value:
+    return g.elementwise(ARITHMETIC[node.type], x, widened(g, node.input(1)))
 
 
 @imports(*BINARY)
@@ -112,7 +113,7 @@ def clip(g: Emitter, node: Node) -> Results:
 @imports("Where")
 def where(g: Emitter, node: Node) -> Results:
     holds, x, y = map(node.input, range(3))
-    return chosen_items(g, holds, x, y) or g.where(holds, x, y)
+    return chosen_items(g, holds, x, y) or g.cast(g.where(holds, widened(g, x), widened(g, y)), x.type.dtype)
 
 
 @imports("IsNaN")
