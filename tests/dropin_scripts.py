@@ -22,6 +22,7 @@ SCRIPTS = {
     "lite": "use_lite.py",
     "caffe": "use_caffe.py",
     "opencv": "use_opencv.py",
+    "onnxruntime": "use_onnxruntime.py",
 }
 """By the framework whose notes are recorded."""
 _RECORDED_MODELS = {

@@ -15,7 +15,7 @@ from recordings import assert_same
 
 import oarlock
 from oarlock.cli.demo import MODEL
-from oarlock.compat import caffe, cv2, paddle, stand_ins
+from oarlock.compat import caffe, cv2, onnxruntime, paddle, stand_ins
 from oarlock.compat.caffe.proto import caffe_pb2
 from oarlock.compat.cv2 import dnn, installed
 from oarlock.compat.cv2.dnn import custom
@@ -51,6 +51,32 @@ def test_a_script_sees_what_it_saw_on_the_real_package(frameworks, tmp_path):
     assert_as_recorded(take_notes(ON_OARLOCK, frameworks.split()[0], tmp_path, environment), *frameworks.split())
 
 
+def test_a_script_sees_what_it_saw_on_onnx_runtime(tmp_path):
+    assert_as_recorded(take_notes([*ON_OARLOCK, "--onnxruntime"], "onnxruntime", tmp_path), "onnxruntime")
+
+
+def onnx_model():
+    from onnx.parser import parse_model
+
+    text = '<ir_version: 8, opset_import: ["" : 17]> same (float[1] x) => (float[1] y) { y = Identity(x) }'
+    return parse_model(text).SerializeToString()
+
+
+@pytest.mark.parametrize(("asked", "threads"), [(0, None), (1, 1)])
+def test_a_session_has_the_threads_of_its_options(asked, threads):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = asked
+    (model,) = onnxruntime.InferenceSession(onnx_model(), options)._models.values()
+    assert model._threads == threads
+
+
+def test_a_session_refuses_to_save_an_optimised_model():
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = "optimised.onnx"
+    with pytest.raises(oarlock.UnsupportedError, match="optimized_model_filepath"):
+        onnxruntime.InferenceSession(onnx_model(), options)
+
+
 def lite_config():
     config = lite.CxxConfig()
     config.set_model_dir(MODEL.parent)
@@ -67,6 +93,7 @@ def lite_config():
         lambda: lite.Opt().set_valid_places("opencl,arm"),
         lambda: caffe.set_mode_gpu(),
         lambda: dnn.readNet(*TINY).setPreferableTarget(dnn.DNN_TARGET_CUDA),
+        lambda: onnxruntime.InferenceSession(onnx_model(), providers=[("CUDAExecutionProvider", {"device_id": 0})]),
     ],
 )
 def test_a_request_for_a_device_warns_once(ask):
@@ -88,6 +115,9 @@ def test_a_request_for_a_device_warns_once(ask):
         (lambda: caffe.Net(*TINY, caffe.TEST).blobs["fc"], "caffe.Blob.diff"),
         (lambda: dnn.readNet(*TINY), "cv2.dnn.Net.quantize"),
         (lambda: dnn, "cv2.dnn.blobFromImage"),
+        (lambda: onnxruntime, "onnxruntime.OrtValue"),
+        (lambda: onnxruntime.InferenceSession(onnx_model()), "onnxruntime.InferenceSession.io_binding"),
+        (onnxruntime.SessionOptions, "onnxruntime.SessionOptions.add_initializer"),
     ],
 )
 def test_what_is_missing_raises_by_name(owner, name):

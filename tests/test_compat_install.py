@@ -49,6 +49,24 @@ def test_only_install_changes_what_imports_give(tmp_path):
     assert_passes(code, tmp_path)
 
 
+def test_onnx_runtime_is_hidden_only_by_name_and_checks_no_conversion(tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("is_real = True")
+    code = f"""
+        import sys, oarlock.compat
+        oarlock.compat.install()
+        assert __import__("onnxruntime").is_real
+        del sys.modules["onnxruntime"]
+
+        oarlock.compat.install("onnxruntime")
+        import onnxruntime
+        assert onnxruntime is oarlock.compat.onnxruntime
+        onnxruntime.InferenceSession = None
+        note = oarlock.convert({str(DROPINS / "models/tiny.prototxt")!r}, "tiny.onnx", to="onnx").note
+        assert "reference evaluator" in note, note
+    """
+    assert_passes(code, tmp_path)
+
+
 @pytest.mark.slow
 def test_a_real_package_that_is_imported_stays_and_so_does_opencv_4(tmp_path):
     (tmp_path / "caffe.py").write_text("")
@@ -108,14 +126,14 @@ def test_a_program_runs_as_python_runs_it(arguments, tmp_path):
 @pytest.mark.slow
 def test_a_spawned_process_has_the_drop_ins_too(tmp_path):
     code = """
-        import multiprocessing, caffe
-        def version(): return caffe.__version__
+        import multiprocessing, caffe, onnxruntime
+        def version(): return f"{caffe.__version__} {onnxruntime.__name__}"
         if __name__ == "__main__":
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 print(pool.apply_async(version).get(300))
     """
     (tmp_path / "pool.py").write_text(textwrap.dedent(code))
-    assert run([*ON_OARLOCK, "pool.py"], tmp_path) == (0, "1.0.0\n", "")
+    assert run([*ON_OARLOCK, "--onnxruntime", "pool.py"], tmp_path) == (0, "1.0.0 oarlock.compat.onnxruntime\n", "")
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Models with recorded answers: the project's own, and folders that hold a `case.json`."""
+"""Models with recorded answers: the project's own, folders that hold a `case.json`, and ONNX models with inputs."""
 
 import json
 import runpy
@@ -19,7 +19,12 @@ def own_cases():
 
 
 def cases_in(folders):
-    return [FolderCase(path.parent) for folder in folders for path in sorted(folder.resolve().rglob("case.json"))]
+    def holding(name):
+        return [path.parent for folder in folders for path in sorted(folder.resolve().rglob(name))]
+
+    recorded = holding("case.json")
+    unrecorded = [x for x in holding("model.onnx") if x not in recorded and (x / "run0.npz").exists()]
+    return [*map(FolderCase, recorded), *map(OnnxCase, unrecorded)]
 
 
 class OwnCase:
@@ -40,9 +45,9 @@ class OwnCase:
 
 
 class FolderCase:
-    def __init__(self, folder):
+    def __init__(self, folder, settings=None):
         self.name, self._folder = f"{folder.parent.name}/{folder.name}", folder
-        self._settings = json.loads((folder / "case.json").read_text(encoding="utf-8"))
+        self._settings = settings or json.loads((folder / "case.json").read_text(encoding="utf-8"))
 
     def files(self, scratch):
         folder, program, weights = self._folder, self._settings["model"], self._settings["params"]
@@ -66,6 +71,27 @@ class FolderCase:
         errors = np.abs(got.astype(np.float64) - want)
         assert errors.max() <= self._settings["tolerance"] * np.abs(want).max(initial=1), f"off by {errors.max():.3g}"
         assert errors.mean() <= self._settings.get("mean_tolerance", np.inf), f"off by {errors.mean():.3g} on average"
+
+
+class OnnxCase(FolderCase):
+    """A `model.onnx`, and its inputs by name in `run*.npz`. ONNX Runtime gives the answers."""
+
+    def __init__(self, folder):
+        super().__init__(folder, {"model": "model.onnx", "params": None, "tolerance": 1e-3})
+        self._runs = []
+
+    def runs(self):
+        self._runs = self._runs or list(self._answered())
+        return self._runs
+
+    def _answered(self):
+        import onnxruntime
+
+        session = onnxruntime.InferenceSession(self._folder / "model.onnx")
+        for path in sorted(self._folder.glob("run*.npz")):
+            with np.load(path) as archive:
+                feeds = {port.name: archive[port.name] for port in session.get_inputs()}
+            yield [[(x, []) for x in side] for side in (feeds.values(), session.run(None, feeds))]
 
 
 def _in_order_of(want, got):

@@ -5,6 +5,7 @@
 
 import argparse
 import json
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +19,7 @@ def main() -> None:
     parser.add_argument("framework", choices=SCRIPTS)
     parser.add_argument("python", type=Path)
     args = parser.parse_args()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with tempfile.TemporaryDirectory() as folder:
         notes = take_notes([args.python.absolute()], args.framework, Path(folder))
     lines = (f"{json.dumps(name)}: {json.dumps(value, separators=(',', ':'))}" for name, value in notes.items())

@@ -3,13 +3,17 @@ CLIENTS ?= build/dropins
 # LAC needs a Paddle that still has `fluid`.
 WITH_PADDLE1 ?= $(CLIENTS)/paddle1/bin/python
 
-.PHONY: dropins
+.PHONY: dropins dropins-onnx
 PADDLES := $(WITH_PADDLE1) $(CLIENTS)/paddle3.2/bin/python $(WITH_PADDLE3)
 DROPIN_PADDLES := $(filter $(TARGETS)/% $(CLIENTS)/%,$(PADDLES))
 DROPIN_CLIENTS := $(addprefix $(CLIENTS)/,paddleocr3 paddleocr2.10 paddleocr2.9 rapidocr)
 dropins: $(addsuffix /.installed,$(DROPIN_CLIENTS) $(CLIENTS)/lac $(CLIENTS)/models) $(DROPIN_PADDLES:bin/python=.installed)
 	$(CLIENTS)/rapidocr/bin/python tools/dropins/check.py $(CLIENTS) $(PADDLES) \
 	  --threads $(THREADS) $(if $(wildcard $(SHARED)/seed_weights.py),--shared $(SHARED)) $(ARGS)
+	$(if $(ARGS),,$(MAKE) dropins-onnx)
+
+dropins-onnx: $(CLIENTS)/rapidocr/.installed $(CLIENTS)/rapidocr-alone/.installed
+	$(CLIENTS)/rapidocr/bin/python tools/dropins/check_onnx.py $(CLIENTS)/rapidocr-alone/bin/python $(ARGS)
 
 # Made by Paddle's Python, since that imports the clients from here too.
 WITH_PADDLE3_INSTALLED := $(filter $(TARGETS)/%,$(WITH_PADDLE3:bin/python=.installed))

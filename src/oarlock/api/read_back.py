@@ -79,6 +79,8 @@ def _read_onnx(path: Path) -> LoadedResult:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or it would report its use over the network.
     import onnxruntime
 
+    if onnxruntime.__name__.startswith("oarlock."):  # The drop-in would repeat Oarlock's own reading of the format.
+        return _read_with_onnx_reference(contents)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = usable_cores()
     options.log_severity_level = 4  # Its errors are raised as well.

@@ -6,38 +6,43 @@ import builtins
 import pkgutil
 import runpy
 import sys
+from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
 from multiprocessing import spawn
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from oarlock.compat import install
+from oarlock.compat.import_hook import PACKAGES, USUAL_PACKAGES, install
 
 USAGE = """\
-usage: python -m oarlock.compat SCRIPT [ARGUMENT ...]
-       python -m oarlock.compat -m MODULE [ARGUMENT ...]
+usage: python -m oarlock.compat [--onnxruntime] SCRIPT [ARGUMENT ...]
+       python -m oarlock.compat [--onnxruntime] -m MODULE [ARGUMENT ...]
 
-Runs a program that was written for paddle.inference, paddlelite.lite, caffe or OpenCV's Caffe reader on Oarlock."""
+Runs a program that was written for paddle.inference, paddlelite.lite, caffe or OpenCV's Caffe reader on Oarlock.
+With --onnxruntime, Oarlock takes the place of ONNX Runtime too."""
 
 
 def main() -> None:
-    match sys.argv[1:]:
+    command, packages = sys.argv[1:], USUAL_PACKAGES
+    if command[:1] == ["--onnxruntime"]:
+        command, packages = command[1:], PACKAGES
+    match command:
         case ["-h" | "--help"]:
             print(USAGE)
         case ["-m", module, *arguments]:
-            _prepare(["-m", *arguments])
+            _prepare(["-m", *arguments], packages)
             runpy._run_module_as_main(module)  # type: ignore[attr-defined]  # What Python's own -m calls.
         case [script, *arguments] if not script.startswith("-"):
-            _run_script(Path(script), _prepare([script, *arguments]))
+            _run_script(Path(script), _prepare([script, *arguments], packages))
         case _:
             _refuse(USAGE)
 
 
-def _prepare(argv: list[str]) -> dict[str, Any]:
+def _prepare(argv: list[str], packages: tuple[str, ...]) -> dict[str, Any]:
     """Gives the globals of a new `__main__`, which outlives the program's last line for its threads and `atexit`."""
-    install()
-    _install_in_children()
+    install(*packages)
+    _install_in_children(packages)
     sys.argv[:] = argv
     module = sys.modules["__main__"] = ModuleType("__main__")
     vars(module).update(__builtins__=builtins)
@@ -67,15 +72,18 @@ def _run_script(script: Path, scope: dict[str, Any]) -> None:
         sys.exit(1)
 
 
+@dataclass
 class _InstallWhenUnpickled:
+    packages: tuple[str, ...]
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return install, ()
+        return install, self.packages
 
 
-def _install_in_children() -> None:
+def _install_in_children(packages: tuple[str, ...]) -> None:
     """A spawned process imports the script afresh, just after it unpickles what its parent has prepared."""
     prepared = spawn.get_preparation_data
-    spawn.get_preparation_data = lambda name: {**prepared(name), "oarlock": _InstallWhenUnpickled()}
+    spawn.get_preparation_data = lambda name: {**prepared(name), "oarlock": _InstallWhenUnpickled(packages)}
 
 
 def _refuse(message: str) -> NoReturn:

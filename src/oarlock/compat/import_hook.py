@@ -16,7 +16,8 @@ from oarlock.compat.errors import MissingModuleError, missing_message
 from oarlock.compat.training import TrainingName
 from oarlock.errors import InputError
 
-PACKAGES = ("paddle", "paddlelite", "caffe", "cv2")
+USUAL_PACKAGES: tuple[str, ...] = ("paddle", "paddlelite", "caffe", "cv2")
+PACKAGES = (*USUAL_PACKAGES, "onnxruntime")
 
 
 def install(*packages: str) -> None:
@@ -26,11 +27,12 @@ def install(*packages: str) -> None:
     reads Caffe models itself, is left alone.
 
     Args:
-        packages: Which of "paddle", "paddlelite", "caffe" and "cv2" to stand in for. By default, all.
+        packages: Which of "paddle", "paddlelite", "caffe", "cv2" and "onnxruntime" to stand in for. By default, all
+            but "onnxruntime".
     """
     if unknown := [name for name in packages if name not in PACKAGES]:
         raise InputError(f"there are drop-ins for {list(PACKAGES)}, but not for {unknown}")
-    for name in packages or PACKAGES:
+    for name in packages or USUAL_PACKAGES:
         module = sys.modules.get(name)
         if name == "cv2" and module:
             _extend_opencv(module)

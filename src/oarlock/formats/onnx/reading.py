@@ -148,6 +148,7 @@ def _opsets(opsets: Iterable[Any]) -> dict[str, int]:
 
 def _metadata(model: Any) -> dict[str, Any]:
     return {
+        "ir_version": model.ir_version,
         "producer_name": decode(model.producer_name),
         "domain": decode(model.domain),
         "model_version": model.model_version,
