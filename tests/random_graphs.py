@@ -226,6 +226,37 @@ def native_blocks(make, x, other):
         )
         return g.reduce("mean", g.apply(ops.Pool("max", window), g.relu(make.batch_norm(y))), 2)
 
+    def spelt_out_layer_norm(y):
+        """Or nearly: the mean may be another tensor's, or the variance of something else."""
+        centred = g.subtract(y, g.reduce("mean", pick(y, y, g.relu(y)), -1, keep_dims=True))
+        squares = pick(g.multiply(centred, centred), g.multiply(centred, centred), g.elementwise("abs", centred))
+        deviation = g.elementwise("sqrt", g.add(g.reduce("mean", squares, 3, keep_dims=True), 0.1))
+        return pick(g.divide(centred, deviation), g.multiply(centred, g.divide(1, deviation)))
+
+    def spelt_out_gelu():
+        gate = g.add(g.elementwise(pick("erf", "tanh"), g.multiply(x, 0.7)), pick(1, 1, 2))
+        return pick(g.multiply(g.multiply(x, gate), 0.5), g.multiply(g.multiply(x, 0.5), gate))
+
+    def exported_shapes():
+        y = g.slice(g.apply(ops.ExpectSize(1, channels), x), 2, 0, ops.TO_THE_END)
+        merged = g.apply(ops.Reshape(), y, g.concat(0, g.sizes(y, 0, 2), g.integers([-1])))
+        same = g.apply(ops.Reshape(), merged, g.integers([g.size(merged), -1, g.size(merged, 2)]))
+        wanted = g.integers([g.size(y), -1, -1, g.size(y, 3)])
+        shape = g.where(g.equal(wanted, g.integers([-1] * 4)), g.integers([1] * 4), wanted)
+        return g.add(g.reshape(same, g.shape(x)), g.expand(make.constant(channels, 1, 1), shape))
+
+    def attention_as_pytorch_exports_it():
+        rows = g.elementwise("tanh", x)
+        last_two = g.size(rows, 2), g.size(rows, 3)
+        merged = g.transpose(g.apply(ops.Reshape(), rows, g.integers([-1, *last_two])), [0, 2, 1])
+        keys = g.apply(ops.Reshape(), merged, g.integers([g.sizes(rows, 0, 2), *reversed(last_two)]))
+        shares = g.apply(ops.Softmax(-1), g.apply(ops.MatMul(), rows, keys))
+        return g.apply(ops.MatMul(), g.where(g.elementwise("not_equal", shares, shares), 0, shares), other)
+
+    def counted():
+        ramp = g.apply(ops.Range(), g.number(0, FLOAT32), g.cast(g.size(x, 3), FLOAT32), g.number(1, FLOAT32))
+        return g.multiply(g.add(g.apply(ops.Scan("sum", pick(0, 1, 2, 3)), x), ramp), 0.1)
+
     def long_formula():
         y = x
         for _ in range(9):  # Halving keeps the steps from magnifying a rounding error.
@@ -287,6 +318,11 @@ def native_blocks(make, x, other):
         regrouped_attention,
         regrouped_attention_of_fixed_sizes,
         attention_to_columns,
+        lambda: across_channels(spelt_out_layer_norm),
+        spelt_out_gelu,
+        exported_shapes,
+        attention_as_pytorch_exports_it,
+        counted,
     ]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.ir import FLOAT32, Dim, Shape, TensorType, ceil_divide, maximum, minimum, possibly, product, select, surely
-from oarlock.jit import Floats, Int
+from oarlock.jit import Floats, Int, maths
 from oarlock.jit.dots import FLOAT, dot_for
 from oarlock.kernels.attention_blocks import Block, Design, Mask, Matrix, Panel, RoundedBlock, unpack
 from oarlock.kernels.formula import is_number, work_of
@@ -76,7 +76,8 @@ def attention(
         for panel, top, count in panels():
             with k.loop(0, count, k.lanes) as lane:
                 total = (keys > 0).choose(panel.total.load(lane), k.vector(1))
-                unpack(k, panel.sums + lane, line, factors[1] / total, y.moved(top + lane), count - lane, width)
+                factor = maths.where(total > 0, factors[1] / total, 0) if design.zeroes_nan else factors[1] / total
+                unpack(k, panel.sums + lane, line, factor, y.moved(top + lane), count - lane, width)
 
 
 def _located(x: TensorRef, part: ops.Part, whole: Shape) -> tuple[Access, list[Dim]]:
@@ -104,7 +105,7 @@ def lower_attention(plan: Plan, op: ops.Attention, *operands: TensorRef) -> None
 
     panels = Panels.choose(plan.target, 1, PANEL_COLUMNS, widest=2)
     kinds = tuple(_mask(x.type) for x in masks)
-    design = Design(panels, fixed(depth), fixed(width), op.formula, kinds)
+    design = Design(panels, fixed(depth), fixed(width), op.formula, kinds, op.zeroes_nan)
 
     row_floats, heads = (plan.vectors(depth) + plan.vectors(width)) * panels.lanes, product(batch)
     most_keys = minimum(maximum(KEY_FLOATS // row_floats, LEAST_KEYS), MOST_KEYS)

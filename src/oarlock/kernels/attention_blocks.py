@@ -46,6 +46,7 @@ class Design(Frozen):
     """The items of a key and of a value, if the model fixes them."""
     formula: ops.Formula
     masks: tuple[Mask, ...]
+    zeroes_nan: bool
     dot: Dot = FLOAT
 
 
@@ -146,13 +147,19 @@ class Block:
         with k.loop(keys, is_hot=True) as key:
             scores = self._scores + key * self._line
             for lane, most, total in zip(self._lanes, largest, totals, strict=True):
-                scores.store(lane, power := maths.exp_of_negative(scores.load(lane) - most))
+                power = maths.exp_of_negative(scores.load(lane) - most)
+                scores.store(lane, self._guarded(power))
                 total.value += power
         for lane, most, total in zip(self._lanes, largest, totals, strict=True):
-            self._decays.store(lane, decay := maths.exp_of_negative(panel.largest.load(lane) - most))
-            self._totals.store(lane, total.value)
+            decay = maths.exp_of_negative(panel.largest.load(lane) - most)
+            self._decays.store(lane, self._guarded(decay))
+            self._totals.store(lane, self._guarded(total.value))
             panel.largest.store(lane, most)
             panel.total.store(lane, panel.total.load(lane).multiply_add(decay, total.value))
+
+    def _guarded(self, x: Float) -> Float:
+        """If NaN shares count as 0, only a query's total may keep the NaN. Its sums still show those of the values."""
+        return maths.where(x > 0, x, 0) if self._design.zeroes_nan else x
 
     def add_values(self, panel: Panel, keys: Int) -> None:
         k, dot = self._k, self._design.dot

@@ -50,6 +50,8 @@ class Attention(Op):
     formula: Formula
     scale: float = 1
     gain: float = 1
+    zeroes_nan: bool = False
+    """Whether shares that are NaN count as 0, as those of a wholly masked row do in PyTorch."""
 
     def scores(self, *operands: TensorType) -> TensorType:
         queries, keys = (part.shape(x) for part, x in zip(self.parts[:2], operands, strict=False))
@@ -70,4 +72,5 @@ class Attention(Op):
         products = (queries * self.scale) @ keys.swapaxes(-1, -2)
         masked = self.formula.apply([products, *operands[3:]], lambda op, arrays: op.evaluate(*arrays))
         shares = Softmax(-1).evaluate(np.broadcast_to(masked, cast("tuple[int, ...]", scores.shape)))
+        shares = np.where(np.isnan(shares), 0, shares) if self.zeroes_nan else shares
         return np.asarray(shares @ values * self.gain).transpose(self.order)

@@ -16,7 +16,9 @@ from oarlock.passes.linear import reorder_linear
 from oarlock.passes.products import multiply_computed_filters
 from oarlock.passes.quantization import use_levels
 from oarlock.passes.regrouping import regroup_heads
+from oarlock.passes.shapes import follow_sizes
 from oarlock.passes.specializing import specialize
+from oarlock.passes.spellings import find_layers
 from oarlock.passes.squeezing import squeeze_signals
 from oarlock.passes.widening import widen_transposed
 
@@ -32,6 +34,8 @@ def pipeline(fusable: Callable[[Node], bool]) -> Sequence[Pass]:
         specialize,
         use_levels,
         fold_constants,
+        follow_sizes,
+        find_layers,
         squeeze_signals,
         multiply_computed_filters,
         merge_affine,

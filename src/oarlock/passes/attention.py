@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from oarlock import ops
 from oarlock.ir import BOOL, FLOAT32, Graph, Node, Value
-from oarlock.ir.patterns import made_by
+from oarlock.ir.patterns import made_by, match
 from oarlock.passes.parts import Source, scaled_by, source_of
 from oarlock.passes.scores import MOST_STEPS, Readers, WithoutScores, is_product, readers_of, step_operands
+
+_NAN_AS_ZERO = "where", ("not_equal", "x", "x"), 0, "x"
 
 
 class _Found(NamedTuple):
@@ -19,9 +21,10 @@ class _Found(NamedTuple):
     steps: list[Node]
     """In order, up to the softmax."""
     shares: list[Node]
-    """The softmax, and any factors after it."""
+    """The softmax, and any factors or guard after it."""
     last: Node
     gain: float
+    zeroes_nan: bool
     order: tuple[int, ...]
 
 
@@ -48,6 +51,9 @@ def _ending_in(last: Node, products: Mapping[Value, Node], readers: Readers) -> 
     if value.producer and (scaled := scaled_by(value)):  # As dropout leaves it, in its older form.
         shares.append(value.producer)
         value, gain = scaled
+    if (guard := match(value, _NAN_AS_ZERO)) and value.producer:
+        shares += [value.producer, *filter(None, [value.producer.inputs[0].producer])]
+        value = guard["x"]
     softmax = made_by(value, ops.Softmax)
     if not softmax or not value.producer or value.type.axis(softmax[0].axis) != value.type.rank - 1:
         return None
@@ -70,7 +76,7 @@ def _ending_in(last: Node, products: Mapping[Value, Node], readers: Readers) -> 
         return None
     if last.inputs[1].producer in inside:
         return None
-    return _Found(first, list(steps), shares, last, gain, _wanted_order(last.outputs[0], readers))
+    return _Found(first, list(steps), shares, last, gain, bool(guard), _wanted_order(last.outputs[0], readers))
 
 
 def _wanted_order(result: Value, readers: Readers) -> tuple[int, ...]:
@@ -94,7 +100,7 @@ class _Joiner(WithoutScores):
         operands, parts = zip(*map(self._with_items_last, sources), strict=True)
         formula, masks = self._formula(found)
         factors = math.prod(source.factor for source in sources[:2]), found.gain * sources[2].factor
-        result = self.g.apply(ops.Attention(parts, found.order, formula, *factors), *operands, *masks)
+        result = self.g.apply(ops.Attention(parts, found.order, formula, *factors, found.zeroes_nan), *operands, *masks)
         is_plain = found.order == tuple(sorted(found.order))
         return [result if is_plain else self.g.transpose(result, ops.inverse_order(found.order))]
 

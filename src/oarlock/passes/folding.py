@@ -110,6 +110,11 @@ class _Folder(Rewriter):
 def _changes_nothing(op: Op, inputs: Sequence[Value], results: Sequence[Value]) -> bool:
     if isinstance(op, ops.Concat):
         return len(inputs) == 1
+    if type(op) is ops.Slice:
+        starts, ends, *steps = (x.constant for x in inputs[1:])
+        is_whole = starts is not None and ends is not None and not starts.any() and (ends >= ops.TO_THE_END).all()
+        is_ranked = inputs[0].type.known_shape is not None
+        return bool(is_whole) and is_ranked and op.may_be_empty and not steps and set(op.steps or ()) <= {1}
     if not isinstance(op, ops.View):
         return isinstance(op, ops.Dropout)
     before, after = inputs[0].type.known_shape, results[0].type.known_shape

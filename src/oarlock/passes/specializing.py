@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oarlock import ops
-from oarlock.ir import UNKNOWN, Graph, Node, Op, Value
-from oarlock.ir.patterns import made_by
+from oarlock.ir import FLOAT32, INT64, UNKNOWN, Graph, Node, Op, Value
+from oarlock.ir.patterns import made_by, operands_of
 from oarlock.passes.rewriter import Rewriter
 
 
 def specialize(graph: Graph) -> Graph:
     cases = dict(case for node in graph.nodes if (case := _whole_patches(node) or _strict_squeeze(node)))
-    return _Specializer(graph, cases).run() if cases or any(map(_may_be_polygons, graph.nodes)) else graph
+    return (
+        _Specializer(graph, cases).run()
+        if cases or any(_may_be_polygons(x) or _counts(x) for x in graph.nodes)
+        else graph
+    )
 
 
 def _whole_patches(node: Node) -> tuple[Node, Op] | None:
@@ -43,6 +47,15 @@ def _may_be_polygons(node: Node) -> bool:
     return shape is not None and shape[-1] is UNKNOWN
 
 
+def _counts(node: Node) -> bool:
+    """Whether it counts in floats from 0 up to an integer."""
+    if not isinstance(node.op, ops.Range) or node.outputs[0].type.dtype != FLOAT32:
+        return False
+    start, end, step = node.inputs
+    is_whole = any(x.type.dtype.kind == "i" for x in operands_of(end, ops.Cast(FLOAT32)))
+    return is_whole and bool(start.constant == 0) and bool(step.constant == 1)
+
+
 class _Specializer(Rewriter):
     def __init__(self, graph: Graph, cases: dict[Node, Op]) -> None:
         super().__init__(graph)
@@ -51,6 +64,8 @@ class _Specializer(Rewriter):
     def rewrite(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node in self._cases:
             return self.g.apply_all(self._cases[node], inputs[0])
+        if _counts(node):
+            return [self.g.cast(self.g.arange(self.g.cast(inputs[1], INT64)), FLOAT32)]
         if _may_be_polygons(node):
             return self._by_columns(node.op, inputs, isinstance(node.op, ops.Detect))
         return super().rewrite(node, inputs)
