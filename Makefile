@@ -22,6 +22,7 @@ FUZZ := $(BIN)/python tools/fuzz/fuzz.py
 CHECK := $(BIN)/python $(SHARED)/check_cases.py
 
 .PHONY: demo test lint test-all test-slow test-guards test-rounds test-fuzz test-ray test-export test-arm test-shared
+.PHONY: onnx-models test-onnx-models
 .PHONY: test-onnx test-windows test-oldest fuzz bench bench-paddle bench-caffe docs clean
 
 demo: .venv/.installed
@@ -96,10 +97,16 @@ endif
 
 include tools/conformance/rules.mk tools/dropins/rules.mk tools/api_walk/rules.mk
 
-bench: .venv/.peers .venv/.link build/paddle/.installed $(filter build/%,$(WITH_LITE:bin/python=.installed) $(WITH_LITERT:bin/python=.installed))
+bench: .venv/.peers .venv/.link build/paddle/.installed onnx-models $(filter build/%,$(WITH_LITE:bin/python=.installed) $(WITH_LITERT:bin/python=.installed))
 	$(PADDLE)/python benchmarks/export_models.py build/bench-models $(if $(MODELS),--models $(MODELS))
 	$(BIN)/python benchmarks/compare.py build/bench-models --paddle $(PADDLE)/python --lite $(WITH_LITE) \
-	  --litert $(WITH_LITERT) --chart build/speed.svg $(if $(MODELS),--models $(MODELS)) $(ARGS)
+	  --litert $(WITH_LITERT) --onnx build/onnx-models --chart build/speed.svg $(if $(MODELS),--models $(MODELS)) $(ARGS)
+
+onnx-models: build/torch/.installed
+	build/torch/bin/python benchmarks/onnx_models.py build/onnx-models
+
+test-onnx-models: .venv/.peers .venv/.dev onnx-models
+	OARLOCK_TEST_ONNX_MODELS=build/onnx-models $(BIN)/pytest -q -m trained tests/test_onnx_trained.py
 
 bench-paddle: .venv/.installed build/paddle/.installed build/paddle3/.installed
 	for case in $(SHARED)/cases/paddle_seeded/*; do \
@@ -149,6 +156,11 @@ build/oldest/.installed: pyproject.toml
 build/paddle/.installed: benchmarks/requirements-export.txt
 	$(PADDLE_PYTHON) -m venv build/paddle
 	$(PADDLE)/pip install -q -r benchmarks/requirements-export.txt
+	touch $@
+
+build/torch/.installed: benchmarks/requirements-onnx.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -r $<
 	touch $@
 
 build/litert/.installed: benchmarks/requirements-litert.txt

@@ -13,6 +13,7 @@ from accuracy import accuracy
 from endurance import endurance
 from exported import exported
 from exported_module import module_starts
+from from_onnx import TIMED, beside_onnx_runtime, beside_paddle_files
 from litert_models import convert_for_litert
 from memory import memory
 from networks import NETWORKS, ONNX
@@ -29,7 +30,7 @@ from oarlock.jit import TARGETS, choose_target
 ENGINES = [Engine("oarlock"), Engine("onnxruntime"), Engine("openvino")]
 OTHER_PYTHONS = ("paddle", "lite", "litert")
 AVX2_ONLY = {"OARLOCK_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "OV_CPU_MAX_ISA": "AVX2"}
-PARTS = ("headline", "other", "unseen", "avx2", "fast", "int8", "published", "accuracy")
+PARTS = ("headline", "other", "unseen", "avx2", "fast", "int8", "published", "accuracy", "onnx")
 PARTS += ("sizes", "start", "memory", "large", "cores", "endurance", "export", "web")
 
 
@@ -51,6 +52,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--match", type=re.compile, default="", metavar="REGEX", help="only models with such a name")
     parser.add_argument("--models", type=Path, metavar="FOLDER", help="has recorded cases of published models")
+    parser.add_argument("--onnx", type=Path, metavar="FOLDER", help="has the models that onnx_models.py gathered")
     parser.add_argument("--paddle", metavar="PYTHON", help="one that has Paddle 2.6")
     parser.add_argument("--lite", metavar="PYTHON", help="one that has Paddle Lite")
     parser.add_argument("--litert", metavar="PYTHON", help="one that has LiteRT and onnx2tf")
@@ -84,6 +86,12 @@ def main() -> None:
         published(arguments.models, arguments.match, threads)
     if "accuracy" in parts and arguments.models:
         accuracy(arguments.models)
+    if "onnx" in parts:
+        trained = sorted(run.parent for run in arguments.onnx.glob(f"*/{TIMED}")) if arguments.onnx else []
+        if trained := [folder for folder in trained if arguments.match.search(folder.name)]:
+            beside_onnx_runtime(trained, threads)
+        if both := headline + folders("sizes") + folders("other") + folders("unseen"):
+            beside_paddle_files(both, threads[0])
     if "sizes" in parts and (changing := experience.among(headline + folders("sizes"), list(IMAGES))):
         new_sizes(changing, threads, ENGINES)
     if "start" in parts:

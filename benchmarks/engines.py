@@ -62,6 +62,11 @@ def load_oarlock_int8(case: Case, threads: int) -> Inference:
     return load_oarlock(case, threads)
 
 
+def load_oarlock_onnx(case: Case, threads: int) -> Inference:
+    case.program, case.weights = str(case.folder / FREE_ONNX), None
+    return load_oarlock(case, threads)
+
+
 def load_onnxruntime(case: Case, threads: int) -> Inference:
     import onnxruntime
 

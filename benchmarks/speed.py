@@ -33,7 +33,9 @@ def agrees(worker: Worker, reference: Worker) -> bool:
     return got.shape == want.shape and bool(np.abs(got - want).max() <= allowed)
 
 
-def measure(run: Path, threads: int, engines: Sequence[Engine], frameworks: Sequence[Engine]) -> list[float | None]:
+def measure(
+    run: Path, threads: int, engines: Sequence[Engine], frameworks: Sequence[Engine], rounds: int = ROUNDS
+) -> list[float | None]:
     """The milliseconds of each. A framework that can't run the model, or gives another answer, has none."""
     with ExitStack() as stack:
         workers = [stack.enter_context(Worker(engine, run, threads)) for engine in (*engines, *frameworks)]
@@ -43,7 +45,7 @@ def measure(run: Path, threads: int, engines: Sequence[Engine], frameworks: Sequ
                 right += [worker] if agrees(worker, reference) else []
             if worker.engine in engines and worker not in right:
                 raise SystemExit(f"{run}, threads={threads}: {worker.engine.name} disagrees, or has failed")
-        medians = dict(zip(right, median_times(right, ROUNDS), strict=True))
+        medians = dict(zip(right, median_times(right, rounds), strict=True))
     return list(map(medians.get, workers))
 
 
