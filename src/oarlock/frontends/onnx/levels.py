@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from oarlock import ops
+from oarlock.frontends.onnx.operands import settled
 from oarlock.ir import FLOAT32, Array, DType, Value
 from oarlock.ir.patterns import made_by, operands_of
 from oarlock.ops import Emitter
@@ -32,7 +33,7 @@ def quantized(g: Emitter, x: Value, scale: Value, zero: Value | None, dtype: DTy
 
 
 def dequantized(g: Emitter, x: Value, scale: Value, zero: Value | None) -> Value:
-    return g.apply(ops.Dequantize(), levels_of(g, x, zero), _folded(g, scale))
+    return g.apply(ops.Dequantize(), levels_of(g, x, zero), settled(g, scale))
 
 
 def levels_of(g: Emitter, x: Value, zero: Value | None) -> Value:
@@ -40,9 +41,9 @@ def levels_of(g: Emitter, x: Value, zero: Value | None) -> Value:
     dtype, point = x.type.dtype, _one_number(g, zero)
     if dtype.kind == "f" or dtype.itemsize > 2 or g.evaluate_now(x) is not None:
         wide = FLOAT32 if dtype.kind == "f" else np.dtype(f"i{min(2 * dtype.itemsize, 8)}")
-        levels = _folded(g, g.subtract(g.cast(x, wide), g.cast(zero, wide))) if zero and point != 0 else x
+        levels = settled(g, g.subtract(g.cast(x, wide), g.cast(zero, wide))) if zero and point != 0 else x
         fits = dtype.itemsize == 1 and levels.constant is not None and _fits_int8(levels.constant)
-        return _folded(g, g.cast(levels, np.dtype(np.int8))) if fits else levels
+        return settled(g, g.cast(levels, np.dtype(np.int8))) if fits else levels
     stored, (lowest, highest) = as_floats(g, x), range_of(dtype)
     if zero and point is None:
         return g.subtract(_rounded(g, stored, lowest, highest), g.cast(zero, FLOAT32))
@@ -103,7 +104,3 @@ def _one_number(g: Emitter, zero: Value | None) -> int | None:
 
 def _fits_int8(levels: Array) -> bool:
     return bool(levels.min(initial=0) >= -128 and levels.max(initial=0) <= 127)
-
-
-def _folded(g: Emitter, x: Value) -> Value:
-    return x if x.constant is not None or (known := g.evaluate_now(x)) is None else g.constant(known)

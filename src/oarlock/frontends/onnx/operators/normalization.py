@@ -6,6 +6,7 @@ from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.onnx.halves import in_float32
 from oarlock.frontends.onnx.node import Node, Results, imports
+from oarlock.frontends.onnx.operands import widened
 from oarlock.ir import FLOAT32, Value
 from oarlock.ops import Divisor, Emitter, Layout, Window
 from oarlock.ops.layers import moments
@@ -76,7 +77,7 @@ def group_normalization(g: Emitter, node: Node) -> Results:
 @imports("LayerNormalization")
 def layer_normalization(g: Emitter, node: Node) -> Results:
     given, axis, epsilon = node.input(), node.attribute("axis", -1), _epsilon(node)
-    x, scale, *bias = (_widened(g, value) for value in (given, node.input(1), node.optional(2)) if value)
+    x, scale, *bias = (widened(g, value) for value in (given, node.input(1), node.optional(2)) if value)
     y = g.multiply(g.apply(ops.LayerNorm(epsilon, axis), x), scale)
     y = g.cast(g.add(y, *bias) if bias else y, given.type.dtype)
     if not node.wants(1) and not node.wants(2):
@@ -87,17 +88,13 @@ def layer_normalization(g: Emitter, node: Node) -> Results:
     return y, g.cast(centre, FLOAT32), g.cast(g.divide(1, spread), FLOAT32)
 
 
-def _widened(g: Emitter, x: Value) -> Value:
-    return g.cast(x, FLOAT32) if x.type.dtype.itemsize < FLOAT32.itemsize else x
-
-
 def _root_mean_square(g: Emitter, x: Value, mean: ops.Reduce, epsilon: float) -> Value:
     return g.elementwise("sqrt", g.affine(g.apply(mean, g.multiply(x, x)), 1, epsilon))
 
 
 @imports("RMSNormalization")
 def rms_normalization(g: Emitter, node: Node) -> Results:
-    x, scale = _widened(g, node.input(0)), node.input(1)
+    x, scale = widened(g, node.input(0)), node.input(1)
     mean = ops.Reduce("mean", _last_axes(x, node.attribute("axis", -1)), keep_dims=True)
     y = g.divide(x, _root_mean_square(g, x, mean, _epsilon(node)))
     return g.cast(g.multiply(y, g.cast(scale, x.type.dtype)), scale.type.dtype)

@@ -13,6 +13,7 @@ from oarlock.frontends.onnx.levels import dequantized, quantized
 from oarlock.frontends.onnx.node import Node, Results, Tensor, imports
 from oarlock.frontends.onnx.operators.convolution import convolve, with_bias
 from oarlock.frontends.onnx.operators.pooling import average, pool_globally
+from oarlock.frontends.onnx.rounding import to_element
 from oarlock.ir import FLOAT32, FLOAT64, INT32, Value, all_known
 from oarlock.ops import Emitter
 
@@ -42,26 +43,27 @@ def _parameters(
 
 @imports("QuantizeLinear", "com.microsoft.QuantizeLinear")
 def quantize_linear(g: Emitter, node: Node) -> Results:
-    node.ignore("saturate")  # Integers always do.
+    saturates = node.attribute("saturate", True)  # Integers always do.
     element = node.element_attribute("output_dtype", node.element(2) if node.has(2) else _UINT8_ELEMENT)
     precision = node.element_attribute("precision", node.element(1))
-    if element.dtype.kind == "f" or element.bits > 16:
+    if element.bits > (8 if element.dtype.kind == "f" else 16):
         raise UnsupportedError(f"it quantises to {element.name}")
     if precision.name == "bfloat16":
         raise UnsupportedError("it divides in bfloat16")
     dtype = precision.dtype if precision.dtype.kind == "f" else FLOAT32
     x = g.cast(node.input(), dtype)
     scale, zero = _parameters(g, node, 1, x, node.attribute("axis", 1), node.attribute("block_size", 0))
+    if element.dtype.kind == "f":
+        steps = g.cast(g.divide(x, g.cast(scale, dtype)), FLOAT32)
+        return to_element(g, g.add(steps, zero) if zero else steps, element, saturates)
     return Tensor.of(quantized(g, x, g.cast(scale, dtype), zero, element.dtype, element.bits), element)
 
 
 @imports("DequantizeLinear", "com.microsoft.DequantizeLinear")
 def dequantize_linear(g: Emitter, node: Node) -> Results:
     x, element = node.input(), node.element_attribute("output_dtype", node.element(1))
-    if element.is_narrow:
-        raise UnsupportedError(f"it gives {element.name}")
     scale, zero = _parameters(g, node, 1, x, node.attribute("axis", 1), node.attribute("block_size", 0))
-    return g.cast(dequantized(g, x, g.cast(scale, FLOAT32), zero), element.dtype)
+    return to_element(g, dequantized(g, x, g.cast(scale, FLOAT32), zero), element)
 
 
 @imports("DynamicQuantizeLinear")

@@ -13,6 +13,7 @@ from oarlock.frontends.onnx.halves import in_float32
 from oarlock.frontends.onnx.levels import range_of
 from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.ir import FLOAT32, FLOAT64, INT64, Value, all_known, surely
+from oarlock.ir.types import MOST_AXES
 from oarlock.ops import Alignment, Emitter, ResizeMethod
 from oarlock.ops.layers import cubic_weight
 
@@ -64,12 +65,21 @@ def _given(node: Node, index: int) -> Value | None:
     return value if value and 0 not in (value.type.known_shape or ()) else None
 
 
+def _ranked(g: Emitter, node: Node) -> Value:
+    """The input. If its rank is open, the count of scales or sizes may tell it."""
+    if (x := node.input()).type.known_shape is not None:
+        return x
+    target = _given(node, 3) or _given(node, 2) or _given(node, 1)
+    rank = target.type.dims(1, "the scales or sizes")[0] if target else len(node.floats("scales"))
+    if node.has("axes") or not isinstance(rank, int):
+        raise UnsupportedError("its input's rank isn't known until the model runs")
+    return g.expect(x, [-1] * min(rank, MOST_AXES), "the input")
+
+
 @imports("Resize", "Upsample")
 @in_float32
 def resize(g: Emitter, node: Node) -> Results:
-    x, method = node.input(), node.choice("mode", "nearest", _METHODS)
-    if x.type.known_shape is None:
-        raise UnsupportedError("its input's rank isn't known until the model runs")
+    x, method = _ranked(g, node), node.choice("mode", "nearest", _METHODS)
     axes = tuple(map(x.type.axis, node.ints("axes", range(x.type.rank))))
     if node.type == "Upsample" or node.opset < 11:
         factors = node.input(1) if node.opset >= 9 else g.constant(node.floats("scales"), FLOAT32)
