@@ -403,7 +403,25 @@ def quantized_layers(make, source, inputs):
         weights = g.constant(make.random.integers(-127, 128, (channels, channels, 1, 1)), FLOAT32)
         return g.apply(ops.Dequantize(), g.apply(ops.Conv(POINTWISE), levels, weights), g.number(2**-13, FLOAT32))
 
+    def with_zero_point(x):
+        zero = pick(0, 37, 128, 200)
+        levels = g.apply(ops.Quantize(-zero, 255 - zero, True), x, g.number(64, FLOAT32))
+        return g.apply(ops.Dequantize(), levels, g.number(1 / 64, FLOAT32))
+
+    def summing_integers(x):
+        """As a dynamic quantiser does: the zero point is computed, and the weights have one too."""
+        zero = g.cast(g.cast(g.add(g.minimum(g.size(x), 9), 100), np.dtype(np.uint8)), FLOAT32)
+        levels = g.subtract(g.apply(ops.Quantize(0, 255, True), g.add(x, 3), g.number(32, FLOAT32)), zero)
+        groups, window = pick(1, channels), ops.Window((3, 3), (1, 1), (1, 1), (0, 0), (0, 0), same=True)
+        weights = g.constant(make.random.integers(-100, 156, (channels, channels // groups, 3, 3)), np.int16)
+        operands = (g.apply(ops.Dequantize(), y, g.constant(1, np.float64)) for y in (levels, weights))
+        sums = g.cast(g.apply(ops.Conv(window, groups), *operands), np.dtype(np.int32))
+        return g.multiply(g.cast(sums, FLOAT32), 2**-15)
+
     layers = [
+        lambda x: conv(with_zero_point(g.relu(x)), pick(1, 3), pick(1, 2, channels)),
+        lambda x: g.add(conv(shared := with_zero_point(x), 3, kind=pick(ops.Conv, ops.ConvTranspose)), shared),
+        summing_integers,
         lambda x: conv(quantized(g.add(x, conv(quantized(x))))),
         lambda x: conv(quantized(g.relu(x)), 1, pick(1, 2)),
         lambda x: conv(quantized(g.clip(x, 0, 1.5)), 3, 2),

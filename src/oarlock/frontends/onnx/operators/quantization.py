@@ -66,10 +66,17 @@ def dequantize_linear(g: Emitter, node: Node) -> Results:
     return to_element(g, dequantized(g, x, g.cast(scale, FLOAT32), zero), element)
 
 
+def _extreme(g: Emitter, kind: ops.ReduceKind, x: Value) -> Value:
+    """Each channel's comes first, of images or of rows, since kernels then have channels across their lanes."""
+    if (rank := len(x.type.known_shape or ())) > 1:
+        x = g.apply(ops.Reduce(kind, (2, 3) if rank == 4 else tuple(range(rank - 1))), x)
+    return g.apply(ops.Reduce(kind), x)
+
+
 @imports("DynamicQuantizeLinear")
 def dynamic_quantize_linear(g: Emitter, node: Node) -> Results:
     x = node.input()
-    least, most = g.minimum(g.apply(ops.Reduce("min"), x), 0), g.relu(g.apply(ops.Reduce("max"), x))
+    least, most = g.minimum(_extreme(g, "min", x), 0), g.relu(_extreme(g, "max", x))
     scale = g.where(g.equal(least, most), 1, g.divide(g.subtract(most, least), 255))
     zero = quantized(g, g.elementwise("negative", least), scale, None, UINT8)
     return quantized(g, x, scale, zero, UINT8), scale, zero
