@@ -9,6 +9,9 @@ import pytest
 from onnx import helper, numpy_helper
 
 import oarlock
+from oarlock import ops
+from oarlock.frontends import import_model
+from oarlock.passes import pipeline
 
 RANDOM = np.random.default_rng(0)
 PADS = ("SAME_UPPER", "SAME_LOWER", "VALID")
@@ -163,7 +166,11 @@ def recurrences():
             own = {"direction": direction, "hidden_size": 5, "outputs": 1 + states}
             yield row(type, 7, *given, **own)
         yield row(type, 14, *given[:3], activations=["Relu", "Tanh", "Sigmoid"][: (gates + 2) // 2] * 2, **own)
+        yield row(type, 14, *given, clip=0.7, **own)
+        unusual = ["HardSigmoid", "ScaledTanh", "Softsign", "LeakyRelu", "Elu", "Softplus"][: (gates + 2) // 2 * 2]
+        yield row(type, 14, *given, activations=unusual, activation_alpha=[0.3, 0.9, 0.1, 0.5], activation_beta=[0.4, 1.5], **own)
         if type == "GRU":
+            yield row(type, 14, *given, linear_before_reset=1, clip=0.7, **own)
             yield row(type, 14, *given, linear_before_reset=1, **own)
     yield row("LSTM", 14, *given[:5], None, given[6], floats(2, 15), **own)
     yield row("LSTM", 14, *given, floats(2, 15), input_forget=1, **own)
@@ -235,3 +242,13 @@ def test_gives_onnx_runtimes_answer(row, backend):
             assert (got.dtype, got.shape) == (want.dtype, want.shape)
             tolerance = {np.float32: 2e-5, np.float16: 1e-3}.get(want.dtype.type, 0)
             np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if row.type == "Attention"], ids=str)
+def test_attention_becomes_one_operator(row):
+    graph = import_model(model_of(row, is_open=True)[0], None).graph
+    for run_pass in pipeline(lambda _: False):
+        graph = run_pass(graph)
+    kinds = {type(node.op) for node in graph.nodes}
+    assert ops.Attention in kinds
+    assert not kinds & {ops.MatMul, ops.Softmax}

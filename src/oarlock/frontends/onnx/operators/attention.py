@@ -49,8 +49,6 @@ def _for_each_query_head(g: Emitter, x: Value, queries: Value) -> Value:
 @imports("Attention")
 @in_float32
 def attention(g: Emitter, node: Node) -> Results:
-    if node.operands[0] and node.operands[0].narrow:
-        raise UnsupportedError("the standard rounds each of its steps to bfloat16, and Oarlock doesn't")
     node.ignore("softmax_precision")  # It has at least that of float32.
     queries, keys, values = (_by_head(g, node, index, f"{'kv' if index else 'q'}_num_heads") for index in range(3))
     if node.has(4) or node.has(5):

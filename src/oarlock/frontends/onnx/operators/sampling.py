@@ -74,7 +74,8 @@ def roi_align(g: Emitter, node: Node) -> Results:
         node.attribute("sampling_ratio", 0) or None,
         node.choice("coordinate_transformation_mode", "half_pixel" if node.opset >= 16 else "output_half_pixel", modes),
     )
-    node.choice("mode", "avg", {"avg": None})
+    if node.attribute("mode", "avg") != "avg":
+        raise UnsupportedError("Oarlock only averages a bin's samples")
     return g.apply(op, x, boxes, numbers)
 
 
