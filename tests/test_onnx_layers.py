@@ -75,6 +75,8 @@ def poolings():
         for pads, ceil in itertools.product(([1, 1, 1, 1], [0, 2, 1, 0]), (0, 1)):
             yield row(type, 19, x, pads=pads, ceil_mode=ceil, **own)
         yield row(type, 19, x, pads=[1, 0, 0, 1], dilations=[2, 2], **own)
+        if "count_include_pad" not in own:
+            yield row(type, 19, x, dilations=[3, 2], ceil_mode=1, **own)
         yield row(type, 11, floats(1, 2, 9), **own | {"kernel_shape": [3], "strides": [2], "pads": [1, 0]})
     yield row("MaxPool", 8, floats(2, 2, 4, 5, 6), kernel_shape=[2, 2, 3], storage_order=1, outputs=2)
     for dtype in (np.int8, np.uint8):
@@ -168,7 +170,15 @@ def recurrences():
         yield row(type, 14, *given[:3], activations=["Relu", "Tanh", "Sigmoid"][: (gates + 2) // 2] * 2, **own)
         yield row(type, 14, *given, clip=0.7, **own)
         unusual = ["HardSigmoid", "ScaledTanh", "Softsign", "LeakyRelu", "Elu", "Softplus"][: (gates + 2) // 2 * 2]
-        yield row(type, 14, *given, activations=unusual, activation_alpha=[0.3, 0.9, 0.1, 0.5], activation_beta=[0.4, 1.5], **own)
+        yield row(
+            type,
+            14,
+            *given,
+            activations=unusual,
+            activation_alpha=[0.3, 0.9, 0.1, 0.5],
+            activation_beta=[0.4, 1.5],
+            **own,
+        )
         if type == "GRU":
             yield row(type, 14, *given, linear_before_reset=1, clip=0.7, **own)
             yield row(type, 14, *given, linear_before_reset=1, **own)

@@ -12,6 +12,7 @@ from oarlock.frontends.onnx.control_flow import Iteration, repeat
 from oarlock.frontends.onnx.node import Node, Tensor
 from oarlock.ir import Value
 from oarlock.ops import Emitter
+from oarlock.ops.compositions import curves
 
 Activation: TypeAlias = Callable[[Value], Value]
 
@@ -24,9 +25,9 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Value], tuple[float, ...]]] = {
     "thresholdedrelu": (lambda g, x, alpha: g.where(g.less(alpha, x), x, 0), (1,)),
     "scaledtanh": (lambda g, x, alpha, beta: g.affine(g.elementwise("tanh", g.affine(x, beta)), alpha), (1, 1)),
     "hardsigmoid": (lambda g, x, alpha, beta: g.clip(g.affine(x, alpha, beta), 0, 1), (0.2, 0.5)),
-    "elu": (lambda g, x, alpha: g.where(g.less(x, 0), g.affine(g.elementwise("expm1", x), alpha), x), (1,)),
+    "elu": (curves.elu, (1,)),
     "softsign": (lambda g, x: g.divide(x, g.add(g.elementwise("abs", x), 1)), ()),
-    "softplus": (lambda g, x: g.where(g.less(30, x), x, g.elementwise("log1p", g.elementwise("exp", x))), ()),
+    "softplus": (curves.softplus, ()),
 }
 """Each with the defaults of the alpha and the beta that it takes."""
 

@@ -53,11 +53,9 @@ def attention(g: Emitter, node: Node) -> Results:
     queries, keys, values = (_by_head(g, node, index, f"{'kv' if index else 'q'}_num_heads") for index in range(3))
     if node.has(4) or node.has(5):
         keys, values = g.concat(2, node.input(4), keys), g.concat(2, node.input(5), values)
-    dtype, depth = queries.type.dtype, queries.type.shape[3]
-    if node.has("scale") or surely(depth > 0):
-        scale = g.number(node.required("scale", float) if node.has("scale") else int(str(depth)) ** -0.5, dtype)
-    else:
-        scale = g.divide(1, g.elementwise("sqrt", g.cast(g.size(queries, 3), dtype)))
+    dtype = queries.type.dtype
+    usual = g.divide(1, g.elementwise("sqrt", g.cast(g.size(queries, 3), dtype)))
+    scale = g.number(node.required("scale", float), dtype) if node.has("scale") else usual
     columns = g.transpose(_for_each_query_head(g, keys, queries), (0, 1, 3, 2))
     products = capped = g.apply(ops.MatMul(), g.multiply(queries, scale), columns)
     if (cap := node.attribute("softcap", 0.0)) > 0:

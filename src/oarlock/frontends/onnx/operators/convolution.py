@@ -11,7 +11,7 @@ from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.frontends.onnx.windows import auto_pad, filter_sizes, sliding_window, stated_window, swaps_padding
 from oarlock.ir import Value, all_known
 from oarlock.ops import Emitter, Window
-from oarlock.ops.layers import convolve_patches, deformed_convolution, same_padding
+from oarlock.ops.compositions.layers import convolve_patches, deformed_convolution, same_padding
 
 
 def _positive(node: Node, name: str) -> int:

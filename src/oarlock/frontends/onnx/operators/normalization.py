@@ -9,7 +9,7 @@ from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.frontends.onnx.operands import widened
 from oarlock.ir import FLOAT32, Value
 from oarlock.ops import Divisor, Emitter, Layout, Window
-from oarlock.ops.layers import moments
+from oarlock.ops.compositions.layers import moments
 
 
 def _epsilon(node: Node) -> float:

@@ -12,7 +12,7 @@ from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.frontends.onnx.unusual_cells import Cell, activations_of
 from oarlock.ir import INT64, Value
 from oarlock.ops import Emitter
-from oarlock.ops.layers import recurrent_layer
+from oarlock.ops.compositions.layers import recurrent_layer
 
 _DIRECTIONS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
 _USUAL_ACTIVATIONS = {"RNN": ("tanh",), "GRU": ("sigmoid", "tanh"), "LSTM": ("sigmoid", "tanh", "tanh")}
@@ -41,7 +41,13 @@ def recurrent(g: Emitter, node: Node) -> Results:
 
 
 def _direction(
-    g: Emitter, node: Node, directions: Sequence[bool], side: int, x: Value, lengths: Value, stated: Sequence[Value | None]
+    g: Emitter,
+    node: Node,
+    directions: Sequence[bool],
+    side: int,
+    x: Value,
+    lengths: Value,
+    stated: Sequence[Value | None],
 ) -> Sequence[Value]:
     """The hidden state at every step, and then each last state."""
     usual = _USUAL_ACTIVATIONS[node.type]

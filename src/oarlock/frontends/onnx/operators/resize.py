@@ -15,7 +15,7 @@ from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.ir import FLOAT32, FLOAT64, INT64, Value, all_known, surely
 from oarlock.ir.types import MOST_AXES
 from oarlock.ops import Alignment, Emitter, ResizeMethod
-from oarlock.ops.layers import cubic_weight
+from oarlock.ops.compositions.layers import cubic_weight
 
 _METHODS: dict[str, ResizeMethod] = {"nearest": "nearest", "linear": "linear", "bilinear": "linear", "cubic": "cubic"}
 _ALIGNMENTS = {

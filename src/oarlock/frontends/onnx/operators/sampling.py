@@ -11,7 +11,7 @@ from oarlock.frontends.onnx.halves import in_float32
 from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.ir import INT64, Value
 from oarlock.ops import Alignment, Emitter, Outside, SampleMethod
-from oarlock.ops.layers import affine_grid, cubic_weight
+from oarlock.ops.compositions.layers import affine_grid, cubic_weight
 
 _METHODS: dict[str, SampleMethod | None] = {
     **dict.fromkeys(("linear", "bilinear"), "linear"),

@@ -11,7 +11,7 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.windows import image_axes, image_layout, sliding_window, spatial_rank
 from oarlock.ir import Value
 from oarlock.ops import Emitter, Window
-from oarlock.ops.layers import convolve_patches, deformed_convolution
+from oarlock.ops.compositions.layers import convolve_patches, deformed_convolution
 
 
 def _window_sizes(op: Operator) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.windows import image_layout
 from oarlock.ir import FLOAT32, Value
 from oarlock.ops import TO_THE_END, Alignment, Emitter, Outside, Rounding, SampleMethod, Window
-from oarlock.ops.layers import affine_grid, coordinates
+from oarlock.ops.compositions.layers import affine_grid, coordinates
 
 _INTERPOLATIONS: dict[str, tuple[ops.ResizeMethod, int]] = {
     "nearest": ("nearest", 2),

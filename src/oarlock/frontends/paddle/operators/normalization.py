@@ -8,7 +8,7 @@ from oarlock.frontends.paddle import releases
 from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.ir import Value
 from oarlock.ops import Divisor, Emitter, Layout, Window
-from oarlock.ops.layers import moments
+from oarlock.ops.compositions.layers import moments
 
 
 def _scale_channels(g: Emitter, op: Operator, x: Value, axis: int) -> Value:

@@ -10,7 +10,7 @@ from oarlock.frontends.paddle.operator import Operator, imports
 from oarlock.frontends.paddle.ragged import vector
 from oarlock.ir import Value
 from oarlock.ops import CELL_ACTIVATIONS, Emitter
-from oarlock.ops.layers import recurrent_layer
+from oarlock.ops.compositions.layers import recurrent_layer
 
 ACTIVATIONS = {"": "identity", "sigmoid_v2": "sigmoid", "tanh_v2": "tanh"} | {name: name for name in CELL_ACTIVATIONS}
 NUMBERED_ACTIVATIONS = dict(enumerate(("identity", "sigmoid", "tanh", "relu")))

@@ -9,7 +9,7 @@ from oarlock.frontends.paddle.ragged import largest, require
 from oarlock.frontends.paddle.windows import image_axes, image_layout, spatial_rank
 from oarlock.ir import FLOAT32, INT32, INT64, Value
 from oarlock.ops import Emitter
-from oarlock.ops.layers import cubic_weight
+from oarlock.ops.compositions.layers import cubic_weight
 
 FILTER_RADII = {"bilinear": 1, "bicubic": 2}
 
