@@ -63,6 +63,7 @@ def build(source: Source, weights: Source | None, platform: Platform, request: R
     free = request.transform(model)
     sets = shape_sets(request.shapes, free.inputs, request.dynamic)
     with_offsets = any(len(shapes) < len(free.inputs) or any(map(_is_batch, shapes.values())) for shapes in sets)
+    with_offsets |= any(port.lod_levels and not port.lod_optional for port in free.inputs)
     for shapes in sets:
         sized = request.transform(import_model(source, weights, replace(selection, shapes=shapes))) if shapes else free
         with naming(model.path):

@@ -298,8 +298,12 @@ static inline model_status model_run_size(model_session *session, int size, cons
     if (!lacks_arena) call.arena_bytes = (int64_t)session->arena_bytes;
     else if (call.has_read) call.arena_bytes += call.arena_bytes / 2; /* A loop may go on growing. */
     if ((status = model_foresee(session, size, &call))) return status;
-    for (int i = 0; i < MODEL_OUTPUTS; i++)
-        if (outputs[i].bytes < (size_t)call.outputs[i].bytes) outputs[i].bytes = (size_t)call.outputs[i].bytes;
+    for (int i = 0; i < MODEL_OUTPUTS; i++) {
+        const size_t bytes = (size_t)call.outputs[i].bytes;
+        const int is_unbounded = model_bytes_of(&model_outputs[size][i], call.outputs[i].shape) < 0;
+        /* Room to spare keeps the next longer result from running twice too. */
+        if (outputs[i].bytes < bytes) outputs[i].bytes = is_unbounded ? 2 * bytes : bytes;
+    }
     if (arena_bytes) *arena_bytes = (size_t)call.arena_bytes + $alignment;
     return lacks_arena ? MODEL_SMALL_ARENA : MODEL_SMALL_OUTPUT;
 }

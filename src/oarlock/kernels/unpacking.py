@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
 
 from oarlock.frozen import Frozen
 from oarlock.ir import FLOAT32, Array
-from oarlock.jit import Float, Floats, Index, Int, Pointer, Variable, maths
+from oarlock.jit import Float, Floats, Index, Int, Items, Pointer, Variable, maths
 from oarlock.jit.conversions import nearest, to_float, to_half
 from oarlock.jit.dots import SMMLA, Dot
 from oarlock.jit.integers import Int32
@@ -21,7 +22,7 @@ from oarlock.kernels import pairing
 from oarlock.kernels.cook_toom import filter_transform
 from oarlock.kernels.dense import pack_matrices
 from oarlock.kernels.narrow import EXCESS, EXTRA_WORDS, UNIT, UNSIGNED_SHIFT, lengths_of
-from oarlock.kernels.product import Panels, nested
+from oarlock.kernels.product import Panels
 from oarlock.kernels.winograd import pack_transformed
 from oarlock.program.kernel import Kernel
 from oarlock.program.storage import Packing
@@ -63,21 +64,15 @@ def unpack(
     group_stride: Int,
     column_stride: Int,
 ) -> None:
-    """A unit is a panel. `depth` counts the rows of one point. A count and a stride follow for each axis of a row."""
-    loops = [(k.next_int(), k.next_int()) for _ in range(ROW_AXES)]
+    """A unit is a panel. `depth` counts the rows of one point. The arguments of `_gather`'s loops follow."""
+    loops = [(k.next_int(), k.next_int(), k.next_int()) for _ in range(ROW_AXES)]
     panels, size = (columns + width - 1) // width, depth * width
     point_items = (words + EXTRA_WORDS) * width if form.dot else size
     with k.share(groups * panels) as index:
         (group, panel), packed = divmod(index, panels), y.as_items(form.packed) + index * points * point_items
         first = source.as_items(form.source) + (group * group_stride + panel * width * column_stride)
-        line = Variable(k.scratch.as_items(form.packed) if form.taps or form.dot else packed)
-        filled, factor = (columns - panel * width).at_most(width), unit[0]
-        with nested(k, loops) as row:
-            with k.loop(filled) as column:
-                line.value[column] = to_float((first + row)[column * column_stride]) * factor
-            with k.loop(filled, width) as column:
-                line.value[column] = k.scalar(0)
-            line.value += width
+        plain = k.scratch.as_items(form.packed) if form.taps or form.dot else packed
+        _gather(k, first, unit[0], plain, loops, columns - panel * width, column_stride, width)
 
         def transform_point(point: Int, result: Floats, start: Index, stop: Int) -> None:
             factors = [transform[point * form.taps + tap].spread() for tap in range(form.taps)]
@@ -101,6 +96,31 @@ def unpack(
         elif form.taps:
             with k.loop(0, size, CHUNK_FLOATS) as start, k.loop(points) as point:
                 transform_point(point, packed.as_floats() + point * size, start, (start + CHUNK_FLOATS).at_most(size))
+
+
+def _gather(
+    k: Kernel,
+    source: Items,
+    unit: Float,
+    panel: Items,
+    loops: Sequence[tuple[Int, Int, Int]],
+    columns: Int,
+    column_stride: Int,
+    width: Int,
+) -> None:
+    """`loops` go through the rows in the source's order. Each has a count, and a stride in the source and in the panel.
+
+    Columns tend to lie a power of two apart, so few at a time stay in the cache.
+    """
+    together = min(k.lanes, 8)
+    with k.loop(0, width, together) as first, ExitStack() as stack:
+        starts = [source + (first + n).at_most(columns - 1) * column_stride for n in range(together)]
+        read, written = k.integer(0), first
+        for count, stride, panel_stride in loops:
+            index = stack.enter_context(k.loop(count))
+            read, written = read + index * stride, written + index * panel_stride
+        for n, start in enumerate(starts):
+            (panel + written)[n] = (first + n < columns).choose(to_float(start[read]) * unit, k.scalar(0))
 
 
 def _make_words(
@@ -195,6 +215,8 @@ class Matrices(NamedTuple):
         dot = self.panels.dot if self.words else None
         packed = "float32" if is_staged else self.weights.dtype.name
         form = Form(source.dtype.name, packed, taps, dot, self.is_scaled and bool(dot))
-        loops = [1, 0] * (ROW_AXES - len(counts)) + [n for pair in zip(counts, strides, strict=True) for n in pair]
+        axes = [(n, strides[axis], math.prod(counts[axis + 1 :]) * width) for axis, n in enumerate(counts)]
+        axes = sorted(axes + [(1, 0, 0)] * (ROW_AXES - len(axes)), key=lambda axis: (axis[0] > 1, -axis[1]))
+        loops = [n for axis in axes for n in axis]
         sizes = [points, groups, columns, width, depth, self.words, group_stride, column_stride, *loops]
         return form, sizes, (taps + 1) * depth * width * is_staged
