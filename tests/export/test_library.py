@@ -83,9 +83,8 @@ def test_a_cpu_without_the_instruction_set_is_refused(toolchain, cpu, tmp_path):
 
 def test_the_manuals_c_and_cmake_build(tmp_path):
     page, _ = (HERE.parents[1] / "docs/export.md").read_text().split("## Pictures")
-    blocks = dict(re.findall(r"```(c|cmake)\n(.*?)```", page, re.DOTALL))
-    (tmp_path / "CMakeLists.txt").write_text(blocks["cmake"])
-    (tmp_path / "reader.c").write_text(blocks["c"])
+    for language, file in (("cmake", "CMakeLists.txt"), ("c", "reader.c")):
+        (tmp_path / file).write_text("".join(re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)))
     export(MODEL, "--shape=1,1,32,160", "-o", tmp_path / "out")
     HOST.compile("-c", f"-I{tmp_path / 'out'}", tmp_path / "reader.c", "-o", tmp_path / "reader.o")
     for arguments in (["-S", tmp_path, "-B", tmp_path / "build"], ["--build", tmp_path / "build"]):
