@@ -57,6 +57,7 @@ class Toolchain:
         (folder / "in.bin").write_bytes(b"".join(np.asarray(x).tobytes() for x in inputs))
         done = self.start(folder / "run", *options, *(folder / x for x in ("model.weights", "in.bin", "out.bin")))
         assert done.returncode == 0, done.stderr
+        assert "working memory" not in done.stdout, "MODEL_ARENA_BYTES is too little for a fixed size"
         with (folder / "out.bin").open("rb") as stream:
             counts = map(int, re.findall(r"(\d+) items", done.stdout))
             return [np.fromfile(stream, y.dtype, n).reshape(y.shape) for y, n in zip(like, counts, strict=False)]

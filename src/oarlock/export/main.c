@@ -175,6 +175,7 @@ static model_status run(model_session *session, const model_array inputs[], mode
     while ((status = model_run_arrays(session, inputs, outputs, &arena_bytes)) == MODEL_SMALL_ARENA ||
            status == MODEL_SMALL_OUTPUT) {
         if (status == MODEL_SMALL_ARENA) {
+            printf("working memory: %llu bytes\n", (unsigned long long)arena_bytes);
             free(arena);
             model_set_arena(session, arena = allocate(arena_bytes), arena_bytes);
         }
