@@ -21,7 +21,7 @@ SEEDED = "ssdlite_mobilenet_v1 yolov3_darknet53 picodet_layout ppocr_v1_crnn ppy
 PUBLISHED = [f"{case.parent.name}/{case.name}" for case in sorted(CASES.glob("*_models/*"))]
 PUBLISHED += [f"paddle_seeded/{name}" for name in SEEDED.split()]
 FIXED = "paddle_models/ppocr_v4_det paddle_models/blazeface_fluid paddle_models/nb_ppocr_v2_cls_int8"
-FIXED += " caffe_models/wechat_qr_detect paddle_seeded/ssdlite_mobilenet_v1 paddle_seeded/faster_rcnn_r50_fpn"
+FIXED += " caffe_models/wechat_qr_detect paddle_seeded/ssdlite_mobilenet_v1 paddle_seeded/picodet_layout"
 RUNNERS = [*(TOOLCHAINS if os.environ.get("OARLOCK_TEST_UNDER_QEMU") else [HOST]), WINE, NODE]
 """Each has `build` and `run_arrays`. Under qemu they take many minutes."""
 
