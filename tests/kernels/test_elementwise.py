@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 from graphs import build_graph, check_native, floats, natively, seeds
@@ -73,6 +75,13 @@ def test_narrowing_is_exact_around_every_half(function):
     halves = np.arange(-130, 130, dtype=np.float32) + np.float32(0.5)
     x = np.concatenate([halves, np.nextafter(halves, np.float32(0)), np.nextafter(halves, halves * 2), [1e30, -1e30]])
     check_native(lambda g, x: g.elementwise(function, x, -127, 127), [x.astype(np.float32)])
+
+
+@pytest.mark.parametrize("function", ["erf", "tanh"])
+def test_the_tails_that_gelu_reads_are_right_to_the_last_bit(function):
+    x = np.linspace(2.5, 9, 5000, dtype=np.float32) * np.float32([[1], [-1]])
+    compare = functools.partial(np.testing.assert_allclose, rtol=0, atol=2**-24)
+    check_native(lambda g, x: g.elementwise(function, x), [x], compare=compare)
 
 
 def test_erf_is_close_everywhere_and_exact_at_its_limits():

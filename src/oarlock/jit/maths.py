@@ -14,10 +14,12 @@ FIRST_WITHOUT_FRACTION = 2.0**MANTISSA_BITS
 # ln 2 in two parts, of which the first times any exponent is exact.
 LN2_HIGH = 355 / 512
 LN2_LOW = math.log(2) - LN2_HIGH
-# Fitted for the least largest relative error: 2^r within a half of 0, and erf(x) / x in x^2 up to x = 3.9.
+# Fitted for the least largest relative error: 2^r within a half of 0, and (erfc(x)^(-1/8) - 1) / x up to x = 4.2.
 POWER_OF_TWO = 1, 0.693146978, 0.240222420, 0.0555073375, 0.00967151667, 0.00132647387
-ERF_NUMERATOR = 1.12837915, 0.189668385, 0.0526682786, 0.00373841053, 0.000285063203, 2.06645509e-06
-ERF_DENOMINATOR = 1, 0.501422011, 0.113819594, 0.0149144059, 0.00115739101, 3.8269886e-05
+ERF_ODDS_ROOT = (
+    *(0.141047403, 0.0895238295, 0.0245497674, 0.00333858328, 0.00140549755),
+    *(0.000175411187, 8.4136198e-05, -1.90599003e-05, 6.53639017e-06),
+)
 
 
 def where(condition: Bool, chosen: Real, otherwise: Real) -> Float:
@@ -151,15 +153,19 @@ def sigmoid(x: Float) -> Float:
 
 
 def tanh(x: Float) -> Float:
+    """From the size of x and its sign, so that the result is as exact near -1 as near 1."""
     near_zero = x * polynomial(x * x, [1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835])
-    return where(abs(x) < 0.3, near_zero, 1 - 2 / (exp(x + x) + 1))
+    size = abs(x)
+    return where(size < 0.3, near_zero, copysign(1 - 2 / (exp(size + size) + 1), x))
 
 
 def erf(x: Float) -> Float:
-    """A quotient of polynomials. At 4.2 that is a little over 1, so the limits are exact."""
-    x = minimum(maximum(x, -4.2), 4.2)
-    quotient = x * polynomial(x * x, ERF_NUMERATOR) / polynomial(x * x, ERF_DENOMINATOR)
-    return minimum(maximum(quotient, -1), 1)
+    """From the odds erf / erfc, whose errors fade towards 1, where GELU's tail needs every bit. At 4.2 it is 1."""
+    size = minimum(abs(x), 4.2)
+    odds = size * polynomial(size, ERF_ODDS_ROOT)
+    for _ in range(3):
+        odds = odds * (odds + 2)  # Squares 1 + odds.
+    return copysign(odds / (odds + 1), x)
 
 
 def across_lanes(x: V, combine: Callable[[V, V], V]) -> V:
