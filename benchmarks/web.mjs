@@ -27,7 +27,7 @@ async function onnxruntime() {
 async function turn({ run }) {
   await rest(REST_MS);
   const times = [];
-  for (const end = performance.now() + TURN_MS; performance.now() < end; ) {
+  for (const end = performance.now() + TURN_MS; performance.now() < end;) {
     const start = performance.now();
     await run();
     times.push(performance.now() - start);

@@ -26,7 +26,12 @@ function* patches(scores, width) {
     unseen[start] = 0;
     for (const pixel of patch) {
       const column = pixel % width;
-      for (const next of [column > 0 ? pixel - 1 : -1, column < width - 1 ? pixel + 1 : -1, pixel - width, pixel + width]) {
+      for (const next of [
+        column > 0 ? pixel - 1 : -1,
+        column < width - 1 ? pixel + 1 : -1,
+        pixel - width,
+        pixel + width,
+      ]) {
         if (!unseen[next]) continue;
         unseen[next] = 0;
         patch.push(next);
@@ -43,7 +48,12 @@ function boxAround(points) {
   const [top, bottom] = extent(points, -sin, cos);
   const margin = 0.5 + (GROWTH * (right - left) * (bottom - top)) / (2 * (right - left + bottom - top));
   const [x0, x1, y0, y1] = [left - END_ROOM * margin, right + END_ROOM * margin, top - margin, bottom + margin];
-  return [[x0, y0], [x1, y0], [x1, y1], [x0, y1]].map(([x, y]) => [x * cos - y * sin, x * sin + y * cos]);
+  return [
+    [x0, y0],
+    [x1, y0],
+    [x1, y1],
+    [x0, y1],
+  ].map(([x, y]) => [x * cos - y * sin, x * sin + y * cos]);
 }
 
 /** That of the points' principal axis. A lone character has none, and counts as level. */

@@ -42,7 +42,11 @@ async function loadModels() {
       },
     });
   };
-  const [detector, recogniser, keys] = await Promise.all([loadModel("det"), loadModel("rec"), fetch("models/keys.txt")]);
+  const [detector, recogniser, keys] = await Promise.all([
+    loadModel("det"),
+    loadModel("rec"),
+    fetch("models/keys.txt"),
+  ]);
   if (!keys.ok) throw new Error(`can't read ${keys.url}`);
   const characters = ["", ...(await keys.text()).replace(/[\r\n]+$/, "").split(/\r?\n/), " "]; // 0 is the blank.
   return { detector, recogniser, characters };

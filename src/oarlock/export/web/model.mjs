@@ -112,9 +112,10 @@ class Memory {
 
   constructor() {
     // Shared memory reserves all of its addresses at once, and a phone may refuse so many.
-    for (this.limit = FACTS.mostBytes; !this.wasm; ) {
+    for (this.limit = FACTS.mostBytes; !this.wasm;) {
       try {
-        this.wasm = new WebAssembly.Memory({ initial: FACTS.firstPages, maximum: this.limit / PAGE_BYTES, shared: true });
+        const maximum = this.limit / PAGE_BYTES;
+        this.wasm = new WebAssembly.Memory({ initial: FACTS.firstPages, maximum, shared: true });
       } catch (error) {
         if ((this.limit /= 2) < FACTS.mostBytes / 8) throw error;
       }
@@ -250,7 +251,8 @@ class Session {
   picture({ data, width, height, stride, format }) {
     const status = this.exports.picture(width, height, stride, FACTS.formats.indexOf(format));
     const picture = `a picture of ${width}x${height} in ${format}${stride ? `, with rows of ${stride} bytes,` : ""}`;
-    if (status !== OK) throw new RangeError(`${picture} ${status === BAD_SHAPE ? "is too large" : "is empty, or its rows overlap"}`);
+    if (status !== OK)
+      throw new RangeError(`${picture} ${status === BAD_SHAPE ? "is too large" : "is empty, or its rows overlap"}`);
     const [[bytes], layout] = FACTS.inputs.map((port, index) => this.#shape(port, this.#array(index).shape));
     if (data.length < bytes) throw new RangeError(`${picture} has ${bytes} bytes, but its data has ${data.length}`);
     return [
@@ -307,7 +309,13 @@ class Model {
   async run(inputs) {
     if (!this.#session) throw new Error("the model is closed");
     checkNames(inputs);
-    const results = this.#session.run(FACTS.formats ? this.#session.picture(picture(inputs.picture)) : arrays(inputs));
+    let results;
+    try {
+      results = this.#session.run(FACTS.formats ? this.#session.picture(picture(inputs.picture)) : arrays(inputs));
+    } catch (error) {
+      if (error instanceof WebAssembly.RuntimeError) this.close(); // Or the helpers would spin for ever.
+      throw error;
+    }
     return ownPorts(FACTS.outputs).map(({ name }, index) => {
       const levels = results.filter(({ data }, level) => FACTS.outputs[level].lodOf === index && data.length);
       const lod = levels.map(({ data }) => Array.from(data, Number));
@@ -341,7 +349,10 @@ function arrays(inputs) {
 
 function picture(given) {
   const { data, width, height, stride = 0, format = "rgba" } = given ?? {};
-  if (!/^Uint8(Clamped)?Array$/.test(kindOf(data)) || ![width, height, stride].every((x) => isCount(x) && x < 2 ** 31)) {
+  if (
+    !/^Uint8(Clamped)?Array$/.test(kindOf(data)) ||
+    ![width, height, stride].every((x) => isCount(x) && x < 2 ** 31)
+  ) {
     throw new TypeError("a picture must be like ImageData: { data, width, height }, with bytes and whole numbers");
   }
   if (!FACTS.formats.includes(format)) throw new TypeError(`a format is ${FACTS.formats.join(", ")}, not ${format}`);
@@ -358,8 +369,10 @@ function tensor({ name, dtype, shapes }, given) {
   if (!Array.isArray(shape) || !Array.from(shape).every(isCount)) {
     throw new TypeError(`the shape of ${input} must be an array of whole numbers that aren't negative`);
   }
-  const fits = (sizes) => sizes.length === shape.length && sizes.every((size, axis) => [-1, shape[axis]].includes(size));
-  if (!shapes.some(fits)) throw new RangeError(`${input} must be ${shapes.map(spell).join(" or ")}, not ${spell(shape)}`);
+  const fits = (sizes) =>
+    sizes.length === shape.length && sizes.every((size, axis) => [-1, shape[axis]].includes(size));
+  if (!shapes.some(fits))
+    throw new RangeError(`${input} must be ${shapes.map(spell).join(" or ")}, not ${spell(shape)}`);
   if (data.length !== itemsIn(shape)) {
     throw new RangeError(`${input} has ${data.length} items, but its shape ${spell(shape)} has ${itemsIn(shape)}`);
   }
