@@ -17,10 +17,8 @@ from oarlock.cli.demo import MODEL
 from oarlock.ops.pictures import PixelFormat
 
 CHOSEN = re.compile(r"caffe_nets.*:a_(residual_classifier|segmenter)|paddle3:encoder|paddle2:multiclass_nms_defaults")
-RELAY = """
-layer { name: "data" type: "Input" top: "data" input_param { shape { dim: 1 dim: 3 dim: 8 dim: 8 } } }
-layer { name: "relu" type: "ReLU" bottom: "data" top: "a \\"</script>'`${x}` __INPUTS__" }
-"""
+INPUT = 'layer { name: "data" type: "Input" top: "data" input_param { shape { dim: 1 dim: 3 dim: 8 dim: 8 } } }'
+RELAY = INPUT + """layer { name: "relu" type: "ReLU" bottom: "data" top: "a \\"</script>'`${x}` __INPUTS__" }"""
 REFUSALS = """
 const refusal = async (call) => call().then(() => "accepted", ({ name, message }) => `${name}: ${message}`);
 const image = (...shape) => ({ data: new Float32Array(shape.reduce((a, b) => a * b)), shape });
@@ -105,6 +103,16 @@ def test_nan_passes_and_names_stay_text(relay, tmp_path):
 
 
 @pytest.mark.toolchain
+def test_a_power_computes_in_vectors_wider_than_a_register(random, tmp_path):
+    power = 'layer { name: "y" type: "Power" bottom: "data" top: "y" power_param { power: 1.7 } }'
+    (source := tmp_path / "power.prototxt").write_text(INPUT + power)
+    NODE.build(source, tmp_path, "--dynamic")
+    x = random.uniform(0, 9, (1, 3, 5, 7)).astype(np.float32)
+    for node in (PLAIN, RELAXED):
+        assert_same(*node.run_arrays(tmp_path, [x], [x.dtype]), x ** np.float32(1.7))
+
+
+@pytest.mark.toolchain
 def test_bad_inputs_are_refused_and_do_no_harm(recogniser):
     causes = {
         "[image(1, 1, 32, 64)]": 'TypeError: inputs go in an object, not Array. The model takes { "image" }',
@@ -136,8 +144,7 @@ def test_bad_inputs_are_refused_and_do_no_harm(recogniser):
 @pytest.mark.toolchain
 def test_results_beyond_the_memory_are_refused(tmp_path):
     (source := tmp_path / "wide.prototxt").write_text(
-        RELAY.split('layer { name: "relu"')[0]
-        + 'layer { name: "y" type: "Tile" bottom: "data" top: "y" tile_param { axis: 1 tiles: 4096 } }'
+        INPUT + 'layer { name: "y" type: "Tile" bottom: "data" top: "y" tile_param { axis: 1 tiles: 4096 } }'
     )
     NODE.build(source, tmp_path, "--dynamic")
     script = """

@@ -72,7 +72,7 @@ class Value:
 
     def in_turn(self) -> Self:
         """Keeps its instruction where it was written. For wasm, LLVM orders them as if registers never ran out."""
-        if self.function.target.architecture == "wasm32" and self.lanes == self.function.target.lanes:
+        if self.function.target.architecture == "wasm32" and self.type in ("<4 x float>", "<4 x i32>"):
             self.function.emit(f'call void asm sideeffect "", "r"({self})')
         return self
 
