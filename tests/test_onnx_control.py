@@ -1,6 +1,7 @@
 """ONNX's loops, branches, sequences and functions, against ONNX Runtime."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx_programs import FUNCTION, NO, PROGRAMS, floats, number, parsed
 
@@ -57,3 +58,23 @@ def test_functions_that_unfold_without_end():
     text = f"g (float x) => (float y) {{ y = own.F0(x) }} {levels} {FUNCTION} F30 (a) => (b) {{ b = Identity(a) }}"
     with pytest.raises(oarlock.ModelError, match="unfold to"):
         load(text, limits=oarlock.Limits(operators=1000))
+
+
+def test_a_graph_that_is_handed_to_a_function_cant_take_its_names_for_the_callers():
+    text = f"""g (bool c, float x, float z) => (float y) {{
+        y = own.F<arm = t () => (float p) {{ p = Relu(x) }}>(c, z)
+    }}
+    {FUNCTION} F <arm> (c, x) => (y) {{ y = If<then_branch: graph = @arm, else_branch: graph = @arm>(c) }}"""
+    with pytest.raises(oarlock.UnsupportedError, match="from outside"):
+        load(text)
+
+
+@pytest.mark.parametrize(("depth", "cause"), [(5, "nested at least 5 deep"), (60, "nested at least")])
+def test_branches_nest_only_so_deep(depth, cause):
+    model = parsed("g (bool c, float x) => (float y) { y = Relu(x) }")
+    graph, inner = model.graph, parsed("t () => (float y) { y = Relu(x) }").graph
+    for _ in range(depth):
+        graph.node[0].CopyFrom(onnx.helper.make_node("If", ["c"], ["y"], then_branch=inner, else_branch=inner))
+        graph = graph.node[0].attribute[0].g
+    with pytest.raises(oarlock.ModelError, match=cause):
+        oarlock.load(model.SerializeToString(), limits=oarlock.Limits(nesting=4))

@@ -244,3 +244,17 @@ def test_a_sample_of_onnxs_own_tests():
     assert len(cases) > 50
     for case in cases:
         onnx_cases.check(case, "reference")
+
+
+@pytest.mark.parametrize(
+    ("code", "bits", "numbers"),
+    [(16, [0x3FC0, 0xC000, 0], [1.5, -2, 0]), (22, [0xF7, 0x08], [7, -1, -8]), (17, [0x38, 0xC4, 0], [1, -3, 0])],
+)
+def test_weights_of_narrow_types(code, bits, numbers, monkeypatch):
+    pytest.importorskip("onnx", "1.19")
+    model = parsed("g () => (float y) { y = Cast<to = 1>(w) }", 21)
+    model.graph.initializer.add(name="w", data_type=code, dims=[3], int32_data=bits)
+    assert load(model.SerializeToString()).run()[0].tolist() == numbers
+    monkeypatch.setattr(onnx, "__version__", "1.18.0")
+    with pytest.raises(oarlock.UnsupportedError, match="newer onnx"):
+        load(model.SerializeToString())

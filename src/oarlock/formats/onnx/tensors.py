@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oarlock.constant_budget import claim_constant
-from oarlock.errors import ModelError
+from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.files import decode
 from oarlock.formats.onnx.elements import ELEMENTS, Element
 from oarlock.formats.onnx.library import onnx_package
@@ -20,6 +20,8 @@ ReadExternal = Callable[[Mapping[str, str], int], bytes | None]
 """Takes a tensor's entries and its size in bytes."""
 
 _EXTERNAL = 1
+_FIRST_TO_DECODE = (1, 19)
+"""Earlier releases of the onnx package give a narrow type's bits, and not its numbers."""
 _MOST_AXES, _MOST_ITEMS = 32, 2**59
 _LISTS = {
     "float32": "float_data",
@@ -85,8 +87,9 @@ def _shape(sizes: Sequence[int], tensor: Any) -> tuple[int, ...]:
 def _array(data: bytes, element: Element, shape: tuple[int, ...]) -> NDArray[Any]:
     if element.is_narrow:
         onnx = onnx_package(f"a tensor of {element.name}")
-        if element.code not in onnx.TensorProto.DataType.values():
-            raise ModelError(f"a tensor of {element.name} needs a newer onnx package")
+        is_current = tuple(map(int, onnx.__version__.split(".")[:2])) >= _FIRST_TO_DECODE
+        if not is_current or element.code not in onnx.TensorProto.DataType.values():
+            raise UnsupportedError(f"a tensor of {element.name} needs a newer onnx package: pip install -U onnx")
         tensor = onnx.TensorProto(data_type=element.code, dims=shape, raw_data=data)
         return np.asarray(onnx.numpy_helper.to_array(tensor), element.dtype)
     if element.dtype.kind == "b":  # Kernels rely on 0 and 1.

@@ -21,7 +21,7 @@ from oarlock.frontends.onnx.control_flow import MisfitError
 from oarlock.frontends.onnx.lookup import find_meaning
 from oarlock.frontends.onnx.narrow import with_element
 from oarlock.frontends.onnx.node import Node
-from oarlock.frontends.onnx.ordering import all_nodes, needed_for
+from oarlock.frontends.onnx.ordering import all_nodes, needed_for, outer_names
 from oarlock.frontends.onnx.standard_functions import standard_body
 from oarlock.frontends.onnx.tensor import Tensor
 from oarlock.ir import Origin, ShapeError, TensorType, Value
@@ -100,12 +100,14 @@ class Scope:
         return [inner.result(port.name) for port in graph.outputs]
 
     def expand(self, node: Node) -> list[Tensor | None]:
+        _check_graphs_closed(node)
         return self._call(standard_body(node), node, self.g.origin)
 
     def _apply(self, node: Node) -> Sequence[Value | Tensor | None]:
         if (meaning := find_meaning(node.record, self.opsets, self.functions)) is None:
             raise UnsupportedError("Oarlock doesn't have it")
         if isinstance(meaning, FunctionRecord):
+            _check_graphs_closed(node)
             return self._call(meaning, node, self.caller)
         try:
             results = meaning(self.g, node)
@@ -148,6 +150,14 @@ class Scope:
         if not self.caller:
             tensor.value.name = tensor.value.name or name
         self.names[name] = tensor
+
+
+def _check_graphs_closed(call: Node) -> None:
+    """A graph that is handed to a function runs among that function's names."""
+    for graph in call.record.graphs():
+        values = (value for node in all_nodes(graph.nodes) for value, _ in node.attributes.values())
+        if any(outer_names(graph)) or any(isinstance(value, Reference) for value in values):
+            raise UnsupportedError("its graph reads a tensor or an attribute from outside")
 
 
 def _size(graph: GraphRecord) -> int:

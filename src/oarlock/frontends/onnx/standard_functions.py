@@ -11,7 +11,6 @@ from oarlock.errors import ModelError, UnsupportedError
 from oarlock.formats.onnx import Attribute, FunctionRecord, NodeRecord, read_function
 from oarlock.formats.onnx.library import onnx_package
 from oarlock.frontends.onnx.node import Node
-from oarlock.frontends.onnx.ordering import outer_names
 from oarlock.frontends.onnx.tensor import Tensor
 
 _STANDARD_DOMAINS = ("", "ai.onnx.preview")
@@ -28,8 +27,6 @@ def standard_body(node: Node) -> FunctionRecord:
     onnx, schema = onnx_package(node.type), _schema(node.record, node.opset)
     if not node.record.domain and node.opset > onnx.defs.onnx_opset_version():
         raise UnsupportedError(f"its body in opset {node.opset} needs a newer onnx package: pip install -U onnx")
-    if any(name for graph in node.record.graphs() for name in outer_names(graph)):
-        raise UnsupportedError("its graph reads a tensor from outside")
     try:
         message = _message(onnx, node)
         context = onnx.checker.C.CheckerContext()
