@@ -5,7 +5,11 @@ import onnx.parser
 
 
 def parsed(text, opset=18):
-    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "own": 1]>\n{text}')
+    """The name `none` leaves an input out, since older parsers can't at the start of a list."""
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "own": 1]>\n{text}')
+    for node in model.graph.node:
+        node.input[:] = ["" if name == "none" else name for name in node.input]
+    return model
 
 
 def floats(*shape):
@@ -39,7 +43,7 @@ PROGRAMS = {
     ),
     "a counted loop stacks": (
         """g (int64 n, float[2] x) => (float[2] y, float[T, 2] z) {
-            y, z = Loop(n, "", x) <body = b (int64 i, bool c, float[2] s) => (bool d, float[2] t, float[2] u) {
+            y, z = Loop(n, , x) <body = b (int64 i, bool c, float[2] s) => (bool d, float[2] t, float[2] u) {
                 d = Identity(c) t = Add(s, x) u = Mul(t, s)
             }>
         }""",
@@ -47,7 +51,7 @@ PROGRAMS = {
     ),
     "a loop's state grows until its condition fails": (
         """g (bool go, int64 n, float[1] x) => (float[M] y) {
-            y = Loop("", go, x) <body = b (int64 i, bool c, float[K] s) => (bool d, float[L] t) {
+            y = Loop(none, go, x) <body = b (int64 i, bool c, float[K] s) => (bool d, float[L] t) {
                 d = Less(i, n) t = Concat<axis = 0>(s, s)
             }>
         }""",
@@ -55,10 +59,10 @@ PROGRAMS = {
     ),
     "loops nest, and swap their state": (
         """g (int64 n, float[N] x, float[N] w) => (float[N] y, float[N] z) {
-            y, z = Loop(n, "", x, w) <body = b (int64 i, bool c, float[N] p, float[N] q)
+            y, z = Loop(n, , x, w) <body = b (int64 i, bool c, float[N] p, float[N] q)
                 => (bool d, float[N] r, float[N] s) {
                 d = Identity(c) s = Identity(p)
-                r = Loop(i, "", q) <body = inner (int64 j, bool e, float[N] u) => (bool f, float[N] v) {
+                r = Loop(i, , q) <body = inner (int64 j, bool e, float[N] u) => (bool f, float[N] v) {
                     f = Identity(e) v = Add(u, x)
                 }>
             }>
@@ -95,7 +99,7 @@ PROGRAMS = {
     "a loop fills a sequence": (
         """g (int64 n, float[2] x) => (float[2, T] y) {
             e = SequenceEmpty()
-            s, z = Loop(n, "", e, x) <body = b (int64 i, bool c, seq(float[2]) p, float[2] q)
+            s, z = Loop(n, , e, x) <body = b (int64 i, bool c, seq(float[2]) p, float[2] q)
                 => (bool d, seq(float[2]) r, float[2] t) { d = Identity(c) t = Add(q, x) r = SequenceInsert(p, t) }>
             y = ConcatFromSequence<axis = -1, new_axis = 1>(s)
         }""",
