@@ -262,3 +262,9 @@ def test_attention_becomes_one_operator(row):
     kinds = {type(node.op) for node in graph.nodes}
     assert ops.Attention in kinds
     assert not kinds & {ops.MatMul, ops.Softmax}
+
+
+def test_paddle_refuses_levels_of_a_dtype_that_it_lacks(tmp_path):
+    model, _ = model_of(row("QuantizeLinear", 21, floats(3), np.float32(0.1), np.uint16(3)), is_open=False)
+    with pytest.raises(oarlock.UnsupportedError, match="Paddle has no uint16"):
+        oarlock.convert(model, tmp_path / "net", to="paddle")

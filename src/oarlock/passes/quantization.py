@@ -124,7 +124,7 @@ class _Leveler(Rewriter):
         if not isinstance(op, Product) or any(x.type.dtype != FLOAT32 or not x.type.known_shape for x in node.inputs):
             return None
         x, weights = node.inputs
-        if weights.type.rank != (2 if isinstance(op, ops.MatMul) else 4) or 0 in weights.type.shape:
+        if weights.type.rank not in ((2,) if isinstance(op, ops.MatMul) else (3, 4)) or 0 in weights.type.shape:
             return None
         source, moves = _before_moves(x)
         source, step = self._dequantized(source)
@@ -138,7 +138,11 @@ class _Leveler(Rewriter):
         if isinstance(op, ops.ConvTranspose) and (zero or _shift(source)):  # Each pixel would need its own correction.
             return layer
         if step.size > 1:
-            has_one_a_channel = is_depthwise and step.shape[-3:] == (step.size, 1, 1) and step.size == len(layer.steps)
+            has_one_a_channel = (
+                is_depthwise
+                and step.shape[1 - x.type.rank :] == (step.size, *_channel_shape(op)[1:])
+                and step.size == len(layer.steps)
+            )
             if moves or not has_one_a_channel or _layout(op) is not ops.Layout.CHANNELS_FIRST:
                 return layer
         return narrow._replace(steps=layer.steps * step.reshape(-1), source=source, moves=moves, zero=zero)
@@ -209,10 +213,9 @@ class _Leveler(Rewriter):
                 zero = g.number(shift, FLOAT32)
         if zero and isinstance(op, ops.Conv):
             op, x = self._padded(op, x, g.cast(zero, INT8))
-        shape = (-1, 1, 1) if _layout(op) is ops.Layout.CHANNELS_FIRST else (-1,)
 
         def by_channel(vector: Array) -> Value:
-            return g.constant(vector.reshape(shape), FLOAT32)
+            return g.constant(vector.reshape(_channel_shape(op)), FLOAT32)
 
         op, rows = replace(op, on_levels=True), _by_output(op, layer.levels)
         y = g.apply(op, x, g.constant(layer.levels))
@@ -236,6 +239,13 @@ class _Leveler(Rewriter):
         # A window that overhangs the image would meet zeros, which are no longer neutral.
         none = (0,) * op.spatial_rank
         return replace(op, window=replace(window, before=none, after=none, same=False, rounding=ops.Rounding.FLOOR)), x
+
+
+def _channel_shape(op: Product) -> tuple[int, ...]:
+    """Of a vector that broadcasts along the result's channels."""
+    if isinstance(op, ops.MatMul) or op.layout is not ops.Layout.CHANNELS_FIRST:
+        return (-1,)
+    return (-1, *[1] * op.spatial_rank)
 
 
 def _layout(op: Product) -> ops.Layout:

@@ -108,6 +108,9 @@ class Translator(Legalizer):
     def _has_rule(self, node: Node) -> bool:
         if isinstance(node.op, _Lacking):
             raise InexpressibleError(node.op.reason)
+        for dtype in (value.type.dtype for value in (*node.inputs, *node.outputs)):
+            if dtype.kind == "u" and dtype.itemsize > 1:
+                raise InexpressibleError(f"Paddle has no {dtype}")
         self._under_way.append(node)
         try:
             made = self.apply_rules(node)
