@@ -9,6 +9,7 @@ from oarlock import ops
 from oarlock.errors import ModelError, UnsupportedError
 from oarlock.frontends.onnx.halves import in_float32
 from oarlock.frontends.onnx.node import Node, Results, imports
+from oarlock.frontends.onnx.operands import widened
 from oarlock.ir import BOOL, Value, surely
 from oarlock.ops import Emitter
 
@@ -47,16 +48,16 @@ def _for_each_query_head(g: Emitter, x: Value, queries: Value) -> Value:
 
 
 @imports("Attention")
-@in_float32
 def attention(g: Emitter, node: Node) -> Results:
     node.ignore("softmax_precision")  # It has at least that of float32.
     queries, keys, values = (_by_head(g, node, index, f"{'kv' if index else 'q'}_num_heads") for index in range(3))
     if node.has(4) or node.has(5):
         keys, values = g.concat(2, node.input(4), keys), g.concat(2, node.input(5), values)
+    stated, queries = queries.type.dtype, widened(g, queries)
     dtype = queries.type.dtype
     usual = g.divide(1, g.elementwise("sqrt", g.cast(g.size(queries, 3), dtype)))
     scale = g.number(node.required("scale", float), dtype) if node.has("scale") else usual
-    columns = g.transpose(_for_each_query_head(g, keys, queries), (0, 1, 3, 2))
+    columns = g.transpose(_for_each_query_head(g, widened(g, keys), queries), (0, 1, 3, 2))
     products = capped = g.apply(ops.MatMul(), g.multiply(queries, scale), columns)
     if (cap := node.attribute("softcap", 0.0)) > 0:
         capped = g.multiply(g.elementwise("tanh", g.divide(products, cap)), cap)
@@ -69,7 +70,8 @@ def attention(g: Emitter, node: Node) -> Results:
         y, shares = g.where(sees_nothing, 0, y), g.where(sees_nothing, 0, shares)
     if not 0 <= (stage := node.attribute("qk_matmul_output_mode", 0)) <= 3:
         raise ModelError(f"qk_matmul_output_mode must be from 0 to 3, but is {stage}")
-    return _packed(g, y) if _is_packed(node.input()) else y, keys, values, (products, capped, scores, shares)[stage]
+    y, shown = (g.cast(result, stated) for result in (y, (products, capped, scores, shares)[stage]))
+    return _packed(g, y) if _is_packed(node.input()) else y, keys, values, shown
 
 
 def _bias(g: Emitter, node: Node, queries: Value, keys: Value) -> Value | None:
