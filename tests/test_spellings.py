@@ -64,7 +64,7 @@ def test_gelu(product, check, random):
 
 
 ATTENTION = """g (float[N, T, 2, 8] a, float[N, T, 2, 8] b, float[N, T, 2, 8] c, float[N, 1, T, T] mask)
-    => (float[N, T, 2, 8] y) <float f = {{0.6}}, float zero = {{0}}, int64[1] rest = {{-1}}> {{
+    => (float[N, T, 2, 8] y) <float f = {{0.6}}, {zero} zero = {{0}}, int64[1] rest = {{-1}}> {{
     q = Transpose<perm = [0, 2, 1, 3]>(a) v = Transpose<perm = [0, 2, 1, 3]>(c) {keys}
     qs = Mul(q, f) ks = Mul(k, f) s = MatMul(qs, ks) t = Add(s, mask) p = Softmax<axis = -1>(t)
     n = IsNaN(p) u = Where(n, zero, p) o = MatMul(u, v) {result} y = Transpose<perm = [0, 2, 1, 3]>(z)
@@ -76,11 +76,13 @@ EXPORTERS = {
             three = Concat<axis = 0>(rest, rows, columns) four = Concat<axis = 0>(outer, columns, rows)
             m = Reshape(h, three) w = Transpose<perm = [0, 2, 1]>(m) k = Reshape(w, four)""",
         "result": "z = Identity(o)",
+        "zero": "float",
     },
     "torchscript": {
         "keys": "k = Transpose<perm = [0, 2, 3, 1]>(b)",
         "result": """batch = Shape<end = 1>(o) last = Shape<start = 2>(o)
             same = Concat<axis = 0>(batch, rest, last) z = Reshape(o, same)""",
+        "zero": "float[1]",
     },
 }
 

@@ -34,6 +34,14 @@ def operands_of(value: Value, head: Head) -> tuple[Value, ...]:
     return node.inputs if node and _is_match(node.op, head) else ()
 
 
+def number_beside(value: Value, beside: Value) -> float | None:
+    """What a constant holds, if that is one item and it adds no axes to the other operand."""
+    array = value.constant
+    if array is None or array.size != 1 or array.dtype.kind != "f" or array.ndim > len(beside.type.known_shape or ()):
+        return None
+    return float(array.item())
+
+
 def match(value: Value, formula: Formula) -> dict[str, Value] | None:
     """The values that the formula's names stand for, or None if it doesn't describe how `value` is computed."""
     node = value.producer

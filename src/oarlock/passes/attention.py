@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from oarlock import ops
 from oarlock.ir import BOOL, FLOAT32, Graph, Node, Value
-from oarlock.ir.patterns import made_by, match
+from oarlock.ir.patterns import made_by, match, number_beside
 from oarlock.passes.parts import Source, scaled_by, source_of
 from oarlock.passes.scores import MOST_STEPS, Readers, WithoutScores, is_product, readers_of, step_operands
 
-_NAN_AS_ZERO = "where", ("not_equal", "x", "x"), 0, "x"
+_NAN_AS_ZERO = "where", ("not_equal", "x", "x"), "zero", "x"
 
 
 class _Found(NamedTuple):
@@ -51,7 +51,8 @@ def _ending_in(last: Node, products: Mapping[Value, Node], readers: Readers) -> 
     if value.producer and (scaled := scaled_by(value)):  # As dropout leaves it, in its older form.
         shares.append(value.producer)
         value, gain = scaled
-    if (guard := match(value, _NAN_AS_ZERO)) and value.producer:
+    guard = match(value, _NAN_AS_ZERO)
+    if guard and value.producer and number_beside(guard["zero"], guard["x"]) == 0:
         shares += [value.producer, *filter(None, [value.producer.inputs[0].producer])]
         value = guard["x"]
     softmax = made_by(value, ops.Softmax)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from oarlock import ops
 from oarlock.ir import Value
-from oarlock.ir.patterns import operands_of
+from oarlock.ir.patterns import number_beside, operands_of
 
 LEAST_FACTOR, MOST_FACTOR = 1e-6, 1e6
 """Moving such a factor to another operand won't cause an overflow."""
@@ -21,9 +21,8 @@ class Source(NamedTuple):
 def scaled_by(value: Value) -> tuple[Value, float] | None:
     """The operand and the number that the value is the product of."""
     x, factor = operands_of(value, ops.Elementwise("multiply")) or (value, value)
-    if factor.constant is None or factor.constant.size != 1 or factor.type.rank > len(x.type.known_shape or ()):
-        return None
-    return (x, number) if LEAST_FACTOR < abs(number := factor.constant.item()) < MOST_FACTOR else None
+    number = number_beside(factor, x)
+    return (x, number) if number and LEAST_FACTOR < abs(number) < MOST_FACTOR else None
 
 
 def source_of(value: Value, *, swapped: bool = False) -> Source:

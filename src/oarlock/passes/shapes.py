@@ -66,9 +66,8 @@ class _Follower(Rewriter):
         if type(op) in (ops.Concat, ops.IntegerList):
             return tuple(item for x in inputs for item in self._items(x))
         arrays = [x.type.value for x in inputs[1:] if x.type.value is not None]
-        if not isinstance(op, ops.View | ops.Slice | ops.Gather) or len(arrays) < len(inputs) - 1:
-            return ()
-        if not any(items := self._items(inputs[0])):
+        only_moves = isinstance(op, ops.View | ops.Slice | ops.Gather) and len(arrays) == len(inputs) - 1
+        if not only_moves or not any(items := self._items(inputs[0])):
             return ()
         (places,) = op.results([np.arange(len(items)) if inputs[0].type.rank else np.array(0), *arrays])
         return tuple(items[place] for place in places.flat)

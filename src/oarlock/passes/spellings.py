@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from oarlock import ops
 from oarlock.ir import FLOAT32, Graph, Node, Op, Value
-from oarlock.ir.patterns import made_by, match_operator, operands_of
+from oarlock.ir.patterns import made_by, match_operator, number_beside, operands_of
 from oarlock.passes.rewriter import Rewriter
 
 _DEVIATION = ("sqrt", ("add", "variance", "epsilon"))
@@ -30,7 +30,7 @@ class _Finder(Rewriter):
     def _layer_norm(self, op: Op, inputs: list[Value]) -> Value | None:
         if not (found := next(filter(None, (match_operator(op, inputs, x) for x in _NORMALIZED)), None)):
             return None
-        centred, epsilon = found["centred"], _number(found["epsilon"], found["centred"])
+        centred, epsilon = found["centred"], number_beside(found["epsilon"], found["centred"])
         terms, squares = operands_of(centred, _SUBTRACT), _averaged(found["variance"])
         if epsilon is None or not terms or _averaged(terms[1]) is not terms[0] or not squares:
             return None
@@ -42,17 +42,9 @@ class _Finder(Rewriter):
         for inner, outer in itertools.permutations(inputs) if op == _MULTIPLY else ():
             factors = operands_of(inner, _MULTIPLY)
             for x, half, gate in itertools.permutations((*factors, outer)) if factors else ():
-                if _number(half, gate) == 0.5 and (curve := _raised_curve(gate)):
+                if number_beside(half, gate) == 0.5 and (curve := _raised_curve(gate)):
                     return self.g.multiply(x, self.g.affine(curve, 0.5, 0.5))
         return None
-
-
-def _number(value: Value, beside: Value) -> float | None:
-    """What a constant holds, if that is one item and it adds no axes to the other operand."""
-    array = value.constant
-    if array is None or array.size != 1 or array.ndim > len(beside.type.known_shape or ()):
-        return None
-    return float(array.item())
 
 
 def _averaged(mean: Value) -> Value | None:
@@ -67,6 +59,6 @@ def _averaged(mean: Value) -> Value | None:
 def _raised_curve(gate: Value) -> Value | None:
     """The curve in `curve + 1`."""
     for curve, one in itertools.permutations(operands_of(gate, _ADD), 2):
-        if curve.producer and curve.producer.op in _CURVES and _number(one, curve) == 1:
+        if curve.producer and curve.producer.op in _CURVES and number_beside(one, curve) == 1:
             return curve
     return None
