@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from records import floats, run
 
-from oarlock.errors import ModelError
+from oarlock.errors import ModelError, UnsupportedError
 from oarlock.ir import ShapeError
 
 IMAGE = [(floats(1, 4, 3, 3),)]
@@ -50,3 +50,8 @@ def test_deformable_conv_reads_zeros_at_infinite_offsets():
 def test_refuses(type, inputs, output, attributes, message):
     with pytest.raises((ModelError, ShapeError), match=message):
         run(type, inputs, output, **attributes)
+
+
+def test_dilated_pooling_is_refused():
+    with pytest.raises(UnsupportedError, match="dilated"):
+        run("pool2d", {"X": IMAGE}, "Out", ksize=(2, 2), dilations=(2, 2))

@@ -123,6 +123,7 @@ def movements():
     yield row("Slice", 9, X, starts=[3], ends=[1], axes=[2])
     for start, end, step in ((-1, LEAST, -1), (LARGEST, 0, -2), (-9, LEAST, -1), (LEAST, LARGEST, 3), (1, 3, LARGEST)):
         yield from (row("Slice", 11, x, [start], [end], [-2], [step]) for x in (X, EMPTY))
+    yield from (row("Slice", 13, X, [2], [0], [0], [step]) for step in (LEAST + 1, LARGEST))
     yield row("Slice", 10, X, *np.int32([[0, 1], [3, 2], [2, 0]]))
     yield row("Slice", 13, X, [0, -1], [2, 0], None, [1, -1])
     for mode in ("constant", "reflect", "edge", "wrap"):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from oarlock.errors import UnsupportedError
 from oarlock.formats.onnx.elements import BFLOAT16
-from oarlock.frontends.bfloat16 import to_bfloat16
 from oarlock.frontends.onnx.node import Node
 from oarlock.frontends.onnx.tensor import Tensor
+from oarlock.frontends.rounding import to_bfloat16
 from oarlock.ir import FLOAT32, Value
 from oarlock.ops import Emitter
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oarlock.frontends.onnx.node import Element, Tensor
+from oarlock.frontends.rounding import HIGHEST_EXPONENT, octave_of, to_fraction_bits
 from oarlock.ir import FLOAT32, INT64, Value
 from oarlock.ops import Emitter
 
@@ -29,7 +30,6 @@ _FORMATS = {
     "float4e2m1": _Format(1, 0, 6, 6),
 }
 _POWERS_OF_TWO = "float8e8m0"
-_LARGEST_EXPONENT = 127
 
 
 def to_element(g: Emitter, x: Value, element: Element, saturates: bool = True, rounding: str = "up") -> Tensor:
@@ -53,18 +53,9 @@ def _to_few_bits(g: Emitter, x: Value, element: Element) -> Value:
     return g.add(g.elementwise("floor_remainder", g.subtract(g.cast(x, INT64), least), count), least)
 
 
-def _octave(g: Emitter, size: Value, least_exponent: int) -> Value:
-    """The power of two at or below a size. The logarithm alone may be rounded across it."""
-    nearest = g.elementwise("round_half_even", g.multiply(g.elementwise("log", size), 1 / math.log(2)))
-    exponent = g.subtract(nearest, g.cast(g.less(size, g.elementwise("power", 2, nearest)), size.type.dtype))
-    return g.elementwise("power", 2, g.clip(exponent, least_exponent, _LARGEST_EXPONENT))
-
-
 def _to_float(g: Emitter, x: Value, element: Element, saturates: bool) -> Value:
     bits, least_exponent, largest, overflow = _FORMATS[element.name]
-    octave = _octave(g, g.elementwise("abs", x), least_exponent)
-    steps = g.elementwise("round_half_even", g.multiply(g.divide(x, octave), 2**bits))
-    y, beyond = g.multiply(g.divide(steps, 2**bits), octave), largest if saturates and element.bits == 8 else overflow
+    y, beyond = to_fraction_bits(g, x, bits, least_exponent), largest if saturates and element.bits == 8 else overflow
     y = g.where(g.less(largest, y), beyond, g.where(g.less(y, -largest), -beyond, y))
     if element.name.endswith("uz"):  # Its zero has no sign.
         return g.where(g.equal(y, 0), 0, y)
@@ -72,8 +63,8 @@ def _to_float(g: Emitter, x: Value, element: Element, saturates: bool) -> Value:
 
 
 def _to_power_of_two(g: Emitter, x: Value, saturates: bool, rounding: str) -> Value:
-    size, least, largest = g.elementwise("abs", x), 2.0**-_LARGEST_EXPONENT, 2.0**_LARGEST_EXPONENT
-    y = octave = _octave(g, size, -_LARGEST_EXPONENT)
+    size, least, largest = g.elementwise("abs", x), 2.0**-HIGHEST_EXPONENT, 2.0**HIGHEST_EXPONENT
+    y = octave = octave_of(g, size, -HIGHEST_EXPONENT)
     if rounding != "down":
         rises = g.less(octave, size) if rounding == "up" else g.logical_not(g.less(size, g.multiply(octave, 1.5)))
         y = g.minimum(g.where(rises, g.multiply(octave, 2), octave), largest)

@@ -12,6 +12,8 @@ from oarlock.ops import TO_THE_END, Emitter, PadMode
 from oarlock.ops.compositions.axes import regroup
 
 PAD_MODES: dict[str, PadMode] = {"constant": "constant", "reflect": "reflect", "edge": "edge", "wrap": "wrap"}
+LONGEST_STEP = 2**40
+"""No axis is longer, and a size plus this can't overflow."""
 
 
 @imports("Transpose")
@@ -50,6 +52,7 @@ def slice_(g: Emitter, node: Node) -> Results:
     x, starts, ends = node.input(), _bounds(g, node, 1, "starts"), _bounds(g, node, 2, "ends")
     axes = listed(g, node, 3, "axes", 10) if node.has(3) or node.has("axes") else settled(g, g.arange(g.size(starts)))
     steps = _bounds(g, node, 4, "steps") if node.has(4) else settled(g, g.expand(g.integers([1]), g.shape(axes)))
+    steps = settled(g, g.clip(steps, -LONGEST_STEP, LONGEST_STEP))
     may_go_backwards = steps.constant is None or (steps.constant < 0).any()
     if may_go_backwards and (starts.constant is None or (starts.constant < -1).any()):
         # A start before the first item means that item, where Python would take nothing.

@@ -17,6 +17,12 @@ from oarlock.ops.compositions.curves import power
 _SLIDING = ("strides", "paddings", "padding_algorithm", "ceil_mode", "exclusive", "dilations")
 
 
+def _window(op: Operator, sizes: tuple[int, ...]) -> ops.Window:
+    if set((window := sliding_window(op, sizes)).dilations) != {1}:
+        raise UnsupportedError("its window is dilated")
+    return window
+
+
 def _pooling(op: Operator, kind: ops.PoolKind) -> ops.Pooling:
     layout, adaptive = image_layout(op), op.attribute("adaptive", False)
     if op.attribute("global_pooling", False):
@@ -31,7 +37,7 @@ def _pooling(op: Operator, kind: ops.PoolKind) -> ops.Pooling:
     rounding = Rounding.TRUNCATE_UP if op.attribute("ceil_mode", False) else Rounding.TRUNCATE
     inclusive = Divisor.PADDED if op.since(releases.CLIPPED_POOL_DIVISOR) else Divisor.WINDOW
     divisor = Divisor.INSIDE if op.attribute("exclusive", True) else inclusive
-    return ops.Pool(kind, replace(sliding_window(op, sizes), rounding=rounding), divisor, layout=layout)
+    return ops.Pool(kind, replace(_window(op, sizes), rounding=rounding), divisor, layout=layout)
 
 
 @imports("pool2d", "pool3d")
@@ -55,7 +61,7 @@ def _first_maxima(g: Emitter, op: Operator, x: Value) -> Value:
     Its API makes an adaptive maximum with `max_pool2d_with_index`, which does spread them.
     """
     op.ignore("ceil_mode", "exclusive")
-    window, layout = sliding_window(op, op.known_integers("ksize")), image_layout(op)
+    window, layout = _window(op, op.known_integers("ksize")), image_layout(op)
     reaches = tuple(window.reach(axis, count) for axis, count in enumerate(window.sizes))
     roomy = replace(window, before=(0,) * len(reaches), after=reaches, same=False)
     axes = image_axes(layout, len(reaches))
