@@ -83,7 +83,7 @@ test-windows: .venv/.installed
 test-oldest: build/oldest/.installed
 	build/oldest/bin/pytest -q -n auto $(ARGS)
 
-test-shared: .venv/.dev
+test-shared: .venv/.link
 ifeq ($(wildcard $(SHARED)/check_cases.py),)
 	@echo "No cases in $(SHARED): skipped."
 else
