@@ -156,4 +156,4 @@ def test_a_picture_in_each_format(random, tmp_path):
 def test_without_the_linker_nothing_is_written(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ziglang", None)
     result = CliRunner().invoke(main, ["export", str(MODEL), "--dynamic", "--shared", "-o", str(tmp_path / "out")])
-    assert result.exit_code and "oarlock[link]" in result.stderr and not (tmp_path / "out").exists()
+    assert result.exit_code and "pip install ziglang" in result.stderr and not (tmp_path / "out").exists()

@@ -12,7 +12,7 @@ from oarlock.errors import UnsupportedError
 
 def require_linker() -> None:
     if find_spec("ziglang") is None:
-        raise UnsupportedError("linking needs the package ziglang: pip install 'oarlock[link]'")
+        raise UnsupportedError("linking needs the package ziglang: pip install ziglang")
 
 
 def zig_folder() -> Path:

@@ -11,5 +11,5 @@ def onnx_package(purpose: str) -> Any:
     try:
         import onnx
     except ImportError:
-        raise UnsupportedError(f"{purpose} needs the onnx package: pip install 'oarlock[onnx]'") from None
+        raise UnsupportedError(f"{purpose} needs the onnx package: pip install onnx") from None
     return onnx
