@@ -123,3 +123,33 @@ def test_the_operands_of_attention_are_known_to_have_one_batch():
     last = graph.nodes[-1].inputs[0]
     assert size_origins(scores, 0) == size_origins(values, 0) == size_origins(last, 0) == {(graph.inputs[0], 0)}
     assert size_origins(scores, 2) != size_origins(values, 0)
+
+
+def from_onnx(tmp_path, signature, body):
+    from onnx.parser import parse_model
+
+    model = parse_model(f'<ir_version: 8, opset_import: ["" : 17]> net {signature} {{ {body} }}')
+    return written(model.SerializeToString(), tmp_path)
+
+
+def test_two_draws_stay_apart_and_any_seed_repeats(tmp_path):
+    body = "a = RandomNormalLike(x) b = RandomNormalLike(x) c = RandomUniformLike<seed = 0.5>(x)"
+    model = oarlock.load(
+        from_onnx(tmp_path, "(float[n] x) => (float[n] a, float[n] b, float[n] c)", body), backend="reference"
+    )
+    (a, b, c), (next_a, _, next_c) = (model.run(np.zeros(9)) for _ in range(2))
+    assert (a != b).any() and (a != next_a).any() and (c == next_c).all()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "sizes = Constant<value_ints = [2, 2]>() part, rest = Split<axis = 1>(x, sizes)",
+        "found = NonZero(x) at = Transpose(found) items = GatherND(x, at) part = ScatterND(x, at, items)",
+    ],
+)
+def test_what_has_items_is_not_guarded_against_having_none(body, tmp_path):
+    """Such guards spread to all later layers, and Paddle takes minutes to load so many operators."""
+    folder = from_onnx(tmp_path, "(float[n, 4] x) => (float[n, m] y)", f"{body} y = Add(part, part)")
+    *_, last, _ = read_program(folder / "model.pdmodel").blocks[0].operators
+    assert last.type == "elementwise_add"

@@ -75,7 +75,8 @@ class InferenceTranslator(Translator):
         return results
 
     def apply_rules(self, node: Node) -> tuple[Value, ...] | None:
-        if _may_give_nothing(node) or not self.from_data.isdisjoint(node.inputs):
+        sized_by = node.inputs[:1] if isinstance(node.op, ops.ScatterAt) else node.inputs
+        if _may_give_nothing(node) or not self.from_data.isdisjoint(sized_by):
             self.from_data.update(node.outputs)
         made = WORKAROUNDS.rewrite(self, node.op, node.inputs)
         return super().apply_rules(node) if made is None else made
@@ -84,7 +85,7 @@ class InferenceTranslator(Translator):
 def _may_give_nothing(node: Node) -> bool:
     if isinstance(node.op, ops.NonZero | ops.Detect | ops.Repeat):
         return True
-    if isinstance(node.op, ops.Slice) and all(bound.constant is not None for bound in node.inputs[1:]):
+    if type(node.op) is ops.Slice and all(bound.constant is not None for bound in node.inputs[1:]):
         starts, ends, *given = (np.ravel(cast("Array", bound.constant)) for bound in node.inputs[1:])
         steps = np.array(given[0] if given else node.op.steps or 1)
         if (((starts < 0) == (ends < 0)) & np.where(steps > 0, ends <= starts, starts <= ends)).any():
