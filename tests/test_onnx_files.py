@@ -228,7 +228,7 @@ def test_only_a_standard_function_needs_the_onnx_package(monkeypatch):
     needy = parsed("g (float[N] x) => (float[N] y) { y = NotOurs(x) }").SerializeToString()
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert_answers(load(WHOLE["model.onnx"]))
-    with pytest.raises(oarlock.UnsupportedError, match=r"'NotOurs'.*pip install 'oarlock\[onnx\]'"):
+    with pytest.raises(oarlock.UnsupportedError, match=r"'NotOurs'.*pip install onnx"):
         load(needy)
 
 
