@@ -105,6 +105,8 @@ def _contents(
     # Beside its image, a detector takes that image's size and scale. With noise in their place it finds nothing.
     if image and len(shape) == 2 and shape[1] in (2, 3) and (role := re.search("shape|size|info|scale", port.name)):
         return np.full(shape, 1 if role[0] == "scale" else (*image, 1)[: shape[1]], port.dtype)
+    if image and port.shape == (4,) and port.name == "scales":  # Those of a resize, where noise leaves no pixels.
+        return np.array([1, 1, *random.uniform(0.5, 2, 2)], port.dtype)
     return np.asarray(random.random(shape) if port.dtype.kind in "fc" else random.choice(integers, shape), port.dtype)
 
 

@@ -65,10 +65,14 @@ def _compare(model: ImportedModel, loaded: LoadedResult) -> tuple[float, str]:
                 verdict = _is_ill_conditioned(source, sample, index, wanted[index], differences[index])
             if not verdict:
                 gap = _describe(*pairs[index], differences[index])
-                raise UnsupportedError(
+                failure = UnsupportedError(
                     f"the result is wrong: in {loaded.name}, its output {model.outputs[index].name!r} {gap}"
                 )
-        failure = UnreadableError("on sample inputs, the source's own outputs jump with the least rounding")
+                if any(np.size(x) for each in wrong for x in pairs[each]):
+                    raise failure
+                break  # Only empty tensors differ, so another sample decides.
+        else:
+            failure = UnreadableError("on sample inputs, the source's own outputs jump with the least rounding")
     raise failure
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from oarlock import ops
 from oarlock.ir import BOOL, FLOAT32, INT32, Node, Value
+from oarlock.ops.rules import InexpressibleError
+from oarlock.writers.common.epsilon import with_small_epsilon
 from oarlock.writers.paddle_code.members import is_weight
 from oarlock.writers.paddle_code.net import IDIOMS, TRANSLATIONS, Net, dtype_of
 from oarlock.writers.paddle_code.syntax import call, literal, single, unless
@@ -133,12 +135,16 @@ def softmax(net: Net, op: ops.Softmax, x: Value) -> str:
 
 @TRANSLATIONS.register(ops.LayerNorm)
 def layer_norm(net: Net, op: ops.LayerNorm, x: Value) -> str:
-    return call(
-        "F.layer_norm", net.variable(x), f"{net.variable(x)}.shape[{op.first_axis}:]", epsilon=single(op.epsilon)
-    )
+    items, (factor, epsilon) = net.variable(x), with_small_epsilon(op.epsilon)
+    scaled, shape = items if factor == 1 else f"({items} * {factor})", f"{items}.shape[{op.first_axis}:]"
+    if x.type.axis(op.first_axis) == 0:  # Paddle needs an axis before those.
+        return call("F.layer_norm", f"{scaled}.unsqueeze(0)", shape, epsilon=single(epsilon)) + ".squeeze(0)"
+    return call("F.layer_norm", scaled, shape, epsilon=single(epsilon))
 
 
 def _is_reduced(op: ops.Reduce, x: Value) -> bool:
+    if op.kind in ("max", "min") and 0 in (x.type.shape[axis] for axis in op.reduced_axes(x.type)):
+        raise InexpressibleError(f"Paddle takes no {op.kind} of no items")
     kinds = "b" if op.kind in ("all", "any") else "f" if op.kind == "mean" else "fi"
     return x.type.dtype.kind in kinds and bool(op.reduced_axes(x.type))
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from oarlock.frontends import ImportedModel
 from oarlock.writers.common import without_lod
-from oarlock.writers.common.legalizer import Legalizer
+from oarlock.writers.paddle_code.dtypes import CodeLegalizer
 from oarlock.writers.paddle_code.helpers import helpers_for, names_in
 from oarlock.writers.paddle_code.line_wrapping import INDENT, statement
-from oarlock.writers.paddle_code.net import Net, takes
+from oarlock.writers.paddle_code.net import Net
 from oarlock.writers.paddle_code.state import write_state
 
 FORMAT = "Paddle code"
@@ -32,7 +32,7 @@ _IMPORTS = {
 
 
 def write_paddle_code(model: ImportedModel, path: Path) -> None:
-    net = Net(Legalizer(takes).run(without_lod(model, FORMAT), FORMAT), model.rates)
+    net = Net(CodeLegalizer().run(without_lod(model, FORMAT), FORMAT), model.rates)
     definition = _class_definition(model, net)
     body = "\n\n\n".join([*helpers_for(definition), definition])
     used = names_in(body)

@@ -9,12 +9,10 @@ import numpy as np
 from oarlock import ops
 from oarlock.ir import UNKNOWN, TensorType, Value
 from oarlock.ir.patterns import made_by
+from oarlock.writers.common.epsilon import LARGEST_EPSILON, with_small_epsilon
 from oarlock.writers.paddle.formulas import FORMULAS
 from oarlock.writers.paddle.operands import channel_vector
 from oarlock.writers.paddle.translator import RULES, Translator
-
-_LARGEST_EPSILON = np.float32(0.001)
-"""Paddle refuses a larger one."""
 
 
 @FORMULAS.register(("multiply", "x", "factor"))
@@ -46,7 +44,7 @@ def batch_norm(t: Translator, op: ops.BatchNorm, x: Value, *statistics: Value) -
         sizes = t.reduce("prod", t.concat(0, t.integers([1]), t.sizes(x, axis + 1)), 0)
         rows = t.reshape(x, [-1, t.size(x, axis), sizes])
         return t.reshape(t.apply(replace(op, axis=1), rows, *statistics), t.shape(x))
-    if not 0 <= np.float32(op.epsilon) <= _LARGEST_EPSILON:
+    if not 0 <= np.float32(op.epsilon) <= LARGEST_EPSILON:
         return t.apply(replace(op, epsilon=0.0), x, *statistics[:3], t.add(statistics[3], op.epsilon))
     inputs = dict(zip(("X", "Scale", "Bias", "Mean", "Variance"), (x, *statistics), strict=True))
     return t.call_all(
@@ -68,9 +66,11 @@ def layer_norm(t: Translator, op: ops.LayerNorm, x: Value, *weights: Value) -> V
     if (axis := x.type.axis(op.first_axis)) == 0:
         row = t.unsqueeze(x, 0)
         return t.apply(ops.Squeeze((0,)), t.apply(ops.LayerNorm(op.epsilon, 1), row))
+    factor, epsilon = with_small_epsilon(op.epsilon)
+    x = x if factor == 1 else t.multiply(x, factor)
     inputs = dict(zip(("X", "Scale", "Bias"), (x, *weights), strict=False))
     outputs = {"Y": t.result.type} | dict.fromkeys(("Mean", "Variance"), _unread(x, axis))
-    return t.call_all("layer_norm", inputs, outputs, epsilon=float(op.epsilon), begin_norm_axis=axis)[0]
+    return t.call_all("layer_norm", inputs, outputs, epsilon=float(epsilon), begin_norm_axis=axis)[0]
 
 
 def _unread(x: Value, rank: int) -> TensorType:

@@ -152,15 +152,25 @@ def _pad_volume(t: Translator, op: ops.Pad, x: Value, widths: list[Item], value:
 
 
 def _fill_ends(t: Translator, x: Value, axis: int, widths: tuple[Item, Item], filler: Value) -> Value:
-    before, after = (
-        [t.expand(filler, [t.sizes(x, 0, axis), width, t.sizes(x, axis + 1)])] if width else [] for width in widths
-    )
-    return t.concat(axis, *before, x, *after)
+    def rows(count: Item) -> list[Value]:
+        return [t.expand(filler, [t.sizes(x, 0, axis), count, t.sizes(x, axis + 1)])] if count else []
+
+    if all(isinstance(width, int) for width in widths):
+        return t.concat(axis, *rows(widths[0]), x, *rows(widths[1]))
+    # A width may turn out to be 0, and so one row is repeated.
+    size, places = _padded_places(t, x, axis, widths)
+    places = t.clip(t.add(places, 1), 0, t.add(size, 1))
+    return t.apply(ops.Gather(axis, from_end=False), t.concat(axis, *rows(1), x, *rows(1)), places)
+
+
+def _padded_places(t: Translator, x: Value, axis: int, widths: tuple[Item, Item]) -> tuple[Value, Value]:
+    """The size of an axis, and the positions along it from the first of the padding to the last."""
+    size, (before, after) = t.sizes(x, axis, axis + 1), (t.integers([width]) for width in widths)
+    return size, t.apply(ops.Range(), t.multiply(before, -1), t.add(size, after), t.constant(1, INT64))
 
 
 def _repeat_ends(t: Translator, op: ops.Pad, x: Value, axis: int, widths: tuple[Item, Item]) -> Value:
-    size, (before, after) = t.sizes(x, axis, axis + 1), (t.integers([width]) for width in widths)
-    places = t.apply(ops.Range(), t.multiply(before, -1), t.add(size, after), t.constant(1, INT64))
+    size, places = _padded_places(t, x, axis, widths)
     last = t.add(size, -1)
     if op.mode == "reflect":
         places = t.subtract(last, t.elementwise("abs", t.subtract(last, t.elementwise("abs", places))))

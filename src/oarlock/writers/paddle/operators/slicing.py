@@ -64,7 +64,7 @@ def _every(t: Translator, x: Value, axes: Sequence[int], steps: tuple[int, ...])
         axes=tuple(axes if x.type.known_shape is None else map(x.type.axis, axes)),
         starts=(0,) * len(axes),
         ends=(LARGEST,) * len(axes),
-        strides=steps,
+        strides=tuple(min(step, LARGEST) for step in steps),
         infer_flags=(1,) * len(axes),
         decrease_axis=(),
     )

@@ -23,5 +23,10 @@ def widened(t: InferenceTranslator, op: Op, x: Value, *others: Value) -> list[Va
     return [t.cast(result, wanted.type.dtype) for result, wanted in zip(results, t.results, strict=True)]
 
 
+@WORKAROUNDS.register(ops.Squeeze, ops.Unsqueeze, ops.Reduce, ops.Softmax, ops.Section)
+def widened_halves(t: InferenceTranslator, op: Op, x: Value, *others: Value) -> list[Value] | None:
+    return widened(t, op, x, *others) if x.type.dtype.kind == "f" else None
+
+
 def _wide(dtype: DType) -> DType:
     return FLOAT32 if dtype.kind == "f" else INT32

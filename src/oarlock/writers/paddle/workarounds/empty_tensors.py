@@ -7,9 +7,10 @@ import math
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import FLOAT32, INT64, UNKNOWN, Shape, TensorType, Value, all_known
+from oarlock.ir import BOOL, FLOAT32, FLOAT64, INT64, UNKNOWN, Shape, TensorType, Value, all_known
 from oarlock.ir.patterns import made_by
 from oarlock.ops.decompositions.slices import is_plain
+from oarlock.ops.reduction import of_no_items
 from oarlock.ops.rules import InexpressibleError
 from oarlock.writers.common.formulas import number
 from oarlock.writers.paddle.inference import WORKAROUNDS, InferenceTranslator
@@ -33,22 +34,39 @@ def empty_slice(t: InferenceTranslator, op: ops.Slice, x: Value, *bounds: Value)
 @WORKAROUNDS.register(ops.Reduce)
 def empty_total(t: InferenceTranslator, op: ops.Reduce, x: Value) -> Value | None:
     """Paddle 2.6 reduces no empty tensor, so this adds an item that changes nothing."""
-    if op.kind not in ("sum", "prod") or not x.type.known_shape:
+    if not (op.kind in ("sum", "prod") or op.may_be_empty) or not x.type.known_shape or x.type.dtype == BOOL:
         return None
     axes = op.reduced_axes(x.type)
     free = [axis for axis in axes if not x.type.shape[axis] > 0]
     if not free or not (t.may_be_empty(x) or (x.type.dtype == INT64 and x.type.rank == 1)):
         return None
-    x = t.cast(x, INT64) if x.type.dtype.kind in "iu" else x
+    neutral = of_no_items(op.kind, x.type.dtype)
+    x = t.cast(x, INT64) if x.type.dtype.kind in "iu" else t.cast(x, FLOAT64) if op.may_be_empty else x
     for axis in free:
-        x = t.concat(axis, x, _row(t, x, axis, op.kind == "prod"))
+        x = t.concat(axis, x, _row(t, x, axis, neutral))
     outputs = {"Out": TensorType(x.type.dtype, t.result.type.shape)}
     (total,) = t.call_all(f"reduce_{op.kind}", {"X": x}, outputs, dim=axes, keep_dim=op.keep_dims, reduce_all=False)
     return t.cast(total, t.result.type.dtype)
 
 
-def _row(t: InferenceTranslator, like: Value, axis: int, filler: int = 0) -> Value:
+def _row(t: InferenceTranslator, like: Value, axis: int, filler: float = 0) -> Value:
     return t.expand(t.number(filler, like.type.dtype), [t.sizes(like, 0, axis), 1, t.sizes(like, axis + 1)])
+
+
+@WORKAROUNDS.register(ops.MatMul)
+def empty_product(t: InferenceTranslator, op: ops.MatMul, x: Value, y: Value) -> Value | None:
+    """Paddle leaves a sum of no products unwritten, so this adds one that is 0. oneDNN takes no empty matrix."""
+    if not x.type.known_shape or not y.type.known_shape:
+        return None
+    axes = x.type.rank - 1, max(y.type.rank - 2, 0)
+    inner = x.type.shape[axes[0]], y.type.shape[axes[1]]
+    if 0 not in inner and not (inner == (UNKNOWN, UNKNOWN) and t.may_be_empty(x) and t.may_be_empty(y)):
+        return t.in_doubles(op, x, y) if 0 in (*x.type.shape, *y.type.shape) else None
+    x, y = (t.cast(each, FLOAT64) if each.type.dtype.kind == "f" else each for each in (x, y))
+    x, y = (t.concat(axis, each, _row(t, each, axis)) for each, axis in zip((x, y), axes, strict=True))
+    outputs = {"Out": TensorType(x.type.dtype, t.result.type.shape)}
+    (product,) = t.call_all("matmul_v2", {"X": x, "Y": y}, outputs, trans_x=False, trans_y=False)
+    return t.cast(product, t.result.type.dtype)
 
 
 @WORKAROUNDS.register(ops.Flatten, ops.Squeeze)

@@ -104,3 +104,9 @@ def uneven_split(t: InferenceTranslator, op: ops.Section, x: Value, sizes: Value
     """oneDNN's `split` doesn't read a size of -1 as the remainder."""
     parts = set(sizes.type.integers())
     return section(t, op, x, sizes, number) if -1 in parts and len(parts) > 1 else None
+
+
+@WORKAROUNDS.register(ops.Reduce)
+def extreme(t: InferenceTranslator, op: ops.Reduce, x: Value) -> Value | None:
+    """oneDNN's max is never minus infinity, as that of a masked row is, and its min is never infinity."""
+    return t.in_doubles(op, x) if op.kind in ("max", "min") and not t.from_paddle else None
