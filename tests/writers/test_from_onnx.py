@@ -136,3 +136,12 @@ def test_a_dtype_that_paddle_lacks_is_refused(to, dtype, named, tmp_path):
 )
 def test_a_sample_that_gives_nothing_does_not_fail_the_check(text, tmp_path):
     assert (converted(tmp_path, text) / "model.pdmodel").exists()
+
+
+@pytest.mark.parametrize(("to", "name"), [("paddle", "out"), ("onnx", "out.onnx")])
+def test_a_running_log_sum_keeps_infinities(to, name, tmp_path):
+    source = parsed("g (float[5] x) => (float[5] y) { y = LogCumSumExp<axis = 0>(x) }", opset=29)
+    (tmp_path / "model.onnx").write_bytes(source.SerializeToString())
+    oarlock.convert(tmp_path / "model.onnx", tmp_path / name, to=to)
+    x = np.float32([-np.inf, -np.inf, 0, np.inf, 1])
+    assert_same(oarlock.load(tmp_path / name, backend="reference").run(x)[0], np.logaddexp.accumulate(x))

@@ -158,9 +158,10 @@ def reduce(net: Net, op: ops.Reduce, x: Value) -> str:
 
 @TRANSLATIONS.register(ops.Scan, when=lambda op, x: x.type.rank > 0 and not op.exclusive)
 def scan(net: Net, op: ops.Scan, x: Value) -> str:
-    function = {"sum": "cumsum", "prod": "cumprod", "logsumexp": "logcumsumexp"}[op.kind]
     flip = f".flip({op.axis})" * op.reverse
-    return call(f"paddle.{function}", net.tensor(x) + flip, op.axis, dtype=dtype_of(x.type.dtype)) + flip
+    if op.kind == "logsumexp":
+        return call("log_cumsum_exp", net.tensor(x) + flip, op.axis) + flip
+    return call(f"paddle.cum{op.kind}", net.tensor(x) + flip, op.axis, dtype=dtype_of(x.type.dtype)) + flip
 
 
 @TRANSLATIONS.register(ops.ArgBest, when=lambda op, x: x.type.dtype != BOOL)

@@ -49,11 +49,11 @@ def scan(g: Translator, op: ops.Scan, x: Value) -> Value:
     if op.kind == "sum":
         axis = g.constant(op.axis, INT64)
         return g.call("CumSum", x, axis, exclusive=int(op.exclusive), reverse=int(op.reverse))
-    neutral = 1 if op.kind == "prod" else float(np.finfo(x.type.dtype).min)
+    neutral = 1 if op.kind == "prod" else -np.inf
 
-    def shifted(g: Emitter, totals: Value, distance: Value) -> Value:
+    def shifted(g: Emitter, totals: Value, distance: Value, fill: float = neutral) -> Value:
         size = g.size(totals, op.axis)
-        filler = g.expand(g.number(neutral, x.type.dtype), g.shape(totals))
+        filler = g.expand(g.number(fill, x.type.dtype), g.shape(totals))
         padded = g.concat(op.axis, totals, filler) if op.reverse else g.concat(op.axis, filler, totals)
         start = distance if op.reverse else g.subtract(size, distance)
         return g.slice(padded, op.axis, start, g.add(start, size))
@@ -65,7 +65,8 @@ def scan(g: Translator, op: ops.Scan, x: Value) -> Value:
 
     one = g.constant(1, INT64)
     totals, _ = g.loop(double_reach, [x, one])
-    return shifted(g, totals, one) if op.exclusive else totals
+    first = 1 if op.kind == "prod" else float(np.finfo(x.type.dtype).min)
+    return shifted(g, totals, one, first) if op.exclusive else totals
 
 
 def _log_add(g: Emitter, x: Value, y: Value) -> Value:

@@ -126,6 +126,14 @@ def top_k(x, count, axis, largest=True):
     return paddle.take_along_axis(x, positions, axis), positions
 
 
+def log_cumsum_exp(x, axis):
+    """Paddle's own is right only for finite items, so the others are added up apart."""
+    is_finite, is_seen = paddle.isfinite(x), x != -float("inf")
+    totals = paddle.logcumsumexp(paddle.where(is_finite, x, paddle.full_like(x, paddle.finfo(x.dtype).min)), axis)
+    others = paddle.where(is_seen & ~is_finite, x, paddle.zeros_like(x)).cumsum(axis)
+    return paddle.where(is_seen.astype("int64").cumsum(axis) > 0, totals + others, paddle.full_like(x, -float("inf")))
+
+
 def strided(x, slices):
     """Slices some axes as Python does. Paddle's own backward slices treat their bounds otherwise."""
     for axis, bounds in slices.items():
