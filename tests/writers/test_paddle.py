@@ -19,8 +19,9 @@ from oarlock.writers.paddle.operands import size_origins
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*takes its .* filler")
 
-REFUSED = (Path(__file__).parents[2] / "tools/conformance/refused/paddle.txt").read_text(encoding="utf-8").split()
 RECORDINGS = {str(each): each for each in read_recordings(RECORDED)}
+LISTED = (Path(__file__).parents[2] / "tools/conformance/refused/paddle.txt").read_text(encoding="utf-8").split()
+REFUSED = [name for name in LISTED if not name.startswith("onnx.node:")]
 CONVERTIBLE = [each for name, each in RECORDINGS.items() if name not in REFUSED]
 SAMPLE = CONVERTIBLE[::13]
 INPUT = 'layer { name: "data" type: "Input" top: "data" input_param { shape { dim: 1 dim: 2 dim: 8 dim: 8 } } }'

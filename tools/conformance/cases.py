@@ -1,9 +1,11 @@
-"""Models with recorded answers: the project's own, folders that hold a `case.json`, and ONNX models with inputs."""
+"""Models with recorded answers: the project's own, ONNX's node tests, and folders of cases."""
 
 import json
+import re
 import runpy
 import shutil
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +13,39 @@ from runners.serving import load_tensors
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 
+import onnx_cases
 from recordings import RECORDED, assert_same, read_recordings
+
+import oarlock
+
+NODE_TEST_SHARE = 8
+"""One in so many is taken. The name decides, so new tests in ONNX leave the rest of the sample alone."""
+HARD_NODE_TESTS = re.compile(
+    "test_(affine_grid_3d|center_crop_pad_crop_axes_chw|constant_pad_negative_pads|melweightmatrix|squeeze"
+    "|attention_4d_causal_nonpad_negative_offset_structural_empty|gemm_linear_empty_.*|logsoftmax_empty_input"
+    "|layer_normalization_3d_axis0_epsilon|roialign_aligned_true|top_k_same_values|logcumsumexp_special_values)"
+)
+"""These are always taken."""
 
 
 def own_cases():
     return [case for case in map(OwnCase, read_recordings(RECORDED)) if case.runs()]
+
+
+def node_tests():
+    def is_taken(name):
+        return HARD_NODE_TESTS.fullmatch(name) or zlib.crc32(name.encode()) % NODE_TEST_SHARE == 0
+
+    tests = (test for test in onnx_cases.all_cases() if test.is_plain and "expanded" not in test.name)
+    return [NodeTest(test) for test in tests if is_taken(test.name) and _is_supported(test)]
+
+
+def _is_supported(test):
+    try:
+        oarlock.load(test.model, backend="reference")
+    except oarlock.UnsupportedError:
+        return False
+    return True
 
 
 def cases_in(folders):
@@ -68,6 +98,9 @@ class FolderCase:
             return
         if self._settings.get("rows_in_any_order") and want.ndim > 1:
             got = _in_order_of(want, got)
+        is_same_special = ~np.isfinite(want) & ((got == want) | (np.isnan(got) & np.isnan(want)))
+        got, want = (np.where(is_same_special, 0, x) for x in (got, want))
+        assert np.isfinite(want).all(), "an infinity or a NaN differs"
         errors = np.abs(got.astype(np.float64) - want)
         assert errors.max() <= self._settings["tolerance"] * np.abs(want).max(initial=1), f"off by {errors.max():.3g}"
         assert errors.mean() <= self._settings.get("mean_tolerance", np.inf), f"off by {errors.mean():.3g} on average"
@@ -92,6 +125,18 @@ class OnnxCase(FolderCase):
             with np.load(path) as archive:
                 feeds = {port.name: archive[port.name] for port in session.get_inputs()}
             yield [[(x, []) for x in side] for side in (feeds.values(), session.run(None, feeds))]
+
+
+class NodeTest(FolderCase):
+    def __init__(self, test):
+        self.name, self._test, self._settings = f"onnx.node:{test.name}", test, {"tolerance": 2e-3}
+
+    def files(self, scratch):
+        (scratch / "model.onnx").write_bytes(self._test.model)
+        return scratch / "model.onnx", None
+
+    def runs(self):
+        return [[[(x, []) for x in side] for side in run] for run in self._test.runs]
 
 
 def _in_order_of(want, got):

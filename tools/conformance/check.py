@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from cases import cases_in, own_cases
+from cases import cases_in, node_tests, own_cases
 from targets import SUITES, Target, TargetError
 
 import oarlock
@@ -88,8 +88,10 @@ def feeds_optional_lod(source, feeds):
     return any(lod and port.lod_optional for port, (_, lod) in zip(source.inputs, feeds, strict=True))
 
 
-def chosen_cases(arguments):
-    found = cases_in(arguments.folders) if arguments.folders else own_cases()
+def chosen_cases(arguments, with_node_tests):
+    found = (
+        cases_in(arguments.folders) if arguments.folders else own_cases() + (node_tests() if with_node_tests else [])
+    )
     return [case for case in found if re.search(arguments.match, case.name)]
 
 
@@ -120,7 +122,7 @@ def run_suite(arguments, name):
         log = stack.enter_context((BUILD / f"{name}.log").open("w"))
         pythons = {key: dict(arguments.python).get(key, BUILD / key / "bin" / "python") for key in suite.environments}
         targets = {key: stack.enter_context(closing(Target(path, suite.runner, log))) for key, path in pythons.items()}
-        for case in chosen_cases(arguments):
+        for case in chosen_cases(arguments, suite.takes_node_tests):
             if listing and (case.name in suite.left_out or not re.search(suite.own_cases, case.name)):
                 continue
             with tempfile.TemporaryDirectory() as scratch:
@@ -151,7 +153,7 @@ def main():
     arguments = parser.parse_args()
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # For the runners too.
     BUILD.mkdir(parents=True, exist_ok=True)
-    if not chosen_cases(arguments):
+    if not chosen_cases(arguments, with_node_tests=True):
         parser.error("there is no such case")
     with ProcessPoolExecutor(usable_cores()) as pool:
         passed = list(pool.map(partial(run_suite, arguments), arguments.suite or SUITES))

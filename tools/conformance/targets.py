@@ -32,15 +32,16 @@ class Suite:
     own_cases: str = ""
     """A regular expression for those of the project's own cases that a slow suite takes."""
     left_out: tuple[str, ...] = ()
+    takes_node_tests: bool = False
 
 
 SAVED_AGAIN = {"saves": "saved", "may_reject": True, "own_cases": r"detection.paddle2|caffe_forks|caffe.caffe:Pooling"}
 SUITES = {
-    "paddle": Suite("paddle", "model", "run_paddle.py", ("paddle2", "paddle3"), keeps_lod=True),
-    "paddle-code": Suite("paddle-code", "model", "run_paddle_code.py", ("paddle3",)),
+    "paddle": Suite("paddle", "model", "run_paddle.py", ("paddle2", "paddle3"), keeps_lod=True, takes_node_tests=True),
+    "paddle-code": Suite("paddle-code", "model", "run_paddle_code.py", ("paddle3",), takes_node_tests=True),
     "saved-code-2": Suite("paddle-code", "model", "run_saved_code.py", ("paddle2",), **SAVED_AGAIN),
     "saved-code-3": Suite("paddle-code", "model", "run_saved_code.py", ("paddle3",), **SAVED_AGAIN),
-    "onnx": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",)),
+    "onnx": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), takes_node_tests=True),
     "onnx-11": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 11}),
     "onnx-21": Suite("onnx", "model.onnx", "run_onnx.py", ("onnx",), {"opset": 21}),
     "openvino": Suite(
@@ -53,7 +54,7 @@ SUITES = {
         left_out=CORRELATED_NOISE,
     ),
     "opencv": Suite("onnx", "model.onnx", "run_opencv.py", ("opencv",), may_reject=True, left_out=(TRUNCATED_PIXELS,)),
-    "nb": Suite("nb", "model.nb", "run_lite.py", ("lite",), takes_empty_inputs=False),
+    "nb": Suite("nb", "model.nb", "run_lite.py", ("lite",), takes_empty_inputs=False, takes_node_tests=True),
 }
 
 
