@@ -39,9 +39,12 @@ def pytest_configure(config):
     os.environ.setdefault("OARLOCK_CACHE_DIR", str(config.rootpath / "build" / "test-cache"))
 
 
-@pytest.fixture(params=[name for name in ("avx512-zen", "avx512", "avx2", "sse", "neon") if TARGETS[name].runs_here()])
+WIDEST = "avx512-zen" if TARGETS["avx512-zen"].runs_here() else "avx512"
+
+
+@pytest.fixture(params=[name for name in (WIDEST, "avx2", "sse", "neon") if TARGETS[name].runs_here()])
 def isa(request, monkeypatch):
-    """Runs a test on each instruction set that this CPU has, but for those that only add dot products."""
+    """Runs a test on each instruction set that this CPU has, but for those that only differ in their products."""
     monkeypatch.setenv("OARLOCK_ISA", request.param)
     return request.param
 
