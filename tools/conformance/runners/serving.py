@@ -13,7 +13,8 @@ import traceback
 
 import numpy as np
 
-SECONDS_A_CASE = 300
+SECONDS_A_CASE = 900
+"""Paddle takes minutes to optimise a program of thousands of operators."""
 
 
 def save_tensors(path, tensors):
