@@ -88,6 +88,12 @@ def _dead_channels(g, x):
     return g.conv(g.rounded(g.add(y, g.floats(1, 2, CHANNELS, 1, 1))))
 
 
+def _wide_relu6(g, x):
+    """The levels of its result go on beyond 6."""
+    y = g.clip(g.multiply(g.conv(g.rounded(x, AWAY), groups=CHANNELS), 8), 0, 6)
+    return g.conv(g.apply(ops.Dequantize(), g.apply(AWAY, y, g.number(16, FLOAT32)), g.number(1 / 16, FLOAT32)))
+
+
 LAYERS = {
     "conv": lambda g, x: g.conv(g.rounded(x)),
     "away": lambda g, x: g.conv(g.rounded(x, AWAY)),
@@ -103,6 +109,9 @@ LAYERS = {
     "float weights": _float_weights,
     "dead channels": _dead_channels,
     "relu6": lambda g, x: g.conv(g.rounded(g.clip(g.conv(g.rounded(x, AWAY), groups=CHANNELS), 0, 6), AWAY)),
+    "wide relu6": _wide_relu6,
+    "1x3": lambda g, x: g.filtered(g.rounded(x, AWAY), g.weights((5, CHANNELS, 1, 3), ())),
+    "5x3": lambda g, x: g.filtered(g.rounded(x, AWAY), g.weights((5, CHANNELS, 5, 3), ())),
     "leaky": lambda g, x: g.conv(g.rounded(g.elementwise("prelu", g.conv(g.rounded(x, AWAY)), 0.25), AWAY)),
     "no bias": lambda g, x: g.conv(
         g.rounded(g.filtered(g.rounded(x), g.weights((CHANNELS, 1, 3, 3), ()), groups=CHANNELS))
@@ -115,6 +124,9 @@ LAYERS = {
     "matmul": lambda g, x: g.matmul(g.rounded(g.rows(x))),
     "matmul of a view": lambda g, x: g.relu(g.matmul(g.rows(g.rounded(x, AWAY)), steps=())),
     "matmul of a batch": lambda g, x: g.matmul(g.rounded(g.reshape(x, [-1, CHANNELS, SIDE * SIDE]), AWAY)),
+    "matmul of pixels": lambda g, x: g.matmul(g.rounded(g.transpose(x, [0, 2, 3, 1]), AWAY)),
+    "matmul of steps": lambda g, x: g.matmul(g.rounded(g.reshape(x, [1, -1, SIDE]), AWAY)),
+    "one column": lambda g, x: g.apply(ops.MatMul(), g.rounded(g.rows(x), AWAY), g.weights((SIDE * SIDE, 1), ())),
     "two matmuls": lambda g, x: g.matmul(g.rounded(g.matmul(g.rounded(g.rows(x), AWAY)), AWAY)),
     "chain": lambda g, x: g.conv(g.rounded(g.relu(g.conv(g.rounded(x)))), groups=CHANNELS),
     "pooled": lambda g, x: g.apply(ops.Pool("max", HALVING), g.conv(g.rounded(x))),

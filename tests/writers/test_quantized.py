@@ -146,8 +146,15 @@ def test_arm_gives_the_same_answer_but_for_the_lowest_level(name, tmp_path):
         ("chain", "conv2d/int8_out depthwise_conv2d/fp32_out"),
         ("relu6", "depthwise_conv2d/int8_out conv2d/fp32_out"),
         ("depthwise by channel", "depthwise_conv2d/fp32_out"),
-        ("matmul of a view", "fc/fp32out"),
-        ("transposed weights", "fc/fp32out"),
+        ("wide relu6", "depthwise_conv2d/fp32_out calib/fp32_to_int8 conv2d/fp32_out"),
+        ("matmul of a batch", "fc/fp32out"),
+        ("matmul of a view", "conv2d/fp32_out"),
+        ("matmul of pixels", "conv2d/fp32_out"),
+        ("matmul of steps", "conv2d/fp32_out"),
+        ("transposed weights", "conv2d/fp32_out"),
+        ("one column", "calib/int8_to_fp32"),
+        ("1x3", "conv2d/fp32_out"),
+        ("5x3", "calib/int8_to_fp32"),
         ("steps by input", "calib/int8_to_fp32"),
     ],
 )
@@ -156,7 +163,14 @@ def test_arm_has_int8_kernels(name, kernels, bits, tmp_path):
     write_lite(model_of(name), tmp_path / "m.nb", "arm", bits)
     assert int8_kernels(tmp_path / "m.nb") == ["calib/fp32_to_int8", *kernels.split()]
     is_int8 = any(weight.dtype == np.int8 for weight in read_lite(tmp_path / "m.nb", None).weights.values())
-    assert is_int8 == (name != "steps by input")
+    assert is_int8 == (kernels != "calib/int8_to_fp32")
+
+
+@pytest.mark.parametrize(("name", "setting", "value"), [("relu6", "act_type", "relu"), ("1x3", "dilations", (2, 1))])
+def test_arm_steers_clear_of_lites_wrong_kernels(name, setting, value, tmp_path):
+    write_lite(model_of(name), tmp_path / "m.nb", "arm")
+    operators = read_lite(tmp_path / "m.nb", None).program.blocks[0].operators
+    assert next(record for record in operators if "conv2d" in record.type).attributes[setting] == value
 
 
 def test_paddles_older_form_of_a_matrix_product_becomes_an_int8_kernel(tmp_path, random):
@@ -169,7 +183,7 @@ def test_paddles_older_form_of_a_matrix_product_becomes_an_int8_kernel(tmp_path,
     write_model(tmp_path, {"x": ("float32", picture().shape)}, operators, ["y"], weights)
     source = import_model(tmp_path, None)
     path = oarlock.convert(tmp_path, tmp_path / "out" / "m.nb", to="nb", target="arm").path
-    assert int8_kernels(path) == ["calib/fp32_to_int8", "fc/fp32out"]
+    assert int8_kernels(path) == ["calib/fp32_to_int8", "conv2d/fp32_out"]
     assert_same(answer(import_model(path, None), picture()), answer(source, picture()))
 
 

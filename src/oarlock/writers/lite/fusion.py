@@ -78,9 +78,22 @@ class _Fuser:
         # In Lite 2.10 at least, `leaky_relu` is wrong in int8, and so is an `fc` with an activation or an int8 result.
         if not is_fc:
             attributes |= self._take_activation(node, "relu", "relu6")
-            if calib := self._take(node, "calib"):
-                attributes["Output0_scale"] = Floats([calib.attributes["scale"]])
+            self._take_rounding(node, attributes)
         node.op = replace(call, inputs={**call.inputs, "Bias": 1}, attributes=attributes)
+
+    def _take_rounding(self, node: Node, attributes: dict[str, Any]) -> None:
+        """Lite misplaces the bound of `relu6` in an int8 result. If the levels end before it, `relu` does the same."""
+        reader = self._sole_reader(node)
+        if not (reader and isinstance(reader.op, Call) and reader.op.type == "calib"):
+            return
+        step = reader.op.attributes["scale"]
+        if attributes.get("act_type") == "relu6":
+            if attributes["fuse_brelu_threshold"] <= 126.5 * step:
+                return
+            del attributes["fuse_brelu_threshold"]
+            attributes["act_type"] = "relu"
+        attributes["Output0_scale"] = Floats([step])
+        self._absorb(node, reader)
 
     def _take_activation(self, node: Node, *kinds: str) -> dict[str, Any]:
         """A convolution's attributes for it."""
