@@ -13,7 +13,7 @@ from oarlock.cli.demo import MODEL
 from oarlock.compiler import compile_graph
 from oarlock.frontends import import_model
 from oarlock.ir import FLOAT32
-from oarlock.jit import TARGETS, llvm
+from oarlock.jit import TARGETS, Code, Items, Routine, llvm
 from oarlock.kernels.functions import FUNCTIONS
 from oarlock.ops import Conv, Window
 from oarlock.ops.functions import ARITHMETIC
@@ -154,3 +154,17 @@ def test_narrow_products_use_their_instruction_and_keep_to_registers(name, bits,
     for loop in loops:
         assert not re.search(SPILL, loop), loop
         assert "vnni" not in name or "vpmaddwd" not in loop
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "int32"])
+@pytest.mark.parametrize("is_fixed", [True, False])
+def test_a_narrowed_store_of_one_lane_leaves_its_neighbours(isa, dtype, is_fixed):
+    def store(code, dtype, is_fixed):
+        x, y = code.parameter(Items.of("int64" if dtype == "int32" else "int32")), code.parameter(Items.of(dtype))
+        y.store(0, x.load(), 1 if is_fixed else code.integer(1))
+
+    x, y = np.full(16, 7, np.int64 if dtype == "int32" else np.int32), np.full(16, -1, dtype)
+    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 2)(Routine(TARGETS[isa], Code, store, (dtype, is_fixed)).address)(
+        x.ctypes.data, y.ctypes.data
+    )
+    assert y.tolist() == [7] + [-1] * 15

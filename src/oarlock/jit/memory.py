@@ -59,8 +59,9 @@ class Pointer(Value):
         mask, alignment = self._mask(value.lanes, count), _BYTES[value.element]
         if mask is None:
             self.function.emit(f"store {value}, {self._accessed()}, align {alignment}")
-        elif isinstance(count, int) and not self.function.target.has_mask_registers:
-            for first, size in pieces(count):  # AMD's masked stores take 20 cycles or more.
+        elif isinstance(count, int) and (count == 1 or not self.function.target.has_mask_registers):
+            # AMD's masked stores take 20 cycles or more. With a mask of one lane, LLVM forgets to narrow an integer.
+            for first, size in pieces(count):
                 part = value.shuffled(value, range(first, first + size)) if size > 1 else value.lane(first)
                 (self + first)._write(part)
         else:
@@ -171,7 +172,8 @@ def first_lanes(beside: Value, count: Index) -> Bool:
     if isinstance(count, int):
         return Bool(function, f"<{', '.join(f'i1 {int(lane < count)}' for lane in range(lanes))}>", lanes)
     positions = Float(function, f"<{', '.join(f'float {lane}.0' for lane in range(lanes))}>", lanes)
-    return positions < count.to_float()
+    limit = count.to_float()
+    return positions < (limit.fenced() if function.target.has_mask_registers else limit)  # So it stays no constant.
 
 
 class Ints(Pointer):
