@@ -11,7 +11,7 @@ from graphs import floats
 from programs import op, write_model
 from recordings import RECORDED, assert_same, read_recordings
 from samples import published
-from toolchains import AARCH64, HOST, TOOLCHAINS, export
+from toolchains import AARCH64, HOST, TOOLCHAINS, X86_64, export
 
 import oarlock
 from oarlock.cli.demo import MODEL
@@ -149,7 +149,9 @@ def test_the_data_decides(recording, toolchain, tmp_path):
         ("caffe_models/waifu2x_upresnet10", (1, 3, 1, 1), (2, 3, 90, 90), 1),
     ],
 )
-def test_a_published_model_at_random_sizes(case, least, most, step, tmp_path, random):
+def test_a_published_model_at_random_sizes(case, least, most, step, tmp_path, random, monkeypatch):
+    if HOST is X86_64:  # Over a loop's hundreds of steps, another instruction set's roundings would add up.
+        monkeypatch.setenv("OARLOCK_ISA", "avx2")
     shapes = random.integers(least, most, (6, 4), endpoint=True)
     shapes[:, 2:] -= shapes[:, 2:] % step
     guarded = Guarded(HOST, published(case), tmp_path, "--dynamic", is_bounded="slanet" not in case)
