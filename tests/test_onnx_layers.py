@@ -245,6 +245,7 @@ def test_gives_onnx_runtimes_answer(row, backend):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     model, feeds = model_of(row, is_open=False)
+    options.log_severity_level = 4  # Under Wine, its warnings crash it.
     expected = onnxruntime.InferenceSession(model, options).run(None, feeds)
     for is_open in (False, True):
         results = oarlock.load(model_of(row, is_open)[0], backend=backend, threads=1).run(*feeds.values())
