@@ -1,9 +1,9 @@
 """ONNX's loops, branches, sequences and functions, against ONNX Runtime."""
 
-import numpy as np
 import onnx
 import pytest
 from onnx_programs import FUNCTION, NO, PROGRAMS, floats, number, parsed
+from recordings import assert_close
 
 import oarlock
 
@@ -24,7 +24,7 @@ def test_answers_as_onnx_runtime_does(name, backend):
     for inputs in runs:
         wanted = session.run(None, {port.name: x for port, x in zip(model.inputs, inputs, strict=True)})
         for got, want in zip(model.run(*inputs), wanted, strict=True):
-            np.testing.assert_allclose(got, want, 1e-6, 1e-6, strict=True)
+            assert_close(got, want, rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx_programs import parsed
+from recordings import assert_close
 
 import oarlock
 from oarlock.frontends import import_model
@@ -234,7 +235,7 @@ def check(model, fed, expected, backend):
     for found, wanted in zip(oarlock.load(model, backend=backend, threads=1).run(*fed.values()), expected, strict=True):
         margin = 2e-3 if wanted.dtype == np.float16 else 1e-5
         if wanted.dtype.kind == "f":
-            np.testing.assert_allclose(found, wanted, 2 * margin, margin, strict=True)
+            assert_close(found, wanted, rtol=2 * margin, atol=margin)
         else:
             np.testing.assert_array_equal(found, wanted, strict=True)
 

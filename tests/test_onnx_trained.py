@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graphs import left_to_numpy
+from recordings import assert_close
 
 import oarlock
 from oarlock import ops
@@ -29,7 +30,7 @@ def test_the_answers_are_onnx_runtimes_at_two_sizes(path, monkeypatch):
             inputs = dict(run)
         for got, want in zip(model.run(inputs), session.run(None, inputs), strict=True):
             assert np.ptp(want) > 0.1
-            np.testing.assert_allclose(got, want, rtol=0, atol=1e-3 * np.abs(want).max(), strict=True)
+            assert_close(got, want, rtol=0, atol=1e-3 * np.abs(want).max())
 
 
 def test_numpy_only_draws_the_noise(path):

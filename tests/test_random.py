@@ -98,14 +98,14 @@ def test_check_gives_both_back_ends_the_same_numbers(tmp_path):
     assert report.first is None
 
 
-def test_onnx_draws_too_and_other_formats_refuse(tmp_path):
+def test_onnx_draws_too_and_lite_refuses(tmp_path):
     onnx = pytest.importorskip("onnx")
     conversion = oarlock.convert(noisy(tmp_path), tmp_path / "out.onnx", to="onnx")
     assert conversion.difference is None
     assert "random numbers" in conversion.note
     assert [node.op_type for node in onnx.load(conversion.path).graph.node].count("RandomUniformLike") == 2
     with pytest.raises(oarlock.UnsupportedError, match="uniform_random"):
-        oarlock.convert(tmp_path / "net.pdmodel", tmp_path / "out", to="paddle")
+        oarlock.convert(tmp_path / "net.pdmodel", tmp_path / "out.nb", to="nb")
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
