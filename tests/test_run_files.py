@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from samples import DETECTOR, json_of, oarlock
 
 from oarlock.cli.demo import SAMPLE
 
-RED, BLUE = Image.new("RGB", (64, 32), "red"), Image.new("RGB", (48, 40), "blue")
+# Each use gets a new picture, since Pillow leaves one format's settings on a saved one, and another then fails on them.
+red, blue = partial(Image.new, "RGB", (64, 32), "red"), partial(Image.new, "RGB", (48, 40), "blue")
 
 
 @pytest.fixture(autouse=True)
@@ -22,8 +24,8 @@ def folder(tmp_path, monkeypatch):
     Path("ssd.prototxt").write_text(DETECTOR)
     for name in ("photos", "album"):
         Path(name).mkdir()
-    RED.save("photos/a.jpg")
-    RED.save("photos/b.png")
+    red().save("photos/a.jpg")
+    red().save("photos/b.png")
 
 
 def written(*arguments):
@@ -36,7 +38,7 @@ def contents(folder):
 
 
 def test_the_users_files_stay_and_earlier_results_are_replaced():
-    BLUE.save("album/a.jpg")
+    blue().save("album/a.jpg")
     np.savez("album/b.npz", [1])
     own, command = contents("album"), ("photos", "--draw", "album", "-o", "album")
     assert written(*command) == ["a.npz", "a-2.jpg", "b-2.npz", "b.png"]
@@ -79,11 +81,11 @@ def test_a_result_that_is_an_input_stays():
 
 
 def test_a_file_that_is_named_is_replaced():
-    BLUE.save("mine.tif")
-    RED.convert("1").save("fax.tif", compression="group4")
+    blue().save("mine.tif")
+    red().convert("1").save("fax.tif", compression="group4")
     written("fax.tif", "--draw", "mine.tif")
     with Image.open("mine.tif") as drawn:
-        assert drawn.size == RED.size
+        assert drawn.size == red().size
 
 
 @pytest.mark.parametrize(("flag", "name"), [("-o", "out.json"), ("--draw", "out.npz"), ("--draw", "out.pdf")])
@@ -113,7 +115,7 @@ def test_a_full_disk_leaves_the_earlier_result(monkeypatch, command):
 
 
 def test_each_page_has_a_result():
-    RED.save("scan.tif", save_all=True, append_images=[BLUE, RED])
+    red().save("scan.tif", save_all=True, append_images=[blue(), red()])
     results = json_of("run", "ssd.prototxt", "scan.tif", "--draw", "album")["results"]
     assert [(result["page"], result["width"]) for result in results] == [(1, 64), (2, 48), (3, 64)]
     assert sorted(contents("album")) == ["scan-page1.png", "scan-page2.png", "scan-page3.png"]
@@ -124,7 +126,7 @@ def test_each_page_has_a_result():
 
 @pytest.mark.filterwarnings("ignore:.*(Corrupt EXIF|Truncated File)")
 def test_a_page_that_is_cut_off_is_reported():
-    RED.save("scan.tif", save_all=True, append_images=[RED, RED])
+    red().save("scan.tif", save_all=True, append_images=[red(), red()])
     os.truncate("scan.tif", Path("scan.tif").stat().st_size // 2)
     results = json_of("run", "ssd.prototxt", "scan.tif", status=1)["results"]
     assert ["error" in result for result in results] == [False, True, True]
@@ -132,11 +134,11 @@ def test_a_page_that_is_cut_off_is_reported():
 
 def test_the_demo_reads_each_page():
     with Image.open(SAMPLE) as line:
-        RED.save("scan.tif", save_all=True, append_images=[line])
+        red().save("scan.tif", save_all=True, append_images=[line])
     assert json_of("demo", "scan.tif")["text"] == "\n3141592653"
 
 
 def test_a_phones_photo_is_one_picture():
-    RED.save("phone.mpo", save_all=True, append_images=[BLUE])
+    red().save("phone.mpo", save_all=True, append_images=[blue()])
     shutil.move("phone.mpo", "phone.jpg")
     assert written("phone.jpg", "--draw", "album") == ["phone.jpg"]
