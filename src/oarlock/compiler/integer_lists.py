@@ -97,8 +97,6 @@ def are_in_registers(type: TensorType) -> bool:
 
 def computed(op: Op, inputs: Sequence[TensorType], result: TensorType) -> TensorType:
     """An operator's result, with its items if this is arithmetic on lists that are in registers."""
-    if isinstance(op, ops.Slice | ops.Transpose) and result.items is None:
-        return _moved(op, inputs, result)
     if not isinstance(op, ops.Elementwise) or op.function not in _FUNCTIONS or all(x.items is None for x in inputs):
         return result
     lists = [items for x in inputs if all_known(x.shape) and (items := known_items(x)) is not None]
@@ -109,12 +107,3 @@ def computed(op: Op, inputs: Sequence[TensorType], result: TensorType) -> Tensor
     places = np.broadcast(*(np.arange(len(items)).reshape(x.shape) for items, x in zip(lists, inputs, strict=True)))
     items = tuple(_FUNCTIONS[op.function](*map(operator.getitem, lists, place)) for place in places)
     return TensorType(result.dtype, result.shape, items=items)
-
-
-def _moved(op: Op, inputs: Sequence[TensorType], result: TensorType) -> TensorType:
-    """PyTorch orders the widths of a padding as a small matrix."""
-    x, bounds = inputs[0], [bound.value for bound in inputs[1:] if bound.value is not None]
-    if x.items is None or len(bounds) < len(inputs) - 1 or not all_known(shape := x.shape):
-        return result
-    (places,) = op.results([np.arange(len(x.items)).reshape(shape), *bounds])
-    return TensorType(result.dtype, result.shape, items=tuple(x.items[place] for place in places.flat))

@@ -134,7 +134,7 @@ def dense(
         for counts in panels.cases(k, panel, columns):
             compute(0, tiled, [(count - 1).at_most(row) for row in range(panels.rows)], counts)
             compute(tiled, count, [0], counts)
-            if isinstance(stage, PairedStage):
+            if stage:
                 for row, vectors in stage.multiply_unscaled(count, packed.as_floats(), panels.width, counts):
                     finish.store_row(vectors, results([0])(row)[0] + first_column, first_column, counts)
 

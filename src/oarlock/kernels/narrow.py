@@ -50,10 +50,8 @@ def choose_dot(plan: Plan, dtype: DType, weights: Array, depth: int, columns: in
     if dtype == INT8:
         dot = dot_for(target, "int8", "int16") if depth <= LONGEST_ROW else FLOAT
     else:
-        dot, least = (
-            dot_for(target, "int16", "float16"),
-            LEAST_SCALED_WITH_ADDERS if target.has_adders else LEAST_SCALED,
-        )
+        dot = dot_for(target, "int16", "float16")
+        least = LEAST_SCALED_WITH_ADDERS if target.has_adders else LEAST_SCALED
         pays = plan.precision == "fast" and dot != FLOAT and size >= least
         if not pays or depth > LONGEST_ROW or not _is_moderate(weights):
             return None

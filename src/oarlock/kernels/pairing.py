@@ -18,7 +18,7 @@ from oarlock.jit import Bool, Float, Floats, Index, Int, Variable, maths
 from oarlock.jit.dots import FLOAT
 from oarlock.kernels.narrow import EXCESS, EXTRA_WORDS, LARGEST_WEIGHT, UNIT
 from oarlock.kernels.product import Panels, Prefetcher, multiply
-from oarlock.kernels.staging import LEAST_ENERGY, MOST_ENERGY, Rows, Stage, Staging
+from oarlock.kernels.staging import LEAST_ENERGY, MOST_ENERGY, Rows, Stage, Staging, swap_pairs
 from oarlock.program.kernel import Kernel
 
 DOT = FLOAT.paired(2)
@@ -148,19 +148,12 @@ class PairedStage(Stage):
             row[done.value] = k.scalar(0)
         return maths.across_lanes(totals[0].value + totals[1].value, operator.add).lane(0)
 
-    def _vectors(self, size: Index, rest: int) -> Iterator[tuple[Index, int]]:
-        with self.k.loop(0, size - rest, self.k.lanes) as position:
-            yield position, self.k.lanes
-        if rest:
-            yield size - rest, rest
-
     def _scale(self, row: Floats, factor: Float) -> Float:
         """Gives the excess."""
-        k, totals = self.k, [Variable(self.k.vector(0)) for _ in range(2)]
+        totals = [Variable(self.k.vector(0)) for _ in range(2)]
         for position, count in self._vectors(self.words, self.staging.words_rest):
             row.store(position, x := row.load(position, count) * factor)
-            swapped = x.shuffled(x, [lane ^ 1 for lane in range(k.lanes)])
-            totals[0].value, totals[1].value = totals[1].value, x.multiply_add(swapped, totals[0].value)
+            totals[0].value, totals[1].value = totals[1].value, x.multiply_add(swap_pairs(x), totals[0].value)
         return maths.across_lanes(totals[0].value + totals[1].value, operator.add).lane(0) * 0.5
 
     def _is_zero(self, row: Floats) -> Bool:
@@ -189,7 +182,6 @@ class PairedStage(Stage):
     def multiply_unscaled(
         self, count: Int, panel: Floats, width: int, counts: Sequence[int]
     ) -> Iterator[tuple[Int, list[Float]]]:
-        """The `for` body runs for each of so many rows whose unit is NaN, and gets its number and its results."""
         k = self.k
         with k.loop(count) as row, k.when(self._row(row)[self.words + UNIT].is_nan()):
             (sums,) = multiply(k, [self._row(row)], panel, width, counts, self.words)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import TypeVar
@@ -30,6 +30,10 @@ N = TypeVar("N", int, Int)
 def stride_of(words: N, lanes: int) -> N:
     """From one staged row to the next."""
     return (words + (EXTRA_WORDS + lanes - 1)) // lanes * lanes
+
+
+def swap_pairs(words: Float) -> Float:
+    return words.shuffled(words, [lane ^ 1 for lane in range(words.lanes)])
 
 
 class Staging(Frozen):
@@ -87,6 +91,13 @@ class Stage:
 
     def _row(self, row: Int) -> Floats:
         return self.memory + row * self.stride
+
+    def _vectors(self, size: Index, rest: int) -> Iterator[tuple[Index, int]]:
+        """As `Kernel.vectors`, for a size whose `rest` after whole vectors is known."""
+        with self.k.loop(0, size - rest, self.k.lanes) as position:
+            yield position, self.k.lanes
+        if rest:
+            yield size - rest, rest
 
     def _exactly(self, x: Item) -> Item:
         return x ^ -UNSIGNED_SHIFT if isinstance(x, Integer) and self.dot.items == "uint8" else x
@@ -153,16 +164,10 @@ class Stage:
 
     def _excess(self, row: Floats) -> Float:
         """The sum of each step's first word times its second, as the bits of a float."""
-        k, whole, total = self.k, self.words - self.staging.words_rest, Variable(self.k.vector(0))
-
-        def add(words: Float) -> None:
-            swapped = words.shuffled(words, [lane ^ 1 for lane in range(k.lanes)])
-            total.value = self.dot.add(total.value, [words], [swapped])
-
-        with k.loop(0, whole, k.lanes) as position:
-            add(row.load(position))
-        if self.staging.words_rest:
-            add(row.load(whole, self.staging.words_rest))
+        total = Variable(self.k.vector(0))
+        for position, count in self._vectors(self.words, self.staging.words_rest):
+            words = row.load(position, count)
+            total.value = self.dot.add(total.value, [words], [swap_pairs(words)])
         return (maths.across_lanes(as_words(total.value), operator.add).lane(0) >> 1).converted("bitcast", Float)
 
     def multiply(
@@ -206,3 +211,9 @@ class Stage:
                 yield [x * extra(UNIT, n) * row.constant(self.words + UNIT) for n, x in enumerate(vectors)]
             else:
                 yield vectors
+
+    def multiply_unscaled(
+        self, count: Int, panel: Floats, width: int, counts: Sequence[int]
+    ) -> Iterable[tuple[Int, list[Float]]]:
+        """The `for` body runs for each of so many rows that `fill` couldn't scale, and gets its number and results."""
+        return ()

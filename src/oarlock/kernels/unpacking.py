@@ -192,11 +192,12 @@ class Matrices(NamedTuple):
 
     @staticmethod
     def of(packing: Packing) -> Matrices | None:
-        weights = packing.weights
+        if (weights := packing.weights).ndim > ROW_AXES + 2:
+            return None
         match packing.settings:
             case (Panels() as panels, int(words), bool(is_scaled)) if packing.function is pack_matrices:
-                return Matrices(weights, panels, words, is_scaled) if weights.ndim <= ROW_AXES + 2 else None
-            case (Panels() as panels, int(words), bytes(gains)) if weights.ndim <= ROW_AXES + 2:
+                return Matrices(weights, panels, words, is_scaled)
+            case (Panels() as panels, int(words), bytes(gains)) if packing.function is pairing.pack_paired:
                 return Matrices(weights, panels, words, False, pairing.inverse(np.frombuffer(gains, FLOAT32)))
             case (int(size), Panels() as panels, int(words)) if packing.function is pack_transformed:
                 transform = np.kron(*(filter_transform(size, taps) for taps in weights.shape[2:])).astype(FLOAT32)

@@ -24,9 +24,8 @@ _Items = tuple[int | _Size | None, ...]
 
 
 def follow_sizes(graph: Graph) -> Graph:
-    return (
-        _Follower(graph).run() if any(isinstance(node.op, ops.Reshape | ops.ShapeOf) for node in graph.nodes) else graph
-    )
+    has_any = any(isinstance(node.op, ops.Reshape | ops.ShapeOf) for node in graph.nodes)
+    return _Follower(graph).run() if has_any else graph
 
 
 def _sizes_of(x: Value) -> _Items:

@@ -13,11 +13,8 @@ from oarlock.passes.rewriter import Rewriter
 
 def specialize(graph: Graph) -> Graph:
     cases = dict(case for node in graph.nodes if (case := _whole_patches(node) or _strict_squeeze(node)))
-    return (
-        _Specializer(graph, cases).run()
-        if cases or any(_may_be_polygons(x) or _counts(x) for x in graph.nodes)
-        else graph
-    )
+    has_any = cases or any(_may_be_polygons(x) or _counts(x) for x in graph.nodes)
+    return _Specializer(graph, cases).run() if has_any else graph
 
 
 def _whole_patches(node: Node) -> tuple[Node, Op] | None:

@@ -34,14 +34,15 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Value], tuple[float, ...]]] = {
 
 def activations_of(g: Emitter, node: Node, names: Sequence[str]) -> list[Activation]:
     """Those that have an alpha or a beta take the next of the node's."""
-    stated, activations = [iter(node.floats(f"activation_{name}")) for name in ("alpha", "beta")], []
+    stated = [iter(node.floats(f"activation_{name}")) for name in ("alpha", "beta")]
+    activations: list[Activation] = []
     for name in names:
         if name not in _ACTIVATIONS:
             raise UnsupportedError(f"Oarlock doesn't know the activation {name!r}")
         function, defaults = _ACTIVATIONS[name]
         settings = [next(numbers, default) for numbers, default in zip(stated, defaults, strict=False)]
         activations.append(partial(_activated, g, function, settings))
-    return list(activations)
+    return activations
 
 
 def _activated(g: Emitter, function: Callable[..., Value], settings: Sequence[float], x: Value) -> Value:

@@ -112,13 +112,9 @@ def qlinear_conv(g: Emitter, node: Node) -> Results:
 def _of_matrix(g: Emitter, parameter: Value, is_left: bool) -> Value:
     """A vector has an item for each row of a left operand, and for each column of a right one."""
     shape = parameter.type.known_shape or ()
-    return (
-        g.scalar(parameter)
-        if shape == (1,)
-        else g.unsqueeze(parameter, 1)
-        if is_left and len(shape) == 1
-        else parameter
-    )
+    if shape == (1,):
+        return g.scalar(parameter)
+    return g.unsqueeze(parameter, 1) if is_left and len(shape) == 1 else parameter
 
 
 @imports("QLinearMatMul")

@@ -13,6 +13,7 @@ from oarlock.errors import ModelError
 from oarlock.formats.onnx import ELEMENTS, Declaration, GraphRecord, element_numbered
 from oarlock.frontends.onnx.control_flow import Iteration, repeat, stand_in
 from oarlock.frontends.onnx.node import Element, Node, Results, Tensor, imports
+from oarlock.frontends.onnx.operands import settled
 from oarlock.ir import INT64, UNKNOWN, ShapeError, TensorType, Value
 from oarlock.ops import TO_THE_END, Emitter
 
@@ -138,7 +139,7 @@ def split_to_sequence(g: Emitter, node: Node) -> Results:
     def part(number: Value) -> Value:
         if drops_axis:
             return g.take(x, number, axis)
-        return g.slice(x, axis, *(_now(g, g.take(bounds, number)) for bounds in (starts, ends)))
+        return g.slice(x, axis, *(settled(g, g.take(bounds, number)) for bounds in (starts, ends)))
 
     if (known := g.evaluate_now(count := g.size(ends))) is not None and known <= _MOST_LISTED:
         return _listing(g, [part(g.constant(number, INT64)) for number in range(int(known))], element)
@@ -148,11 +149,6 @@ def split_to_sequence(g: Emitter, node: Node) -> Results:
         return Iteration(g.less(g.add(number, 1), count), [Tensor.of(longer, element)])
 
     return repeat(g, g.less(0, count), step, [_empty(g, element)])
-
-
-def _now(g: Emitter, x: Value) -> Value:
-    """As a constant if it can be, so that sizes follow from it."""
-    return x if (contents := g.evaluate_now(x)) is None else g.constant(contents)
 
 
 def _ends_of_parts(g: Emitter, size: Value, split: Value | None) -> Value:
