@@ -8,6 +8,7 @@ from emulation import emulate
 from graphs import build_graph, check_native, compile_for_tests, floats, machines, seeds
 
 from oarlock import ops
+from oarlock.compiler import optimize
 from oarlock.ir import INT8
 from oarlock.jit import TARGETS
 from oarlock.reference import interpret
@@ -123,6 +124,19 @@ def test_a_residual_block_stays_in_eight_bits(random):
     (step,) = compile_for_tests(build_graph(build, runs[0])).steps
     nodes = [x for x in step.segment.sources.values() if not isinstance(x.op, ops.Transpose)]
     assert [x.outputs[0].dtype == INT8 for x in nodes] == [True] * 7 + [False]
+
+
+def test_the_mean_of_a_wider_layer_is_taken_of_its_narrow_input(random):
+    def build(g, x):
+        x = quantized(g, g.expect(x, [-1, 6, -1, -1], "x"), 2**-7)
+        y = g.apply(convolution(), x, weights(g, np.random.default_rng(0), (20, 6, 1, 1), 0))
+        y = g.add(y, g.constant(np.arange(20).reshape(20, 1, 1) / 8, np.float32))
+        return g.multiply(y, g.apply(ops.AdaptivePool("mean", (1, 1)), y))
+
+    runs = images(random, 6)
+    check_native(build, *runs)
+    (pool,) = (x for x in optimize(build_graph(build, runs[0])).nodes if isinstance(x.op, ops.AdaptivePool))
+    assert pool.inputs[0].type.shape[-1] == 6
 
 
 @pytest.mark.parametrize("groups", [1, 18])
