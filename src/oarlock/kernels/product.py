@@ -125,7 +125,7 @@ def multiply(
     k: Kernel,
     rows: Sequence[Floats],
     panel: Floats | Items,
-    width: int,
+    width: Index,
     counts: Sequence[int],
     run: Index,
     loops: Sequence[tuple[Index, Index]] = (),

@@ -22,12 +22,14 @@ from oarlock.kernels import pairing
 from oarlock.kernels.cook_toom import filter_transform
 from oarlock.kernels.dense import pack_matrices
 from oarlock.kernels.narrow import EXCESS, EXTRA_WORDS, UNIT, UNSIGNED_SHIFT, lengths_of
-from oarlock.kernels.product import Panels
+from oarlock.kernels.product import Panels, multiply
 from oarlock.kernels.winograd import pack_transformed
 from oarlock.program.kernel import Kernel
 from oarlock.program.storage import Packing
 
 ROW_AXES = 4
+TILE_POINTS, TILE_VECTORS = 4, 2
+"""A patch has an even side, so its points come in fours."""
 CHUNK_FLOATS = 256
 """So many of each tap stay in the first-level cache while all points are made of them."""
 
@@ -74,19 +76,19 @@ def unpack(
         plain = k.scratch.as_items(form.packed) if form.taps or form.dot else packed
         _gather(k, first, unit[0], plain, loops, columns - panel * width, column_stride, width)
 
-        def transform_point(point: Int, result: Floats, start: Index, stop: Int) -> None:
-            factors = [transform[point * form.taps + tap].spread() for tap in range(form.taps)]
-            with k.loop(start, stop, k.lanes) as position:
-                total = k.vector(0)
-                for tap, share in enumerate(factors):
-                    total = k.scratch.load(tap * size + position).multiply_add(share, total)
-                result.store(position, total)
+        def transform_points(first_point: Int, count: int, results: Floats, start: Index, stop: Int) -> None:
+            rows = [transform + (first_point + n) * form.taps for n in range(count)]
+            with k.loop(start, stop, TILE_VECTORS * k.lanes) as position:
+                left, lanes = position.at_most(size - TILE_VECTORS * k.lanes), [k.lanes] * TILE_VECTORS
+                for n, vectors in enumerate(multiply(k, rows, k.scratch + left, size, lanes, form.taps)):
+                    for column, vector in enumerate(vectors):
+                        (results + left).store(n * size + column * k.lanes, vector)
 
         if form.dot:
             with k.loop(points) as point:
                 matrix = k.scratch + form.taps * size
                 if form.taps:
-                    transform_point(point, matrix, 0, size)
+                    transform_points(point, 1, matrix, 0, size)
                 with k.loop(0, width, k.lanes) as column:
                     lines = packed.as_floats() + (point * point_items + column)
                     if form.dot == pairing.DOT:
@@ -94,8 +96,9 @@ def unpack(
                     else:
                         _make_words(k, form.dot, form.is_scaled, matrix + column, lines, depth, words, width)
         elif form.taps:
-            with k.loop(0, size, CHUNK_FLOATS) as start, k.loop(points) as point:
-                transform_point(point, packed.as_floats() + point * size, start, (start + CHUNK_FLOATS).at_most(size))
+            with k.loop(0, size, CHUNK_FLOATS) as start, k.loop(0, points, TILE_POINTS) as point:
+                stop = (start + CHUNK_FLOATS).at_most(size)
+                transform_points(point, TILE_POINTS, packed.as_floats() + point * size, start, stop)
 
 
 def _gather(
