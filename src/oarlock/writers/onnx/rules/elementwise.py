@@ -31,9 +31,7 @@ _OPERATORS = {
 _TESTS = {
     "equal": "Equal",
     "less": "Less",
-    "greater": "Greater",
     "less_equal": "LessOrEqual",
-    "greater_equal": "GreaterOrEqual",
     "is_nan": "IsNaN",
     "is_infinite": "IsInf",
     "logical_not": "Not",
@@ -109,8 +107,10 @@ def _fits(sizes: Sequence[int], shape: Sequence[object]) -> bool:
 @RULES.register(ops.Elementwise)
 def function(g: Translator, op: ops.Elementwise, *operands: Value) -> Value | None:
     name = op.function
-    if name in ("less_equal", "greater_equal") and g.opset < 12:
-        return g.elementwise("logical_or", g.elementwise(name.removesuffix("_equal"), *operands), g.equal(*operands))
+    if name in ("greater", "greater_equal"):  # With AVX-512, OpenVINO takes those to hold for NaN.
+        return g.elementwise(name.replace("greater", "less"), *operands[::-1])
+    if name == "less_equal" and g.opset < 12:
+        return g.elementwise("logical_or", g.less(*operands), g.equal(*operands))
     if name in _TESTS:
         return g.call(_TESTS[name], *operands, dtype=BOOL)
     if name in _OPERATORS:
