@@ -193,6 +193,7 @@ def products():
         yield row("DFT", 20, x, length, -3, inverse=1)
     yield row("DFT", 20, floats(2, 5, 2), 9, inverse=1, onesided=1)
     yield row("STFT", 17, floats(2, 20, 1), 3, floats(8))
+    yield row("STFT", 17, floats(2, 20), 3, floats(8))
     yield row("STFT", 17, floats(1, 20, 2), 4, None, 7, onesided=0)
     yield from (row(f"{name}Window", 17, 7, periodic=0) for name in ("Hann", "Hamming", "Blackman"))
     yield row("MelWeightMatrix", 17, 40, 400, 16000, np.float32(20), np.float32(7600))
@@ -302,6 +303,22 @@ def test_a_cast_to_float16_rounds():
     model = parsed("g (float[2] x, float16[2] w) => (float16[2] y) { a = Cast<to = 10>(x) y = Sub(a, w) }")
     fed = {"x": np.float32([2048.5, 1]), "w": np.float16([2048, 2])}
     check(model.SerializeToString(), fed, [fed["x"].astype(np.float16) - fed["w"]], "reference")
+
+
+@pytest.mark.parametrize("backend", ["native", "reference"])
+def test_the_phase_of_an_empty_bin_is_zero(backend):
+    model = parsed(
+        """g (float[1, N] x) => (float[1, F, 3] y) <int64 four = {4}, int64 zero = {0}, int64 one = {1}> {
+            bins = STFT(x, four, none, four)
+            real = Gather<axis = 3>(bins, zero)
+            imaginary = Gather<axis = 3>(bins, one)
+            slope = Div(imaginary, real)
+            y = Atan(slope)
+        }"""
+    )
+    x = np.float32([[1, 1, 1, 1, 3, 1, 2, 0]])
+    (found,) = oarlock.load(model.SerializeToString(), backend=backend).run(x)
+    np.testing.assert_allclose(found, np.angle(np.fft.rfft(x.reshape(1, 2, 4))), atol=1e-6)
 
 
 MANY = np.zeros((4, 5000), np.float32)

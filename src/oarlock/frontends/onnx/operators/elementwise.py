@@ -5,16 +5,18 @@ from __future__ import annotations
 import functools
 import math
 
+from oarlock import ops
 from oarlock.frontends.onnx.log_softmax import spelt_out_log_of_total
 from oarlock.frontends.onnx.node import Node, Results, imports
 from oarlock.frontends.onnx.operands import computes, fractional, widened
 from oarlock.frontends.onnx.shape_arithmetic import chosen_items, equal_to_markers
 from oarlock.ir import BOOL, FLOAT64, Value
+from oarlock.ir.patterns import operands_of
 from oarlock.ops import Emitter
 from oarlock.ops.compositions.bits import shifted
 from oarlock.ops.compositions.curves import power
 
-CURVES = "Sqrt Exp Expm1 Log1p Erf Sigmoid Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh"
+CURVES = "Sqrt Exp Expm1 Log1p Erf Sigmoid Sin Cos Tan Asin Acos Sinh Cosh Tanh Asinh Acosh Atanh"
 UNARY = {
     **{name: name.lower() for name in ("Abs", "Sign", "Floor", "Ceil")},
     "Neg": "negative",
@@ -47,6 +49,24 @@ def curve(g: Emitter, node: Node, x: Value) -> Value:
 @computes("Log")
 def log(g: Emitter, node: Node, x: Value) -> Value:
     return spelt_out_log_of_total(g, x) or g.elementwise("log", x)
+
+
+@computes("Atan", in_fractions=True)
+def atan(g: Emitter, node: Node, x: Value) -> Value:
+    """PyTorch spells a spectrum's phase as `atan(imaginary / real)`, which is NaN for an empty bin, where it means 0.
+
+    ONNX Runtime's roundings leave such bins a little full. Ours may not, and one NaN silences a whole vocoder.
+    """
+    angle, parts = g.elementwise("atan", x), operands_of(x, "divide")
+    if not parts or not all(map(_is_of_spectrum, parts)):
+        return angle
+    return g.where(g.logical_and(*(g.equal(part, 0) for part in parts)), 0, angle)
+
+
+def _is_of_spectrum(x: Value) -> bool:
+    while (node := x.producer) and isinstance(node.op, ops.View | ops.Transpose | ops.Gather | ops.Slice | ops.Concat):
+        x = node.inputs[0]
+    return node is not None and isinstance(node.op, ops.Fourier)
 
 
 @imports("Reciprocal")

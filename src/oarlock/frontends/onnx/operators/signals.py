@@ -72,6 +72,8 @@ def dft(g: Emitter, node: Node, x: Value) -> Value:
 def stft(g: Emitter, node: Node, x: Value) -> Value:
     window, onesided = node.optional(2), node.attribute("onesided", True)
     length = _count(g, node, 3) if node.has(3) else g.size(window) if window else g.size(x, 1)
+    if len(x.type.known_shape or ()) == 2:  # PyTorch leaves a real signal's last axis out, and ONNX Runtime lets it.
+        x = g.unsqueeze(x, 2)
     x.type.dims(3, "the signal")
     frames = [frames_of(g, part, 1, length, _count(g, node, 1)) for part in _parts(g, x, onesided)]
     if window:
