@@ -34,7 +34,7 @@ def test_a_vast_result_is_refused_before_it_is_allocated(tmp_path, backend, side
         oarlock.load(enlarging(tmp_path, side), backend=backend).run(X)
 
 
-@pytest.mark.parametrize("others", [("relu", "tanh", "exp"), ("sin", "cos", "atan")], ids=["kernels", "NumPy"])
+@pytest.mark.parametrize("others", [("relu", "tanh", "exp"), ("sinh", "asinh", "atan")], ids=["kernels", "NumPy"])
 def test_tensors_that_are_held_at_once_count_together(tmp_path, backend, others):
     def run(megabytes):
         limits = oarlock.Limits(run_bytes=megabytes * 10**6)

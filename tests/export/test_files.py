@@ -117,12 +117,12 @@ def test_a_bad_argument_is_named(model, out, arguments, message):
 
 def test_operators_without_a_kernel_are_refused_by_name(tmp_path, out):
     operators = [
-        op("sin", {"X": "x"}, {"Out": "wave"}),
-        op("cos", {"X": "wave"}, {"Out": "other"}),
+        op("tan", {"X": "x"}, {"Out": "wave"}),
+        op("atan", {"X": "wave"}, {"Out": "other"}),
         op("cumsum", {"X": "other"}, {"Out": "y"}, axis=0, exclusive=True),
     ]
     write_model(tmp_path, {"x": ("float32", [4])}, operators, ["y"])
-    assert re.search("net.pdmodel.* sin 'wave', cos 'other', cumsum 'y', so.*--outputs", refusal(out, tmp_path))
+    assert re.search("net.pdmodel.* tan 'wave', atan 'other', cumsum 'y', so.*--outputs", refusal(out, tmp_path))
 
 
 def test_offsets_are_inputs_and_outputs_of_their_own(tmp_path, out):

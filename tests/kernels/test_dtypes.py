@@ -13,6 +13,7 @@ from oarlock.reference import interpret
 
 UNARY = {
     "abs",
+    "sign",
     "negative",
     "bitwise_not",
     "logical_not",

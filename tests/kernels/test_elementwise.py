@@ -84,6 +84,15 @@ def test_the_tails_that_gelu_reads_are_right_to_the_last_bit(function):
     check_native(lambda g, x: g.elementwise(function, x), [x], compare=compare)
 
 
+@pytest.mark.parametrize("function", ["sin", "cos"])
+def test_any_angle_is_reduced_exactly(random, function):
+    angles = random.integers(0, 2**32, 20000, np.uint32).view(np.float32)
+    x = np.concatenate([angles[np.isfinite(angles)], np.arange(2000) * np.pi / 2]).astype(np.float32)
+    (got,) = natively(build_graph(lambda g, x: g.elementwise(function, x), [x]), threads=1)([x])
+    np.testing.assert_allclose(got, getattr(np, function)(x.astype(np.float64)), rtol=2**-23, atol=1e-45)
+    assert np.abs(got).max() == 1
+
+
 def test_erf_is_close_everywhere_and_exact_at_its_limits():
     def compare(got, want):
         np.testing.assert_allclose(got, want, rtol=6e-7)

@@ -11,6 +11,9 @@ MANTISSA_BITS = 23
 EXPONENT_BIAS = 127
 SMALLEST_NORMAL = 2.0**-126
 FIRST_WITHOUT_FRACTION = 2.0**MANTISSA_BITS
+FIRST_EVEN_DOUBLE = 2.0**53
+# 1 / pi in pieces of 28 bits, and what is left.
+INVERSE_PI = "517cc1bp-28 727220ap-56 94fe13ap-84 be8fa9ap-112 6ee06dbp-140 14acc9e21c821p-192"
 # ln 2 in two parts, of which the first times any exponent is exact.
 LN2_HIGH = 355 / 512
 LN2_LOW = math.log(2) - LN2_HIGH
@@ -146,6 +149,28 @@ def power(x: Float, y: Float) -> Float:
 
 def _two_to_the(n: Float) -> Float:
     return (n + (FIRST_WITHOUT_FRACTION + EXPONENT_BIAS)).with_bits(("shl", MANTISSA_BITS))
+
+
+def sin(x: Float) -> Float:
+    return _sine_of_half_turns(_half_turns(abs(x))) * copysign(x.matched(1)[1], x)
+
+
+def cos(x: Float) -> Float:
+    return _sine_of_half_turns(_half_turns(abs(x)) + 0.5)
+
+
+def _half_turns(angle: Float) -> Float:
+    """`angle / pi` in float64, less some even number. Its product with each piece is exact, so any angle will do."""
+    angle, (*pieces, rest) = angle.converted("fpext", Double), map(float.fromhex, INVERSE_PI.split())
+    turns = (minimum(angle * piece, FIRST_EVEN_DOUBLE) for piece in pieces)
+    return sum((x - (x + FIRST_EVEN_DOUBLE - FIRST_EVEN_DOUBLE) for x in turns), angle * rest)
+
+
+def _sine_of_half_turns(x: Float) -> Float:
+    x = x - (x + 1.5 * FIRST_EVEN_DOUBLE - 1.5 * FIRST_EVEN_DOUBLE)
+    angle = copysign(minimum(abs(x), 1 - abs(x)), x) * math.pi
+    series = polynomial(angle * angle, [(-1) ** n / math.factorial(2 * n + 1) for n in range(7)])
+    return (angle * series).converted("fptrunc", Float)
 
 
 def sigmoid(x: Float) -> Float:

@@ -24,7 +24,7 @@ from oarlock.program.tensor import Access
 _WORK = dict.fromkeys(["exp", "expm1", "log", "log1p", "erf", "sigmoid", "tanh"], 32) | {
     "divide": 8,
     "sqrt": 8,
-    "power": 128,
+    **dict.fromkeys(["power", "sin", "cos"], 128),
 }
 """In vector instructions, where that is far more than one."""
 

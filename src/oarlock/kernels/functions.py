@@ -64,6 +64,7 @@ _ON_NUMBERS: Functions = {
 }
 _ON_FLOATS: Functions = {
     **_ON_NUMBERS,
+    "sign": lambda x: maths.where(x > 0, 1, maths.where(x < 0, -1, abs(x))),
     "floor": maths.floor,
     "ceil": lambda x: -maths.floor(-x),
     "truncate": maths.truncate,
@@ -74,6 +75,8 @@ _ON_FLOATS: Functions = {
     "expm1": _expm1,
     "log": maths.log,
     "log1p": _log1p,
+    "sin": maths.sin,
+    "cos": maths.cos,
     "erf": maths.erf,
     "sigmoid": maths.sigmoid,
     "tanh": maths.tanh,
@@ -98,6 +101,7 @@ _ON_INTEGERS: Functions = {
     **_ON_BITS,
     **DIVISIONS,
     "widen": to_float,
+    "sign": lambda x: (x > 0).choose(x.like(1), (x < 0).choose(x.like(-1), x)),
     **{name: lambda x: x for name in ("floor", "ceil", "truncate", "round_half_even", "round_half_away")},
     "maximum": lambda x, y: (x > y).choose(x, y),
     "minimum": lambda x, y: (x < y).choose(x, y),
