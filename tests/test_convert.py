@@ -110,6 +110,14 @@ def test_a_difference_that_rounding_explains_is_no_verdict(tmp_path, monkeypatch
     assert conversion.difference is None and "rounding" in conversion.note
 
 
+def test_a_sample_leaves_room_for_every_window(tmp_path):
+    """As in wav2vec, Paddle takes shorter signals than the file that is written."""
+    steps = [op("conv2d", {"Input": "x", "Filter": "w"}, {"Output": "y"}, strides=[1, 300], paddings=[0, 0])]
+    weights = {"w": np.ones((1, 1, 1, 300), np.float32)}
+    source = saved(tmp_path / "in", {"x": ("float32", [1, 1, 1, -1])}, steps, ["y"], weights)
+    assert "[1, 1, 1, 320]" in oarlock.convert(source, tmp_path / "out", to="onnx").note
+
+
 def test_a_sample_suits_sequences_and_integers(tmp_path):
     steps = [
         op("lookup_table_v2", {"Ids": "ids", "W": "w"}, {"Out": "rows"}),

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from oarlock.errors import InputError
 from oarlock.frontends import ImportedModel, Port
 from oarlock.frontends.selection import Selection, Sizes
 from oarlock.ir import INT64, UNKNOWN, Array, ShapeError, TensorType, claim_memory, propagate
+from oarlock.ir.propagation import types_of_values
+from oarlock.writers.common.overhang import overhangs
 from oarlock.writers.common.ports import port_values
 
 Sample = list[Array | LoDTensor]
@@ -29,9 +32,21 @@ _SEQUENCE_LENGTH = 8
 def samples(model: ImportedModel) -> Iterator[Sample]:
     """At the first sizes that the shape rules accept. Nothing tells what integers mean, so several kinds are tried."""
     random = np.random.default_rng(0)
-    for shapes in itertools.islice(filter(lambda shapes: fits(model, shapes), _candidates(model)), 2):
+    for shapes in itertools.islice(_roomy_first(model), 2):
         for integers in ((0, 1), (1,), (0,)):
             yield _sample(model, shapes, integers, random)
+
+
+def _roomy_first(model: ImportedModel) -> Iterator[Sequence[tuple[int, ...]]]:
+    """The shapes that fit. Those at which a window overhangs come last, since the written model may not take them."""
+    tight = []
+    for shapes in filter(partial(fits, model), _candidates(model)):
+        types = types_of_values(model.graph, _types(model, shapes))
+        if any(overhangs(node.op, [types.get(x, x.type) for x in node.inputs]) for node in model.graph.nodes):
+            tight.append(shapes)
+        else:
+            yield shapes
+    yield from tight
 
 
 def sample_at(model: ImportedModel, wanted: Mapping[str, Sizes]) -> Sample:
@@ -87,12 +102,16 @@ def _shape(port: Port, type: TensorType, batch: int | None, free: int) -> tuple[
     )
 
 
-def fits(model: ImportedModel, shapes: Sequence[tuple[int, ...]]) -> bool:
+def _types(model: ImportedModel, shapes: Sequence[tuple[int, ...]]) -> list[TensorType]:
     types = []
     for port, shape in zip(model.inputs, shapes, strict=True):
         types += [TensorType(port.dtype, shape), *[TensorType(INT64, (UNKNOWN,))] * port.lod_levels]
+    return types
+
+
+def fits(model: ImportedModel, shapes: Sequence[tuple[int, ...]]) -> bool:
     try:
-        propagate(model.graph, types)
+        propagate(model.graph, _types(model, shapes))
     except ShapeError:
         return False
     stated = all(None not in port.shape[1:] for port in model.inputs)

@@ -10,6 +10,7 @@ from oarlock.frontends import ImportedModel
 from oarlock.ir import Graph, Node, Op, ShapeError, TensorType
 from oarlock.ir.propagation import types_of_values
 from oarlock.writers.common import Refusals
+from oarlock.writers.common.overhang import accepts, overhangs
 from oarlock.writers.common.ports import declared_type
 
 
@@ -44,19 +45,9 @@ def _boxes(node: Node, operands: Sequence[TensorType]) -> TensorType:
 
 
 def _marked(op: Op, operands: Sequence[TensorType]) -> Op:
-    if isinstance(op, ops.Conv | ops.Pool) and op.window.rounding is ops.Rounding.TRUNCATE:
-        if _fits(replace(op, window=replace(op.window, rounding=ops.Rounding.FLOOR)), operands):
-            return op
+    if overhangs(op, operands):
         settings = {field.name: getattr(op, field.name) for field in fields(op)}
         return OverhangingConv(**settings) if isinstance(op, ops.Conv) else OverhangingPool(**settings)
-    if isinstance(op, ops.Reshape) and op.zero_may_be_zero and not _fits(ops.Reshape(), operands):
+    if isinstance(op, ops.Reshape) and op.zero_may_be_zero and not accepts(ops.Reshape(), operands):
         return ops.Reshape(zero_copies=False)
     return op
-
-
-def _fits(op: Op, operands: Sequence[TensorType]) -> bool:
-    try:
-        op.result_types(operands)
-    except ShapeError:
-        return False
-    return True
