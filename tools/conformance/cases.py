@@ -7,6 +7,7 @@ import shutil
 import sys
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from runners.serving import load_tensors
@@ -14,6 +15,7 @@ from runners.serving import load_tensors
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 
 import onnx_cases
+from onnx_programs import parsed
 from recordings import RECORDED, assert_same, read_recordings
 
 import oarlock
@@ -37,7 +39,17 @@ def node_tests():
         return HARD_NODE_TESTS.fullmatch(name) or zlib.crc32(name.encode()) % NODE_TEST_SHARE == 0
 
     tests = (test for test in onnx_cases.all_cases() if test.is_plain and "expanded" not in test.name)
-    return [NodeTest(test) for test in tests if is_taken(test.name) and _is_supported(test)]
+    return [NodeTest(test) for test in tests if is_taken(test.name) and _is_supported(test)] + [NodeTest(_many_ties())]
+
+
+def _many_ties():
+    """ONNX's own ties are too few for a sort to mix them up."""
+    import onnxruntime
+
+    text = "g (float[2, N] x) => (float[2, 40] y, int64[2, 40] i) <int64[1] k = {40}> { y, i = TopK(x, k) }"
+    model, x = parsed(text).SerializeToString(), np.random.default_rng(0).integers(0, 9, (2, 200)).astype(np.float32)
+    answer = onnxruntime.InferenceSession(model).run(None, {"x": x})
+    return SimpleNamespace(name="top_k_many_ties", model=model, runs=[([x], answer)])
 
 
 def _is_supported(test):

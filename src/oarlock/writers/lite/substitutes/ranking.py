@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from oarlock import ops
-from oarlock.ir import INT32, INT64, TensorType, Value
+from oarlock.ir import FLOAT32, INT32, INT64, TensorType, Value
 from oarlock.writers.lite.translator import SUBSTITUTES, LiteTranslator, Request
+from oarlock.writers.paddle.operators.reductions import stable_sort
 
-MOST_UNTIED = 16
-"""Putting ties in order takes memory for every item and winner."""
+MOST_MATCHED = 16
+"""Matching winners to their items takes memory for every pair. More winners are sorted."""
 
 
 @SUBSTITUTES.register(
@@ -36,10 +37,23 @@ def top_k(t: LiteTranslator, request: Request) -> list[Value]:
     """Lite always takes the largest, and leaves the order of equal items to chance."""
     sign, count = 1 if request.attributes["largest"] else -1, request.attributes["k"]
     x = t.multiply(request.x, sign)
-    values, positions = t.call_unchanged(request.on(X=x).set(largest=True))
-    if "K" not in request.inputs and count <= MOST_UNTIED:
-        positions = _first_positions(t, x, values, x.type.axis(request.attributes["axis"]), count)
-    return [t.multiply(values, sign), positions]
+    values, _ = t.call_unchanged(request.on(X=x).set(largest=True))
+    axis = x.type.axis(request.attributes["axis"])
+    if "K" not in request.inputs and count <= MOST_MATCHED:
+        return [t.multiply(values, sign), _first_positions(t, x, values, axis, count)]
+    _, rising = t.call_unchanged(request.on(X=_winners_by_position(t, x, values, axis)).set(largest=True))
+    _, order = stable_sort(t, ops.TopK(axis), t.apply(ops.GatherAt(axis), x, rising))
+    return [t.multiply(values, sign), t.apply(ops.GatherAt(axis), rising, order)]
+
+
+def _winners_by_position(t: LiteTranslator, x: Value, best: Value, axis: int) -> Value:
+    """Keys that fall from one winner to the next, and are 0 for the others. Ties for the last place go to the first."""
+    last = t.slice(best, axis, -1, ops.TO_THE_END)
+    room = t.reduce("sum", t.cast(t.equal(best, last), INT32), axis, keep_dims=True)
+    is_level = t.equal(x, last)
+    has_room = t.elementwise("less_equal", t.apply(ops.Scan("sum", axis), t.cast(is_level, INT32)), room)
+    wins, size = t.elementwise("logical_or", t.less(last, x), t.logical_and(is_level, has_room)), t.size(x, axis)
+    return t.multiply(t.cast(wins, FLOAT32), t.align(t.cast(t.subtract(size, t.arange(size)), FLOAT32), x, axis))
 
 
 def _first_positions(t: LiteTranslator, x: Value, best: Value, axis: int, count: int) -> Value:
