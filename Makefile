@@ -11,6 +11,8 @@ WITH_LITERT ?= build/litert/bin/python
 THREADS ?= 1
 # For the script or the tests that a target runs.
 ARGS ?=
+# For `test-guards`.
+SIDES ?= before after
 # For `fuzz`.
 MINUTES ?= 10
 SEED ?= 1
@@ -44,8 +46,7 @@ test-slow: .venv/.dev
 	$(BIN)/pytest -q -n auto -m slow
 
 test-guards: .venv/.dev
-	$(BIN)/pytest -q -n auto --guard-pages before $(NATIVE_TESTS)
-	$(BIN)/pytest -q -n auto --guard-pages after $(NATIVE_TESTS)
+	for side in $(SIDES); do $(BIN)/pytest -q -n auto --guard-pages $$side $(NATIVE_TESTS) || exit; done
 
 test-rounds: .venv/.dev
 	OARLOCK_TEST_ROUNDS=8 $(BIN)/pytest -q -n auto $(NATIVE_TESTS)
