@@ -25,3 +25,9 @@ def test_layer_norm(random, axis):
 @pytest.mark.parametrize("axes", [(0,), (1,), (-1,), (1, 2), None])
 def test_reduce(random, kind, axes):
     check_native(lambda g, x: g.apply(ops.Reduce(kind, axes), x), *tensors(random))
+
+
+@pytest.mark.parametrize("kind", ["mean", "max"])
+def test_long_rows_are_reduced_in_parts(random, kind):
+    shapes = (3, 4096, 1), (3, 4097, 1), (2, 3 * 4096 + 17, 1), (1, 4100, 2)
+    check_native(lambda g, x: g.reduce(kind, x, 1), *([floats(random, *shape) + 1] for shape in shapes))

@@ -16,6 +16,7 @@ from oarlock.ir import (
     Shape,
     TensorType,
     ceil_divide,
+    possibly,
     product,
 )
 from oarlock.jit import Float, Floats, Index, Int, Variable, maths
@@ -38,6 +39,8 @@ COMBINATIONS: dict[str, tuple[Combine, float]] = {
 """With the value that changes nothing."""
 PART_ROWS = 64
 """Long columns are reduced in parts, and then the parts. That spreads over threads, and keeps rounding errors small."""
+PART_ITEMS = 4096
+"""The same, for long rows."""
 ROUNDS_OF_PARTS = 2
 CHAINS = 4
 
@@ -54,10 +57,13 @@ def reduce_row(k: Kernel, kind: str, size: Index, item: Callable[[Index, Index],
     return maths.across_lanes(total.value, combine)
 
 
-def reduce_rows(k: Kernel, kind: str, /, x: Floats, y: Floats, divisor: Int, rows: Int, size: Int) -> None:
+def reduce_rows(k: Kernel, kind: str, /, x: Floats, y: Floats, divisor: Int, rows: Int, size: Int, parts: Int) -> None:
+    """From [rows, size] to [rows, parts]."""
     factor = 1 / divisor.to_float()
-    with k.share(rows) as row:
-        y[row] = reduce_row(k, kind, size, (x + row * size).load).lane(0) * factor
+    with k.share(rows * parts) as unit:
+        row, part = divmod(unit, parts)
+        source, count = x + (row * size + part * PART_ITEMS), (size - part * PART_ITEMS).at_most(PART_ITEMS)
+        y[unit] = reduce_row(k, kind, count, source.load).lane(0) * factor
 
 
 def reduce_columns(
@@ -93,10 +99,11 @@ def reduce_columns(
 def reduce(plan: Plan, kind: str, x: TensorRef, y: TensorRef, outer: Dim, rows: Dim, columns: Dim) -> None:
     """Reduces the middle axis of [outer, rows, columns]."""
     combination, divisor = ("sum", rows) if kind == "mean" else (kind, 1)
-    is_one_row = (columns == 1) & (rows <= PART_ROWS**2)
-    with plan.when(is_one_row):
-        work = outer * (rows // plan.target.lanes + 16)
-        plan.launch(plan.compile(reduce_rows, combination), outer, work, x, y, divisor, outer, rows)
+
+    def launch_rows(x: TensorRef, y: TensorRef, divisor: Dim, parts: Dim) -> None:
+        size = x.shape[1]
+        work = outer * (size // plan.target.lanes + 16)
+        plan.launch(plan.compile(reduce_rows, combination), outer * parts, work, x, y, divisor, outer, size, parts)
 
     def launch(x: TensorRef, y: TensorRef, divisor: Dim, parts: Dim, part_rows: Dim) -> None:
         rows = x.shape[1]
@@ -104,6 +111,13 @@ def reduce(plan: Plan, kind: str, x: TensorRef, y: TensorRef, outer: Dim, rows: 
         plan.launch(plan.compile(reduce_columns, combination), outer * parts, work, x, y, divisor, *sizes)
 
     x = x.viewed(TensorType(FLOAT32, (outer, rows, columns)))
+    if possibly(is_long := (columns == 1) & (rows > PART_ITEMS)):
+        parts = plan.allocate(FLOAT32, outer, ceil_divide(rows, PART_ITEMS), columns)
+        with plan.when(is_long):
+            launch_rows(x, parts, 1, parts.shape[1])
+        x = plan.either(is_long, parts, x)
+    with plan.when(is_one_row := (columns == 1) & (x.shape[1] <= PART_ITEMS)):
+        launch_rows(x, y, divisor, 1)
     with plan.when(is_one_row == 0):
         for _ in range(ROUNDS_OF_PARTS):
             parts = plan.allocate(FLOAT32, outer, ceil_divide(x.shape[1], PART_ROWS), columns)
