@@ -73,8 +73,9 @@ class Hub(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def server(tmp_path_factory):
+    """The client reads its endpoint once."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server, pytest.MonkeyPatch.context() as patch:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         endpoint = f"http://127.0.0.1:{server.server_port}"
