@@ -1,6 +1,7 @@
 """How soon the `model.py` of a shared library gives its first result. Run alone, it takes the models' folders."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -28,19 +29,22 @@ print([1000 * (times[1] - times[0]), 1000 * sorted(np.diff(times[1:]).tolist())[
 """
 
 
+def starts(folder: str, **settings: str) -> list[list[float]]:
+    command = [sys.executable, "-Bc", START]  # Without bytecode, as on a host whose disk can't be written.
+    return [json.loads(subprocess.check_output(command, cwd=folder, env=os.environ | settings)) for _ in range(ROUNDS)]
+
+
 def module_starts(folders: Sequence[Path]) -> None:
-    print_heading(
-        "model.py after importing NumPy, in ms", "Model", "First result", "A later run", "Start, beyond a run"
-    )
+    columns = "First result", "A later run", "Start, beyond a run", "With OPENBLAS_NUM_THREADS=1"
+    print_heading("model.py after importing NumPy, in ms", "Model", *columns)
     with tempfile.TemporaryDirectory() as out:
         for folder in folders:
             command = [sys.executable, "-m", "oarlock", "export", folder, "--dynamic", "--shared", "-o", out]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             np.save(Path(out, "in.npy"), make_input(folder.name, NETWORKS[folder.name].shape))
-            # Without bytecode, as on a host whose disk can't be written.
-            laps = [json.loads(subprocess.check_output([sys.executable, "-Bc", START], cwd=out)) for _ in range(ROUNDS)]
-            first, later = map(median, zip(*laps, strict=True))
-            print_row([f"`{folder.name}`", first, later, f"{median(a - b for a, b in laps):.0f}"])
+            plain, quiet = starts(out), starts(out, OPENBLAS_NUM_THREADS="1")
+            beyond = [f"{median(first - later for first, later in laps):.0f}" for laps in (plain, quiet)]
+            print_row([f"`{folder.name}`", *map(median, zip(*plain, strict=True)), *beyond])
 
 
 if __name__ == "__main__":

@@ -12,10 +12,12 @@ from oarlock.compiler import optimize
 from oarlock.compiler.segments import compile_segment
 from oarlock.jit import TARGETS, Routine, choose_target
 from oarlock.kernels.narrow import EXCESS, EXTRA_WORDS, UNIT
-from oarlock.kernels.unpacking import Matrices, unpack
+from oarlock.kernels.unpacking import Matrices, unpack, widen
 from oarlock.program.kernel import Kernel
 from oarlock.program.layout import BUFFER_BITS
 from oarlock.program.storage import Packing
+
+TILES = 3
 
 
 @pytest.fixture(autouse=True)
@@ -43,17 +45,31 @@ def packings(target, kind):
     return [x for x in segment.deferred.values() if isinstance(x, Packing) and Matrices.of(x)]
 
 
+def launch(routine, arrays, sizes, tiles, scratch=0):
+    arguments = np.int64([*(number << BUFFER_BITS for number in range(len(arrays))), *sizes])
+    addresses, spare = np.int64([x.ctypes.data for x in arrays]), np.zeros(scratch, np.float32)
+    call = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 7)(routine.address)
+    for tile in tiles:
+        call(arguments.ctypes.data, addresses.ctypes.data, tile, tile + 1, TILES, 0, spare.ctypes.data)
+
+
+@pytest.mark.parametrize("size", [1000, 1024, 70_001])
+def test_each_item_is_widened_by_one_tile(size, random):
+    stored, results = floats(random, size).astype(np.float16), np.zeros((TILES, size + 16), np.float32)
+    for tile, result in enumerate(results):
+        launch(Routine(choose_target(), Kernel, widen, ("float16",)), (stored, np.float32([4]), result), [size], [tile])
+    assert results.any(axis=1).all()
+    np.testing.assert_array_equal(results.sum(axis=0), np.pad(stored * np.float32(4), (0, 16)))
+
+
 def unpacked(packing, lanes):
     """By this CPU, with vectors as short as the target's if its own are longer."""
     matrices, host = Matrices.of(packing), choose_target()
     form, sizes, scratch = matrices.launch(matrices.weights)
     arrays = matrices.weights, np.ones(1, np.float32), np.full(packing.size // 4, np.nan, np.float32)
     arrays += (arrays[1] if matrices.transform is None else matrices.transform,)
-    arguments = np.int64([*(number << BUFFER_BITS for number in range(4)), *sizes])
-    addresses, spare = np.int64([x.ctypes.data for x in arrays]), np.zeros(scratch, np.float32)
     routine = Routine(replace(host, lanes=min(lanes, host.lanes)), Kernel, unpack, (form,))
-    call = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 7)(routine.address)
-    call(arguments.ctypes.data, addresses.ctypes.data, 0, 1, 1, 0, spare.ctypes.data)
+    launch(routine, arrays, sizes, range(TILES), scratch)
     return arrays[2]
 
 

@@ -124,8 +124,5 @@ def _replay(w: Workspace) -> None:
     with code.when(~has_team):
         code.call(w.addresses[layout.REPLAY_ALONE], first, w.addresses, code.pointer(Floats, scratch))
     with code.when(has_team):
-        board = code.pointer(Ints, state.board)
-        board[replay.ADDRESSES], board[replay.SCRATCH] = code.address(w.addresses), scratch
-        board[replay.SCRATCH_BYTES] = state.scratch_bytes
-        (board + replay.RUNNING).release(1)
-        code.call(w.addresses[layout.REPLAY_IN_TEAM], board, code.integer(0), first)
+        board, work = code.pointer(Ints, state.board), w.addresses[layout.REPLAY_IN_TEAM]
+        replay.lead(code, board, work, first, w.addresses, scratch, state.scratch_bytes)

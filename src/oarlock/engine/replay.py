@@ -11,7 +11,7 @@ has claimed a tile knows that the step, and the memory that it refers to, stays 
 
 from __future__ import annotations
 
-from oarlock.jit import Code, Floats, Int, Ints, Variable
+from oarlock.jit import Code, Floats, Index, Int, Ints, Variable
 from oarlock.program.kernel import is_stopped
 from oarlock.program.layout import Step
 
@@ -41,6 +41,13 @@ def replay_alone(code: Code) -> None:
         with code.loop(step.value.tiles) as tile:
             _run_tile(code, step.value, addresses, tile, scratch)
         step.value = Step.at(step.value.next)
+
+
+def lead(code: Code, board: Ints, work: Int, first: Int, addresses: Ints, scratch: Int, scratch_bytes: Index) -> None:
+    """Replays the steps from `first` on, as a team's thread 0. `work` is the address of the function below."""
+    board[ADDRESSES], board[SCRATCH], board[SCRATCH_BYTES] = code.address(addresses), scratch, scratch_bytes
+    (board + RUNNING).release(1)
+    code.call(work, board, code.integer(0), first)
 
 
 def work(code: Code) -> None:

@@ -7,10 +7,12 @@ import hashlib
 import numpy as np
 
 from oarlock.ir import Array
-from oarlock.program.layout import BUFFER_BITS
+from oarlock.program.layout import BUFFER_BITS, WORKSPACE
 
-IN_WEIGHTS, IN_TABLES, UNPACKED, ROUTINES = range(4)
-"""The *bases*. There is one for each routine. A place is `base << BUFFER_BITS | offset in bytes`."""
+IN_WEIGHTS, IN_TABLES, UNPACKED, ROUTINES = range(WORKSPACE + 1, WORKSPACE + 5)
+"""The *bases*, which follow the workspace as a segment's buffers do. There is one for each routine.
+
+A place is `base << BUFFER_BITS | offset in bytes`."""
 
 
 def digest_of(array: Array) -> bytes:

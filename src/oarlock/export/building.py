@@ -77,7 +77,7 @@ def build(source: Source, weights: Source | None, platform: Platform, request: R
     most_axes, file = sources.most_axes(variants), stored.finish()
     library = Library(tables, platform, name, (len(inputs[0]), len(outputs[0])), most_axes)
     needs, identity = largest(x.needs for x in variants), library.identity(file.stamp)
-    arena_bytes = library.own_bytes + sources.ALIGNMENT + needs.arena_bytes + needs.scratch_bytes
+    arena_bytes = library.own_bytes + library.thread_bytes + sources.ALIGNMENT + needs.arena_bytes + needs.scratch_bytes
     if "64" not in platform.target.architecture and arena_bytes + file.contents.size > MOST_BYTES_IN_32_BITS:
         raise UnsupportedError(f"{model.path} needs more memory at that size than a 32-bit process has")
     files: dict[str, list[bytes | memoryview]] = {

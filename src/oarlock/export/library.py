@@ -23,15 +23,18 @@ from oarlock.program.layout import (
     NO_TEAM,
     REPLAY_IN_TEAM,
     WORD_BYTES,
+    WORKSPACE,
     Buffer,
     Guess,
     State,
     Status,
+    Step,
 )
 
 BASES = replay.QUEUES + MOST_THREADS * replay.SLOT
 """A session's memory starts with the team's board. Then come the bases, a flag for each recipe that has been followed,
-the workspace, the recipes' scratch memory and what they make."""
+a step without tiles, the step of the recipe at hand, the workspace, what the recipes make, and each thread's scratch
+memory for them."""
 
 
 class Call(Record):
@@ -60,12 +63,13 @@ class Library:
         self._tables, self._platform, self._name = tables, platform, name
         (self._inputs, self._outputs), self._port_words = ports, Port.WORDS + most_axes
         self._flags = BASES + ROUTINES + len(tables.functions)
-        self._workspace = _whole_slots(self._flags + tables.recipe_count)
-        self._scratch = self._workspace + _whole_slots(tables.most_words)
-        self._unpacked = self._scratch + _whole_slots(tables.recipe_scratch * FLOAT_BYTES // WORD_BYTES + 1)
+        self._end = self._flags + tables.recipe_count
+        self._workspace = _whole_slots(self._end + 2 * Step.WORDS + tables.recipe_arguments)
+        self._unpacked = self._workspace + _whole_slots(tables.most_words)
         self.zeroed_bytes = self._workspace * WORD_BYTES
         self.own_bytes = (self._unpacked + _whole_slots(tables.unpacked_bytes // WORD_BYTES)) * WORD_BYTES
-        """Of the caller's arena, before the working memory."""
+        self.thread_bytes = _whole_slots(-(-tables.recipe_scratch * FLOAT_BYTES // WORD_BYTES)) * WORD_BYTES
+        """Of the caller's arena, `own_bytes` and so many for each thread come before the working memory."""
         self._symbols = [f"{name}_{kind}_{number}" for number, (kind, _) in enumerate(tables.functions)]
 
     def identity(self, stamp: str) -> str:
@@ -85,12 +89,12 @@ class Library:
         return Routine(self._platform.target, Code, write).written()
 
     def _start(self, code: Code) -> None:
-        """The header has zeroed the board and the flags."""
+        """The header has zeroed all that lies before the workspace."""
         board, weights, threads = code.parameter(Ints), code.parameter(Floats), code.parameter(Int)
         board[replay.THREADS], board[replay.YIELD] = threads, code.address_of(self._platform.yield_symbol)
         bases = board + BASES
         bases[IN_WEIGHTS], bases[IN_TABLES] = code.address(weights), code.address_of("program.tables")
-        bases[UNPACKED] = code.address(board + self._unpacked)
+        bases[WORKSPACE], bases[UNPACKED] = code.address(board + self._workspace), code.address(board + self._unpacked)
         for base, symbol in enumerate(self._symbols, ROUTINES):
             bases[base] = code.address_of(symbol)
 
@@ -105,9 +109,9 @@ class Library:
             with code.when(index < self._inputs), code.loop(registers[-1]) as axis:
                 w.registers[registers[axis]] = port[Port.WORDS + axis]
 
+        (board + replay.HELD).release((~is_dry).to_int())
         with code.when(~is_dry), code.loop(state.buffer_count) as number, code.when(w.buffer(number).is_placed > 0):
             self._unpack(code, board, entry, number)
-        (board + replay.HELD).release((~is_dry).to_int())
         with code.repeat() as leave_if:
             code.call((board + BASES)[self._tables.entry_point], state)
             fits = Variable(state.needed_bytes <= state.arena_bytes)
@@ -160,8 +164,13 @@ class Library:
         bases, offset = board + BASES, code.pointer(Items.of("int32"), _address(board, entry.recipes)).index(number)
         recipe = RecipeEntry.at(bases[IN_TABLES] + offset)
         with code.when(offset > 0), code.when(board[self._flags + recipe.number].equals(0)):
-            board[self._flags + recipe.number], whole = 1, map(code.integer, (0, 1, 1, 0))
-            code.call(bases[recipe.kernel], recipe + RecipeEntry.WORDS, bases, *whole, board + self._scratch)
+            board[self._flags + recipe.number], end = 1, code.address(board + self._end)
+            step = Step.at(end + Step.WORDS * WORD_BYTES)
+            step.kernel, step.tiles, step.next = recipe.kernel, recipe.tiles.at_most(board[replay.THREADS]), end
+            with code.loop(recipe.argument_count) as index:
+                step.arguments[index] = recipe[RecipeEntry.WORDS + index]
+            work, scratch = bases[self._tables.helpers[REPLAY_IN_TEAM]], code.address(board) + self.own_bytes
+            replay.lead(code, board, work, step.address, bases, scratch, self.thread_bytes)
 
     def _help(self, code: Code) -> None:
         board, thread = code.parameter(Ints), code.parameter(Int)

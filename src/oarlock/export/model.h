@@ -158,7 +158,7 @@ static inline model_status model_open(model_session *session, const void *weight
     if (checksum != ${checksum}u) return MODEL_DAMAGED_WEIGHTS;
 
     session->state = (int64_t *)(((uintptr_t)arena + $alignment - 1) / $alignment * $alignment);
-    session->arena = (uintptr_t)session->state + ${own_bytes}u;
+    session->arena = (uintptr_t)session->state + ${own_bytes}u + (size_t)threads * ${thread_bytes}u;
     session->arena_bytes = arena_bytes - (session->arena - (uintptr_t)arena);
     session->first_entry = ($has_better_cpu) * MODEL_SIZES;
     memset(session->state, 0, $zeroed_bytes);

@@ -59,10 +59,11 @@ def header(
         few_threads=FEW_THREADS,
         arena_bytes=own_bytes + needs.arena_bytes,
         most_arena_bytes=own_bytes + needs.most_arena_bytes,
-        scratch_bytes=needs.scratch_bytes,
+        scratch_bytes=library.thread_bytes + needs.scratch_bytes,
         alignment=ALIGNMENT,
         zeroed_bytes=library.zeroed_bytes,
         own_bytes=library.own_bytes,
+        thread_bytes=library.thread_bytes,
         least=Guess.LEAST.value,
         most=Guess.MOST.value,
     )

@@ -20,6 +20,8 @@ from oarlock.program.kernel import Kernel
 from oarlock.program.layout import BUFFER_BITS, CACHE_LINE_BYTES, FIRST_INPUT, State
 from oarlock.program.storage import Packing
 
+RECIPE_TILE_BYTES = 256 << 10
+
 
 class Entry(Record):
     """A segment. Most fields are the places of its tables."""
@@ -45,13 +47,16 @@ class RecipeEntry(Record):
     kernel = Field()
     """Its base."""
     number = Field()
+    tiles = Field()
+    """The most that it is worth cutting into."""
+    argument_count = Field()
 
 
 class Tables:
     def __init__(self, variants: Sequence[Variant], weights: Weights, target: Target, cache_bytes: int) -> None:
         self.functions: list[tuple[str, Function]] = []
         """With their generators' names, in the order of their bases."""
-        self.most_words = self.unpacked_bytes = self.recipe_count = self.recipe_scratch = 0
+        self.most_words = self.unpacked_bytes = self.recipe_count = self.recipe_scratch = self.recipe_arguments = 0
         self._weights, self._target, self._machine = weights, target, Machine(1, cache_bytes)
         self._block = Block(IN_TABLES, INT64.itemsize, start=INT64.itemsize)
         self._bases: dict[str, int] = {}
@@ -98,10 +103,12 @@ class Tables:
         unit = self._block.add(np.array(recipe.unit, FLOAT32))
         arguments = [x if isinstance(x, int) else self._block.add(x) for x in recipe.arguments]
         if (key := repr((kernel, recipe.source, unit, arguments))) not in self._recipes:
-            place = self._unpacked.reserve(recipe.size)
-            fields = np.array([kernel, self.recipe_count, recipe.source, unit, place, *arguments], INT64)
+            place, tiles = self._unpacked.reserve(recipe.size), 1 + recipe.size // RECIPE_TILE_BYTES
+            arguments = [recipe.source, unit, place, *arguments]
+            fields = np.array([kernel, self.recipe_count, tiles, len(arguments), *arguments], INT64)
             self._recipes[key] = place, self._block.add(fields) % (1 << BUFFER_BITS)
             self.recipe_count, self.recipe_scratch = self.recipe_count + 1, max(self.recipe_scratch, recipe.scratch)
+            self.recipe_arguments = max(self.recipe_arguments, len(arguments))
         return self._recipes[key]
 
     def _base(self, routine: Routine) -> int:

@@ -35,8 +35,11 @@ CHUNK_FLOATS = 256
 
 
 def widen(k: Kernel, dtype: str, /, source: Pointer, unit: Floats, y: Floats, size: Int) -> None:
-    for position, count in k.vectors(size):
-        y.store(position, source.as_items(dtype).floats(position, count) * unit.constant(0), count)
+    with k.share((size + CHUNK_FLOATS - 1) // CHUNK_FLOATS) as chunk:
+        start = chunk * CHUNK_FLOATS
+        items, results = source.as_items(dtype) + start, y + start
+        for position, count in k.vectors((size - start).at_most(CHUNK_FLOATS)):
+            results.store(position, items.floats(position, count) * unit.constant(0), count)
 
 
 class Form(Frozen):
