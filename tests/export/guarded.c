@@ -67,6 +67,14 @@ static model_status run(void) {
         assert((status = attempt()) == MODEL_BAD_SHAPE || status == MODEL_BAD_INPUT);
         return status;
     }
+    /* One refusal gives every output room, also where the data decides its size. */
+    const size_t measured = arena_bytes;
+    memset(outputs, 0, sizeof outputs);
+    arena_bytes = 0;
+    if (asks_for_more(attempt()))
+        for (int i = 0; i < MODEL_OUTPUTS; i++) assert(outputs[i].bytes || !bytes_of(&model_outputs[0][i], &most[i]));
+
+    arena_bytes = measured;
     memcpy(outputs, most, sizeof most);
     const model_status first = status = attempt();
     for (int tries = 0; asks_for_more(status); tries++, status = attempt()) assert(tries < 40);

@@ -301,8 +301,9 @@ static inline model_status model_run_size(model_session *session, int size, cons
     for (int i = 0; i < MODEL_OUTPUTS; i++) {
         const size_t bytes = (size_t)call.outputs[i].bytes;
         const int is_unbounded = model_bytes_of(&model_outputs[size][i], call.outputs[i].shape) < 0;
-        /* Room to spare keeps the next longer result from running twice too. */
-        if (outputs[i].bytes < bytes) outputs[i].bytes = is_unbounded ? 2 * bytes : bytes;
+        /* A result that outgrows its room costs a whole run, so one without a bound gets room to spare. */
+        if (outputs[i].bytes < bytes || (is_unbounded && !outputs[i].bytes))
+            outputs[i].bytes = is_unbounded ? 2 * bytes + 65536 : bytes;
     }
     if (arena_bytes) *arena_bytes = (size_t)call.arena_bytes + $alignment;
     return lacks_arena ? MODEL_SMALL_ARENA : MODEL_SMALL_OUTPUT;
