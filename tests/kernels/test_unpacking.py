@@ -69,7 +69,7 @@ def unpacked(packing, lanes):
     arrays = matrices.weights, np.ones(1, np.float32), np.full(packing.size // 4, np.nan, np.float32)
     arrays += (arrays[1] if matrices.transform is None else matrices.transform,)
     routine = Routine(replace(host, lanes=min(lanes, host.lanes)), Kernel, unpack, (form,))
-    launch(routine, arrays, sizes, range(TILES), scratch)
+    launch(routine, arrays, sizes, reversed(range(TILES)), scratch)  # So none can mend what another spills.
     return arrays[2]
 
 
