@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from oarlock.errors import InputError, UnsupportedError
 from oarlock.export import sources
 from oarlock.export.library import Library
-from oarlock.export.measuring import largest
 from oarlock.export.platforms import Platform
 from oarlock.export.sizes import shape_sets
 from oarlock.export.tables import Tables
@@ -76,8 +75,8 @@ def build(source: Source, weights: Source | None, platform: Platform, request: R
     inputs, outputs = [x.inputs for x in variants], [x.outputs for x in variants]
     most_axes, file = sources.most_axes(variants), stored.finish()
     library = Library(tables, platform, name, (len(inputs[0]), len(outputs[0])), most_axes)
-    needs, identity = largest(x.needs for x in variants), library.identity(file.stamp)
-    arena_bytes = library.own_bytes + library.thread_bytes + sources.ALIGNMENT + needs.arena_bytes + needs.scratch_bytes
+    needs, identity = sources.session_needs(library, variants), library.identity(file.stamp)
+    arena_bytes = needs.arena_bytes + needs.scratch_bytes
     if "64" not in platform.target.architecture and arena_bytes + file.contents.size > MOST_BYTES_IN_32_BITS:
         raise UnsupportedError(f"{model.path} needs more memory at that size than a 32-bit process has")
     files: dict[str, list[bytes | memoryview]] = {

@@ -9,7 +9,7 @@ from string import Template
 
 from oarlock.engine.replay import SLOT
 from oarlock.export.library import Library
-from oarlock.export.measuring import FEW_THREADS, MOST_THREADS, largest
+from oarlock.export.measuring import FEW_THREADS, MOST_THREADS, Needs, largest
 from oarlock.export.picture import picture_interface
 from oarlock.export.platforms import Platform
 from oarlock.export.system import system_code
@@ -32,11 +32,19 @@ def is_example(text: str) -> bool:
     return included is not None and text == example(included[1])
 
 
+def session_needs(library: Library, variants: Sequence[Variant]) -> Needs:
+    """The terms of `MODEL_ARENA_BYTES`: the session's own memory, and that of its most demanding run."""
+    run, own_bytes = largest(x.needs for x in variants), library.own_bytes + ALIGNMENT
+    return Needs(
+        own_bytes + run.arena_bytes, own_bytes + run.most_arena_bytes, library.thread_bytes + run.scratch_bytes
+    )
+
+
 def header(
     name: str, platform: Platform, variants: Sequence[Variant], library: Library, identity: str, weights: WeightsFile
 ) -> str:
     inputs, outputs = [x.inputs for x in variants], [x.outputs for x in variants]
-    needs, own_bytes = largest(x.needs for x in variants), library.own_bytes + ALIGNMENT
+    needs = session_needs(library, variants)
     better = BETTER_TARGETS[platform.target].features if any(len(x.segments) > 1 for x in variants) else ()
     return Template(_template("model.h", name)).substitute(
         {status.name.lower(): status.value for status in Status},
@@ -57,9 +65,9 @@ def header(
         most_threads=MOST_THREADS,
         weights_bytes=weights.contents.size,
         few_threads=FEW_THREADS,
-        arena_bytes=own_bytes + needs.arena_bytes,
-        most_arena_bytes=own_bytes + needs.most_arena_bytes,
-        scratch_bytes=library.thread_bytes + needs.scratch_bytes,
+        arena_bytes=needs.arena_bytes,
+        most_arena_bytes=needs.most_arena_bytes,
+        scratch_bytes=needs.scratch_bytes,
         alignment=ALIGNMENT,
         zeroed_bytes=library.zeroed_bytes,
         own_bytes=library.own_bytes,
